@@ -8,8 +8,9 @@ from rich.progress import track
 from sklearn.metrics import roc_auc_score
 
 from benchmarks.grading import normalise, read_rows
-from selfrag_graph import Corpus, Passage, Request, scoring
+from selfrag_graph import Corpus, Passage, Request
 from selfrag_graph.backends import backend_from
+from selfrag_graph.core import scoring
 
 
 def gate_scores(backend, data):

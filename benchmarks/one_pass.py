@@ -12,10 +12,10 @@ from rich.progress import track
 from benchmarks.grading import read_rows
 from selfrag_graph import Corpus, Passage, Policy, build_graph
 from selfrag_graph.backends import ReflectionBackend
-from selfrag_graph.backends.pretrained import for_inference
 from selfrag_graph.backends.reflection.in_process import TransformersEngine
 from selfrag_graph.backends.reflection.source import Source
 from selfrag_graph.backends.reflection.tokens import GROUPS, Token, paragraph, prompt
+from selfrag_graph.models.pretrained import for_inference
 
 ONE_ROUND = Policy(gate="always", max_rewrites=0, max_redrafts=0, second_chance=False)
 POLICIES = {

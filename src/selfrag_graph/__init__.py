@@ -4,17 +4,17 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from selfrag_graph.checking import check
+    from selfrag_graph.base.passage import Passage
+    from selfrag_graph.core.policy import Policy
+    from selfrag_graph.core.result import Answer
     from selfrag_graph.corpus import Corpus
     from selfrag_graph.errors import InputError, ModelError, StoreError
     from selfrag_graph.evaluation import calibrate, evaluate
     from selfrag_graph.graphs import build_graph, build_long_graph, build_plain_graph
-    from selfrag_graph.passage import Passage
-    from selfrag_graph.policy import Policy
-    from selfrag_graph.result import Answer
+    from selfrag_graph.graphs.checking import check
+    from selfrag_graph.integrations.stepper import Stepper
+    from selfrag_graph.integrations.tool import as_tool
     from selfrag_graph.roles import Draft, Request, Verdict
-    from selfrag_graph.stepper import Stepper
-    from selfrag_graph.tool import as_tool
 
 __all__ = [
     "Answer",
@@ -39,17 +39,17 @@ __all__ = [
 
 # Names load on first use, so that `selfrag --help` doesn't wait for Chroma or LangGraph.
 _MODULES = {
-    "checking": ["check"],
+    "graphs.checking": ["check"],
     "corpus": ["Corpus"],
     "errors": ["InputError", "ModelError", "StoreError"],
     "evaluation": ["calibrate", "evaluate"],
     "graphs": ["build_graph", "build_long_graph", "build_plain_graph"],
-    "passage": ["Passage"],
-    "policy": ["Policy"],
-    "result": ["Answer"],
+    "base.passage": ["Passage"],
+    "core.policy": ["Policy"],
+    "core.result": ["Answer"],
     "roles": ["Draft", "Request", "Verdict"],
-    "stepper": ["Stepper"],
-    "tool": ["as_tool"],
+    "integrations.stepper": ["Stepper"],
+    "integrations.tool": ["as_tool"],
 }
 
 

@@ -4,8 +4,9 @@ import itertools
 
 import pytest
 
-from selfrag_graph import InputError, Policy, Request, nodes, scoring
+from selfrag_graph import InputError, Policy, Request, nodes
 from selfrag_graph.backends import backend_from
+from selfrag_graph.core import scoring
 
 pytestmark = pytest.mark.models
 

@@ -10,7 +10,7 @@ import pytest
 
 from selfrag_graph import ModelError, build_graph
 from selfrag_graph.backends import backend_from
-from selfrag_graph.patience import Patience
+from selfrag_graph.models.retries import Patience
 from tests.fakes import QUESTION, REFUNDS, SHIPPING, documents
 from tests.provider import DEFAULTS, Says
 
@@ -29,7 +29,7 @@ FAULTS = {
 
 @pytest.fixture(autouse=True)
 def short_waits(monkeypatch):
-    monkeypatch.setattr("selfrag_graph.patience._FIRST_WAIT", 0.01)
+    monkeypatch.setattr("selfrag_graph.models.retries._FIRST_WAIT", 0.01)
 
 
 def graph_on(provider, found=(REFUNDS, SHIPPING), **limits):

@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 
 from selfrag_graph import InputError
 from selfrag_graph.evaluation.questions import read_questions
+from selfrag_graph.roles.choices import choice_in
 from selfrag_graph.roles.labels import LABELS, read_label
 from selfrag_graph.text.arithmetic import derive
-from selfrag_graph.text.choices import choice_in
 from selfrag_graph.text.follow_ups import standing_alone
 from selfrag_graph.text.markers import take_markers
 from selfrag_graph.text.parts import parts_of

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from selfrag_graph import Corpus
 from selfrag_graph.corpus.bert import MULTILINGUAL_EMBEDDER, BertEmbeddings
-from selfrag_graph.onnx import OnnxEmbeddings
+from selfrag_graph.models.onnx import OnnxEmbeddings
 from selfrag_graph.text.language import language_of
 from selfrag_graph.text.words import coverage, terms
 from tests.fakes import REFUNDS, WordEmbeddings, documents

@@ -7,8 +7,8 @@ from langchain_core.language_models import BaseChatModel
 from selfrag_graph.backends.chat import ChatBackend
 from selfrag_graph.backends.reflection import ReflectionBackend
 from selfrag_graph.errors import InputError, require_extra
-from selfrag_graph.patience import MAX_CONCURRENCY, RETRIES, TIMEOUT
-from selfrag_graph.providers import Provider, endpoint
+from selfrag_graph.models.providers import Provider, endpoint
+from selfrag_graph.models.retries import MAX_CONCURRENCY, RETRIES, TIMEOUT
 from selfrag_graph.roles import Backend
 
 __all__ = ["backend_from", "base_urls", "is_light"]
@@ -32,14 +32,18 @@ def backend_from(
     match spec.partition(":"):
         case ("local" | "multilingual" | "critics", "", ""):
             require_extra("local", "torch", "transformers")
-            from selfrag_graph.backends.local import Critics, LocalBackend, MultilingualBackend
+            from selfrag_graph.backends.local.backend import (
+                Critics,
+                LocalBackend,
+                MultilingualBackend,
+            )
 
             if spec == "critics":
                 return Critics()
             return LocalBackend() if spec == "local" else MultilingualBackend()
         case ("critics", ":", folder) if folder:
             require_extra("local", "torch", "transformers")
-            from selfrag_graph.backends.local import Critics
+            from selfrag_graph.backends.local.backend import Critics
 
             return Critics(folder)
         case ("reflection", colon, name) if name or not colon:

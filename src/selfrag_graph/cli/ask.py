@@ -5,16 +5,16 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from selfrag_graph.backends.lanes import side_by_side
+from selfrag_graph.base.files import read_lines
 from selfrag_graph.cli.assembly import Assembly
 from selfrag_graph.cli.batch import run_batch, share_one_heap
 from selfrag_graph.cli.display import show_answer, show_trace
 from selfrag_graph.cli.index import corpus_from
 from selfrag_graph.cli.progress import progress_bar
+from selfrag_graph.core.result import Answer
 from selfrag_graph.errors import InputError
-from selfrag_graph.files import read_lines
-from selfrag_graph.graphs.compiling import about
-from selfrag_graph.result import Answer
+from selfrag_graph.graphs.compiled import about
+from selfrag_graph.models.concurrency import side_by_side
 
 __all__ = ["run", "show"]
 

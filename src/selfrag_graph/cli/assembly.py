@@ -10,14 +10,14 @@ from typing import Any, get_args
 from langchain_core.runnables import Runnable
 from langgraph.cache.sqlite import SqliteCache
 
-from selfrag_graph.backends.casting import Cast
+from selfrag_graph.backends.resolve import Resolver
 from selfrag_graph.backends.specs import base_urls, is_light
 from selfrag_graph.cli.options import filter_from, pair, policy_from
+from selfrag_graph.core.result import Answer
 from selfrag_graph.errors import InputError, validating
 from selfrag_graph.graphs import build_graph, build_long_graph, build_plain_graph
-from selfrag_graph.result import Answer
 from selfrag_graph.roles import JudgeName, WriterName
-from selfrag_graph.search import RetrieverLike
+from selfrag_graph.roles.retriever import RetrieverLike
 
 __all__ = ["Assembly", "imported"]
 
@@ -88,7 +88,9 @@ class Assembly:
     def _cast(self, specs: dict[Any, str]) -> dict[str, Any]:
         args = self._args
         urls = base_urls(set(specs.values()), args.base_url)
-        cast = Cast(args.model, urls, timeout=args.timeout, max_concurrency=args.max_concurrency)
+        cast = Resolver(
+            args.model, urls, timeout=args.timeout, max_concurrency=args.max_concurrency
+        )
         return {
             role: (cast.judge if role in _JUDGES else cast.writer)(role, spec)
             for role, spec in specs.items()

@@ -9,9 +9,9 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+from selfrag_graph.base.files import parse_object
 from selfrag_graph.cli import describe
 from selfrag_graph.cli.progress import progress_bar
-from selfrag_graph.files import parse_object
 
 __all__ = ["run_batch", "share_one_heap"]
 

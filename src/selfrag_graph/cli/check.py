@@ -6,14 +6,14 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, StringConstraints
 
-from selfrag_graph import scoring
 from selfrag_graph.backends import backend_from
-from selfrag_graph.checking import claims_in
+from selfrag_graph.base.files import read_lines
+from selfrag_graph.base.passage import Passage
 from selfrag_graph.cli.batch import run_batch
 from selfrag_graph.cli.options import policy_from
+from selfrag_graph.core import scoring
 from selfrag_graph.errors import InputError, validating
-from selfrag_graph.files import read_lines
-from selfrag_graph.passage import Passage
+from selfrag_graph.graphs.checking import claims_in
 
 __all__ = ["run"]
 

@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from selfrag_graph.result import Answer
+from selfrag_graph.core.result import Answer
 
 __all__ = ["show_answer", "show_hits", "show_trace"]
 

@@ -6,7 +6,7 @@ from argparse import Namespace
 from rich.console import Console
 from rich.table import Table
 
-from selfrag_graph.backends.casting import Roles
+from selfrag_graph.backends.resolve import Roles
 from selfrag_graph.cli.assembly import Assembly
 from selfrag_graph.cli.labelled import check_writable, labelled
 from selfrag_graph.errors import InputError

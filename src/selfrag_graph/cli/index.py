@@ -2,11 +2,11 @@
 
 from argparse import Namespace
 
+from selfrag_graph.base.files import existing, parse_object
 from selfrag_graph.cli.progress import progress_bar
 from selfrag_graph.corpus import Corpus
 from selfrag_graph.corpus.store import is_store, shown
 from selfrag_graph.errors import InputError
-from selfrag_graph.files import existing, parse_object
 
 __all__ = ["corpus_from", "run", "stored_corpus"]
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from selfrag_graph.backends import backend_from
+from selfrag_graph.base.passage import digest
 from selfrag_graph.cli.assembly import Assembly, imported
 from selfrag_graph.cli.index import corpus_from
 from selfrag_graph.cli.progress import progress_bar
@@ -16,8 +17,7 @@ from selfrag_graph.corpus import Corpus
 from selfrag_graph.corpus.corpus import chunks_in
 from selfrag_graph.errors import InputError
 from selfrag_graph.evaluation.questions import paragraphs_in, read_questions
-from selfrag_graph.passage import digest
-from selfrag_graph.search import RetrieverLike
+from selfrag_graph.roles.retriever import RetrieverLike
 
 __all__ = ["check_writable", "labelled"]
 

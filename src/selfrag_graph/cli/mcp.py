@@ -13,7 +13,7 @@ __all__ = ["run"]
 
 def run(args: Namespace) -> int:
     require_extra("mcp", "mcp")
-    from selfrag_graph.mcp import serving
+    from selfrag_graph.integrations.mcp import serving
 
     with redirect_stdout(sys.stderr):  # a graph of the user's may print as it loads
         assembly, corpus = Assembly(args), corpus_from(args)

@@ -5,10 +5,10 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
+from selfrag_graph.base.files import parse_object
+from selfrag_graph.base.filters import compile_filter
+from selfrag_graph.core.policy import Policy
 from selfrag_graph.errors import InputError
-from selfrag_graph.files import parse_object
-from selfrag_graph.filters import compile_filter
-from selfrag_graph.policy import Policy
 
 __all__ = ["filter_from", "pair", "policy_from", "value_of"]
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from selfrag_graph.errors import InputError
-from selfrag_graph.patience import MAX_CONCURRENCY, TIMEOUT
+from selfrag_graph.models.retries import MAX_CONCURRENCY, TIMEOUT
 
 __all__ = ["build_parser"]
 

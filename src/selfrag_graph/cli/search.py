@@ -4,10 +4,10 @@ import json
 import sys
 from argparse import Namespace
 
+from selfrag_graph.base.passage import CHUNK, Passage
 from selfrag_graph.cli.display import show_hits
 from selfrag_graph.cli.index import corpus_from
 from selfrag_graph.cli.options import filter_from
-from selfrag_graph.passage import CHUNK, Passage
 
 __all__ = ["run"]
 

@@ -12,13 +12,13 @@ from typing import Any
 from selfrag_graph.backends import backend_from
 from selfrag_graph.backends.reflection.source import Source
 from selfrag_graph.backends.specs import base_urls
+from selfrag_graph.base.files import read_objects, read_text
+from selfrag_graph.base.passage import Passage
 from selfrag_graph.cli.index import corpus_from
 from selfrag_graph.cli.options import pair, value_of
 from selfrag_graph.cli.progress import progress_bar
 from selfrag_graph.corpus.corpus import chunks_in
 from selfrag_graph.errors import InputError, require_extra
-from selfrag_graph.files import read_objects, read_text
-from selfrag_graph.passage import Passage
 from selfrag_graph.training.annotate import Annotator, read_instructions
 from selfrag_graph.training.examples import read_examples
 from selfrag_graph.training.label import Labeller, read_questions

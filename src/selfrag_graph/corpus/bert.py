@@ -10,7 +10,7 @@ import numpy as np
 from langchain_core.embeddings import Embeddings
 from numpy.typing import NDArray
 
-from selfrag_graph.hub import fetch
+from selfrag_graph.models.hub import fetch
 
 __all__ = ["MULTILINGUAL_EMBEDDER", "BertEmbeddings"]
 

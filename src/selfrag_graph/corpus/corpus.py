@@ -18,6 +18,9 @@ from langchain_core.embeddings import Embeddings
 from langchain_core.retrievers import BaseRetriever
 from langchain_core.runnables.config import run_in_executor
 
+from selfrag_graph.base.files import existing, read_bytes
+from selfrag_graph.base.filters import Filter, compile_filter
+from selfrag_graph.base.passage import Passage, plain_json, subject
 from selfrag_graph.corpus.chunking import chunk
 from selfrag_graph.corpus.embedders import Embedder, embedder_from, remembered
 from selfrag_graph.corpus.folders import absolute
@@ -28,9 +31,6 @@ from selfrag_graph.corpus.store.base import Change
 from selfrag_graph.corpus.store.vectors import batches
 from selfrag_graph.corpus.sync import Plan
 from selfrag_graph.errors import InputError
-from selfrag_graph.files import existing, read_bytes
-from selfrag_graph.filters import Filter, compile_filter
-from selfrag_graph.passage import Passage, plain_json, subject
 
 __all__ = ["Corpus", "Report", "chunks_in"]
 

@@ -10,8 +10,8 @@ from langchain_core.embeddings import Embeddings
 from selfrag_graph.corpus.bert import BertEmbeddings
 from selfrag_graph.corpus.store.catalog import Vector
 from selfrag_graph.errors import InputError, ModelError
-from selfrag_graph.onnx import DEFAULT_EMBEDDER, OnnxEmbeddings
-from selfrag_graph.providers import endpoint, without_secrets
+from selfrag_graph.models.onnx import DEFAULT_EMBEDDER, OnnxEmbeddings
+from selfrag_graph.models.providers import endpoint, without_secrets
 from selfrag_graph.text.language import is_english
 
 __all__ = ["Embedder", "embedder_from", "remembered"]

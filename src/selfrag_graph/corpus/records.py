@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from selfrag_graph.passage import digest
+from selfrag_graph.base.passage import digest
 
 __all__ = ["Chunk", "Content", "Entry", "Record", "Version"]
 

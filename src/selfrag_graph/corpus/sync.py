@@ -13,14 +13,14 @@ from typing import Any
 
 from langchain_core.documents import Document
 
+from selfrag_graph.base.files import read_bytes
+from selfrag_graph.base.passage import digest, plain_json
 from selfrag_graph.corpus.chunking import chunk
 from selfrag_graph.corpus.folders import absolute, files_under, is_hidden
 from selfrag_graph.corpus.readers import check_kind, read_file
 from selfrag_graph.corpus.records import Chunk, Entry, Record, Version
 from selfrag_graph.corpus.store import Store
 from selfrag_graph.errors import InputError
-from selfrag_graph.files import read_bytes
-from selfrag_graph.passage import digest, plain_json
 
 __all__ = ["Plan"]
 

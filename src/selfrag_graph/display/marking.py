@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from selfrag_graph.passage import Passage
+from selfrag_graph.base.passage import Passage
 
 __all__ = ["marked"]
 

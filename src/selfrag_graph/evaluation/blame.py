@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
+from selfrag_graph.base.passage import Passage
 from selfrag_graph.evaluation.cases import Case
 from selfrag_graph.evaluation.grading import holds
-from selfrag_graph.passage import Passage
 
 __all__ = ["DECISIONS", "decisions", "step_at_fault", "telling"]
 

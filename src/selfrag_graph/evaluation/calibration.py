@@ -11,18 +11,18 @@ import numpy as np
 from langchain_core.runnables import Runnable
 from scipy.optimize import minimize
 
-from selfrag_graph import scoring
+from selfrag_graph.base.filters import Filter
+from selfrag_graph.core import scoring
+from selfrag_graph.core.policy import Certificate, Policy
+from selfrag_graph.core.state import Json
 from selfrag_graph.errors import InputError
 from selfrag_graph.evaluation.cases import Case, Progress, Runner
 from selfrag_graph.evaluation.certifying import Trial
 from selfrag_graph.evaluation.grading import MAX_WORDS, Grader, GraderLike
 from selfrag_graph.evaluation.journal import Journal
 from selfrag_graph.evaluation.questions import Questions, read_questions
-from selfrag_graph.filters import Filter
-from selfrag_graph.graphs.compiling import about, policy_of
-from selfrag_graph.nodes.ending import has_stated_labels
-from selfrag_graph.policy import Certificate, Policy
-from selfrag_graph.state import Json
+from selfrag_graph.graphs.compiled import about, policy_of
+from selfrag_graph.nodes._plumbing.ending import has_stated_labels
 
 __all__ = ["UncertifiedError", "calibrate"]
 

@@ -8,14 +8,14 @@ from typing import Any, Literal
 from langchain_core.runnables import Runnable
 from langgraph.pregel import Pregel
 
+from selfrag_graph.base.filters import Filter
+from selfrag_graph.core.policy import Policy
+from selfrag_graph.core.result import Answer
 from selfrag_graph.errors import InputError, ModelError, validating
 from selfrag_graph.evaluation.grading import Grader
 from selfrag_graph.evaluation.journal import Journal
 from selfrag_graph.evaluation.questions import Question
-from selfrag_graph.filters import Filter
-from selfrag_graph.graphs.compiling import about
-from selfrag_graph.policy import Policy
-from selfrag_graph.result import Answer
+from selfrag_graph.graphs.compiled import about
 
 __all__ = ["Case", "Progress", "Runner"]
 

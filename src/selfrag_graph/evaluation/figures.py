@@ -10,9 +10,9 @@ import numpy as np
 from pydantic import BaseModel
 from scipy.stats import binomtest
 
+from selfrag_graph.core.result import Usage
 from selfrag_graph.evaluation.blame import DECISIONS, decisions, step_at_fault, telling
 from selfrag_graph.evaluation.cases import Case
-from selfrag_graph.result import Usage
 
 __all__ = ["Figures", "Prices", "Share"]
 

@@ -4,11 +4,11 @@ import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from selfrag_graph.backends.casting import BackendLike, Cast, is_backend
+from selfrag_graph.backends.resolve import BackendLike, Resolver, is_backend
+from selfrag_graph.base.passage import Passage
 from selfrag_graph.errors import InputError, ModelError
 from selfrag_graph.evaluation.journal import Journal
 from selfrag_graph.evaluation.questions import Question
-from selfrag_graph.passage import Passage
 from selfrag_graph.roles import Request, Role, Verdict, as_judge
 from selfrag_graph.text.language import language_of
 
@@ -30,7 +30,7 @@ class Grader:
         self._how, self._max_words, self._journal = how, max_words, journal
         self._judge = None
         if how is not None and is_backend(how):
-            self._judge = as_judge("support", Cast("critics").judge("support", how))
+            self._judge = as_judge("support", Resolver("critics").judge("support", how))
         self._is_function = how is not None and self._judge is None
 
     def admit(self, questions: list[Question]) -> None:

@@ -7,8 +7,8 @@ from pathlib import Path
 from threading import Lock
 from typing import Any
 
+from selfrag_graph.base.passage import digest
 from selfrag_graph.errors import InputError
-from selfrag_graph.passage import digest
 
 __all__ = ["Journal"]
 

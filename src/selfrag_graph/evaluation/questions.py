@@ -12,9 +12,9 @@ from typing import Annotated, Any
 from langchain_core.documents import Document
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
 
+from selfrag_graph.base.files import existing, parse_json, read_objects, read_text
+from selfrag_graph.base.passage import Passage
 from selfrag_graph.errors import InputError, validating
-from selfrag_graph.files import existing, parse_json, read_objects, read_text
-from selfrag_graph.passage import Passage
 from selfrag_graph.roles.messages import Message
 
 __all__ = ["Question", "Questions", "paragraphs_in", "read_questions"]

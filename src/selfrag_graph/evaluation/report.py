@@ -9,6 +9,9 @@ from typing import Any, Literal
 from langchain_core.runnables import Runnable
 from pydantic import BaseModel, Field
 
+from selfrag_graph.base.filters import Filter
+from selfrag_graph.core.policy import Policy
+from selfrag_graph.core.result import Answer
 from selfrag_graph.display import render
 from selfrag_graph.evaluation.blame import step_at_fault
 from selfrag_graph.evaluation.cases import Case, Progress, Runner
@@ -16,10 +19,7 @@ from selfrag_graph.evaluation.figures import Figures, Prices
 from selfrag_graph.evaluation.grading import MAX_WORDS, Grader, GraderLike
 from selfrag_graph.evaluation.journal import Journal
 from selfrag_graph.evaluation.questions import Questions, read_questions
-from selfrag_graph.filters import Filter
-from selfrag_graph.graphs.compiling import policy_of
-from selfrag_graph.policy import Policy
-from selfrag_graph.result import Answer
+from selfrag_graph.graphs.compiled import policy_of
 
 __all__ = ["Failure", "Report", "evaluate"]
 

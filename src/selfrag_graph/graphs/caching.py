@@ -5,12 +5,12 @@ from typing import Any
 from langchain_core.runnables import Runnable, RunnableLambda
 from langgraph.cache.base import BaseCache, FullKey
 
-from selfrag_graph.backends.casting import Roles
+from selfrag_graph.backends.resolve import Roles
+from selfrag_graph.base.passage import digest
+from selfrag_graph.base.sync_async import Steps, Stepwise, call, call_each
+from selfrag_graph.core.state import Json
 from selfrag_graph.errors import InputError
-from selfrag_graph.passage import digest
 from selfrag_graph.roles import LABELS, JudgeLike, Request, Role, Verdict
-from selfrag_graph.state import Json
-from selfrag_graph.steps import Steps, Stepwise, call, call_each
 
 __all__ = ["with_cache"]
 

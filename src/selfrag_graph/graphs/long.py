@@ -7,15 +7,15 @@ from langgraph.cache.base import BaseCache
 from langgraph.types import Checkpointer
 
 from selfrag_graph import nodes
-from selfrag_graph.assessment import growing
-from selfrag_graph.backends.casting import BackendLike, Cast, RoleLike
+from selfrag_graph.backends.resolve import BackendLike, Resolver, RoleLike
+from selfrag_graph.core.assessment import growing
+from selfrag_graph.core.policy import Policy
+from selfrag_graph.core.state import State
+from selfrag_graph.graphs.builder import after_grading, branch, decided, wired
 from selfrag_graph.graphs.caching import with_cache
-from selfrag_graph.graphs.compiling import Graph, Plan
-from selfrag_graph.graphs.wiring import after_grading, branch, decided, wired
-from selfrag_graph.nodes.visit import out_of_budget
-from selfrag_graph.policy import Policy
-from selfrag_graph.search import RetrieverLike
-from selfrag_graph.state import State
+from selfrag_graph.graphs.compiled import Graph, Plan
+from selfrag_graph.nodes._plumbing.run import out_of_budget
+from selfrag_graph.roles.retriever import RetrieverLike
 
 __all__ = ["build_long_graph"]
 
@@ -42,7 +42,7 @@ def build_long_graph(
 
     The arguments are those of `build_graph`.
     """
-    roles = Cast(backend).roles(gate, relevance, writer, support, utility, rewriter)
+    roles = Resolver(backend).roles(gate, relevance, writer, support, utility, rewriter)
     plan = Plan(
         "selfrag_long",
         with_cache(roles, cache)._asdict(),

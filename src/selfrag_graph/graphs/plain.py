@@ -6,12 +6,12 @@ from langgraph.graph import END, START, StateGraph
 from langgraph.types import Checkpointer
 
 from selfrag_graph import nodes
-from selfrag_graph.backends.casting import BackendLike, Cast, RoleLike
-from selfrag_graph.graphs.compiling import Graph, Plan
+from selfrag_graph.backends.resolve import BackendLike, Resolver, RoleLike
+from selfrag_graph.core.policy import Policy
+from selfrag_graph.core.state import Context, Input, Output, State
+from selfrag_graph.graphs.compiled import Graph, Plan
 from selfrag_graph.nodes.plain import draft_unchecked, finish_unchecked
-from selfrag_graph.policy import Policy
-from selfrag_graph.search import RetrieverLike
-from selfrag_graph.state import Context, Input, Output, State
+from selfrag_graph.roles.retriever import RetrieverLike
 
 __all__ = ["build_plain_graph"]
 
@@ -29,7 +29,7 @@ def build_plain_graph(
 
     The arguments are those of `build_graph`.
     """
-    role = Cast(backend).writer("writer", writer)
+    role = Resolver(backend).writer("writer", writer)
     plan = Plan("plain_rag", {"writer": role}, policy, instructions)
     graph = StateGraph(State, Context, input_schema=Input, output_schema=Output)
     plan.add(

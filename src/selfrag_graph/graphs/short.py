@@ -6,12 +6,12 @@ from typing import Any
 from langgraph.cache.base import BaseCache
 from langgraph.types import Checkpointer
 
-from selfrag_graph.backends.casting import BackendLike, Cast, RoleLike
+from selfrag_graph.backends.resolve import BackendLike, Resolver, RoleLike
+from selfrag_graph.core.policy import Policy
+from selfrag_graph.graphs.builder import after_grading, wired
 from selfrag_graph.graphs.caching import with_cache
-from selfrag_graph.graphs.compiling import Graph, Plan
-from selfrag_graph.graphs.wiring import after_grading, wired
-from selfrag_graph.policy import Policy
-from selfrag_graph.search import RetrieverLike
+from selfrag_graph.graphs.compiled import Graph, Plan
+from selfrag_graph.roles.retriever import RetrieverLike
 
 __all__ = ["build_graph"]
 
@@ -54,7 +54,7 @@ def build_graph(
         cache: Any LangGraph cache. Verdicts of models are kept in it.
         replace: Nodes of your own, by the name of the one that each replaces.
     """
-    roles = Cast(backend).roles(gate, relevance, writer, support, utility, rewriter)
+    roles = Resolver(backend).roles(gate, relevance, writer, support, utility, rewriter)
     plan = Plan(
         "selfrag",
         with_cache(roles, cache)._asdict(),

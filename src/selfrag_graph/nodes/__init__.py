@@ -4,6 +4,7 @@ A node that decides where to go next writes that node's name to `state["route"]`
 The nodes before `select`, `rewrite` and `prune` clear the last route, so a missing one is noticed.
 """
 
+from selfrag_graph.core.state import State
 from selfrag_graph.nodes.abstain import abstain
 from selfrag_graph.nodes.begin import begin
 from selfrag_graph.nodes.direct import direct
@@ -20,7 +21,6 @@ from selfrag_graph.nodes.segments import draft_segment, gate_segment, prune, ret
 from selfrag_graph.nodes.select import select
 from selfrag_graph.nodes.support import support
 from selfrag_graph.nodes.utility import utility
-from selfrag_graph.state import State
 
 __all__ = [
     "State",

@@ -1,11 +1,11 @@
 """Say that there is no answer, and why."""
 
-from selfrag_graph.assessment import assess, evidence_in
-from selfrag_graph.nodes.ending import ending
-from selfrag_graph.nodes.visit import Node, Visit, out_of_budget
-from selfrag_graph.policy import Policy
-from selfrag_graph.result import Reason
-from selfrag_graph.state import State
+from selfrag_graph.core.assessment import assess, evidence_in
+from selfrag_graph.core.policy import Policy
+from selfrag_graph.core.result import Reason
+from selfrag_graph.core.state import State
+from selfrag_graph.nodes._plumbing.ending import ending
+from selfrag_graph.nodes._plumbing.run import Node, NodeRun, out_of_budget
 
 __all__ = ["abstain", "abstention"]
 
@@ -13,16 +13,16 @@ __all__ = ["abstain", "abstention"]
 def abstain() -> Node:
     """Writes an abstention as the result. It keeps a `reason` that an earlier node gave."""
 
-    def logic(state: State, visit: Visit) -> State:
-        reason = state.get("reason") or _reason(state, visit.policy)
-        return abstention(reason, state.get("confidence") or 0.0, visit)
+    def logic(state: State, run: NodeRun) -> State:
+        reason = state.get("reason") or _reason(state, run.policy)
+        return abstention(reason, state.get("confidence") or 0.0, run)
 
     return ending("abstain", logic)
 
 
-def abstention(reason: str, confidence: float, visit: Visit) -> State:
-    visit.note(reason=reason)
-    answer = visit.policy.abstention
+def abstention(reason: str, confidence: float, run: NodeRun) -> State:
+    run.note(reason=reason)
+    answer = run.policy.abstention
     return {"status": "abstained", "answer": answer, "reason": reason, "confidence": confidence}
 
 

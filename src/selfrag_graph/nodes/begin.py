@@ -7,14 +7,14 @@ from typing import Any
 from langchain_core.runnables import ensure_config
 from langgraph.constants import CONFIG_KEY_CHECKPOINTER
 
+from selfrag_graph.base.filters import compile_filter
+from selfrag_graph.base.passage import Passage, plain_json
+from selfrag_graph.core.policy import Policy
+from selfrag_graph.core.state import Context, Json, State
 from selfrag_graph.errors import InputError, validating
-from selfrag_graph.filters import compile_filter
-from selfrag_graph.nodes.input import given_in
-from selfrag_graph.nodes.memory import recalled
-from selfrag_graph.nodes.visit import Node, Visit, call_context, node
-from selfrag_graph.passage import Passage, plain_json
-from selfrag_graph.policy import Policy
-from selfrag_graph.state import Context, Json, State
+from selfrag_graph.nodes._plumbing.input import given_in
+from selfrag_graph.nodes._plumbing.memory import recalled
+from selfrag_graph.nodes._plumbing.run import Node, NodeRun, call_context, node
 from selfrag_graph.text.parts import parts_of
 
 __all__ = ["begin", "fresh_search"]
@@ -35,7 +35,7 @@ def begin(policy: Policy | None = None, *, setup: Json | None = None) -> Node:
         default = Policy.model_validate({} if policy is None else policy)
     warned: set[str] = set()
 
-    def logic(state: State, visit: Visit) -> State:
+    def logic(state: State, run: NodeRun) -> State:
         if state.get("version", _VERSION) > _VERSION:
             raise InputError("this thread was saved by a newer selfrag-graph: upgrade to use it")
         given, context = given_in(state), call_context()
@@ -45,8 +45,8 @@ def begin(policy: Policy | None = None, *, setup: Json | None = None) -> Node:
         if (changed := _uncertified(in_force, setup or {})) and changed not in warned:
             warned.add(changed)
             logger.warning("the policy's certificate doesn't cover this run: %s", changed)
-        visit.note(policy=in_force.model_dump(), filter=filter, setup=setup or {})
-        visit.note(**({"uncertified": changed} if changed else {}))
+        run.note(policy=in_force.model_dump(), filter=filter, setup=setup or {})
+        run.note(**({"uncertified": changed} if changed else {}))
         memory = recalled(state, filter)
         told = [message.model_dump() for message in given.history or []]
         # A parent graph that shares the key `passages` hands back the last turn's result. Those

@@ -1,15 +1,15 @@
 """What does this evidence let me say?"""
 
-from selfrag_graph.assessment import assess, evidence_in, undrafted
+from selfrag_graph.base.passage import Passage
+from selfrag_graph.base.sync_async import Steps
+from selfrag_graph.core.assessment import assess, evidence_in, undrafted
+from selfrag_graph.core.policy import Policy
+from selfrag_graph.core.state import Candidate, State
 from selfrag_graph.errors import InputError
-from selfrag_graph.leads import lead_to
-from selfrag_graph.nodes.visit import Node, Visit, node, record
-from selfrag_graph.passage import Passage
-from selfrag_graph.policy import Policy
+from selfrag_graph.nodes._plumbing.run import Node, NodeRun, node, record
 from selfrag_graph.roles import Draft, Request, WriterLike, as_writer
-from selfrag_graph.state import Candidate, State
-from selfrag_graph.steps import Steps
-from selfrag_graph.text.choices import choice_in
+from selfrag_graph.roles.choices import choice_in
+from selfrag_graph.roles.multi_hop import lead_to
 from selfrag_graph.text.sentences import without
 
 __all__ = ["as_choice", "candidate_from", "draft", "draftable"]
@@ -19,27 +19,27 @@ def draft(writer: WriterLike, *, instructions: str | None = None) -> Node:
     """Adds to `candidates`: drafts from the new passages, or a revision of the one `chosen`."""
     role = as_writer("writer", writer)
 
-    def write(state: State, visit: Visit) -> Steps[list[Candidate]]:
-        mode = visit.policy.drafts
+    def write(state: State, run: NodeRun) -> Steps[list[Candidate]]:
+        mode = run.policy.drafts
         if mode == "auto":
             mode = "per_passage" if state.get("options") else role.drafts
-        asking = visit.request(instructions=instructions)
+        asking = run.request(instructions=instructions)
         requests = [
-            asking.model_copy(update={"passages": o}) for o in _offers(state, visit.policy, mode)
+            asking.model_copy(update={"passages": o}) for o in _offers(state, run.policy, mode)
         ]
         if mode == "best_first":
             requests = [_with_lead(request, state) for request in requests]
-        drafts = yield from visit.ask(role, requests)
+        drafts = yield from run.ask(role, requests)
         offered = [[passage.key for passage in request.passages] for request in requests]
-        visit.note(drafts=[record(draft) for draft in drafts], offered=offered)
+        run.note(drafts=[record(draft) for draft in drafts], offered=offered)
         return [candidate_from(d, r.passages) for d, r in zip(drafts, requests, strict=True)]
 
-    def revise(state: State, visit: Visit, index: int) -> Steps[list[Candidate]]:
+    def revise(state: State, run: NodeRun, index: int) -> Steps[list[Candidate]]:
         old = state["candidates"][index]
-        [failed] = [a.failed for a in assess(state, visit.policy) if a.index == index]
-        if visit.policy.on_unsupported == "remove":
+        [failed] = [a.failed for a in assess(state, run.policy) if a.index == index]
+        if run.policy.on_unsupported == "remove":
             cut = [claim.span for claim in failed if claim.removable]
-            visit.note(removed=[span.text for span in cut])
+            run.note(removed=[span.text for span in cut])
             return [{**old, "text": without(old["text"], cut), "revises": index}]
 
         held = evidence_in(state)
@@ -48,16 +48,16 @@ def draft(writer: WriterLike, *, instructions: str | None = None) -> Node:
             f"{'Only partly' if claim.support == 'partial' else 'Not'} supported: {claim.span.text}"
             for claim in failed
         )
-        request = visit.request(
+        request = run.request(
             passages=offer, draft=old["text"], feedback=feedback, instructions=instructions
         )
-        [new] = yield from visit.ask(role, [request])
-        visit.note(feedback=feedback, drafts=[record(new)])
+        [new] = yield from run.ask(role, [request])
+        run.note(feedback=feedback, drafts=[record(new)])
         return [{**candidate_from(new, offer), "revises": index}]
 
-    def logic(state: State, visit: Visit) -> Steps[State]:
+    def logic(state: State, run: NodeRun) -> Steps[State]:
         chosen = state.get("chosen")
-        added = yield from write(state, visit) if chosen is None else revise(state, visit, chosen)
+        added = yield from write(state, run) if chosen is None else revise(state, run, chosen)
         added = [as_choice(candidate, state) for candidate in added]
         return {"candidates": [*state.get("candidates", []), *added], "chosen": None}
 

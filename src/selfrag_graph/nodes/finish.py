@@ -4,15 +4,15 @@ from functools import reduce
 from itertools import combinations, product, starmap
 from typing import cast
 
-from selfrag_graph.assessment import Assessment, assess
-from selfrag_graph.claims import Claim
+from selfrag_graph.core.assessment import Assessment, assess
+from selfrag_graph.core.claims import Claim
+from selfrag_graph.core.policy import Policy
+from selfrag_graph.core.result import Sentence
+from selfrag_graph.core.state import Finding, Json, State
 from selfrag_graph.errors import InputError
+from selfrag_graph.nodes._plumbing.ending import ending
+from selfrag_graph.nodes._plumbing.run import Node, NodeRun
 from selfrag_graph.nodes.abstain import abstention
-from selfrag_graph.nodes.ending import ending
-from selfrag_graph.nodes.visit import Node, Visit
-from selfrag_graph.policy import Policy
-from selfrag_graph.result import Sentence
-from selfrag_graph.state import Finding, Json, State
 from selfrag_graph.text.conflicts import Statement, disagree
 from selfrag_graph.text.sentences import extended
 
@@ -22,13 +22,13 @@ __all__ = ["answer_in", "finding", "finish"]
 def finish() -> Node:
     """Writes the result from the candidate `chosen`, or else from what was `found` part by part."""
 
-    def logic(state: State, visit: Visit) -> State:
+    def logic(state: State, run: NodeRun) -> State:
         if correction := state.get("correction"):
             return cast(State, correction)
-        answer = answer_in(state, visit.policy)
+        answer = answer_in(state, run.policy)
         # A graph wired by hand may lack the node that applies the threshold to several parts.
-        if (sure := answer.get("confidence")) is not None and sure < visit.policy.min_confidence:
-            return abstention("low_confidence", sure, visit)
+        if (sure := answer.get("confidence")) is not None and sure < run.policy.min_confidence:
+            return abstention("low_confidence", sure, run)
         return answer
 
     return ending("finish", logic)

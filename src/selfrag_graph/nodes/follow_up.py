@@ -1,9 +1,9 @@
 """What does this question ask, without the conversation?"""
 
-from selfrag_graph.nodes.visit import Node, Visit, node, record
+from selfrag_graph.base.sync_async import Steps
+from selfrag_graph.core.state import State
+from selfrag_graph.nodes._plumbing.run import Node, NodeRun, node, record
 from selfrag_graph.roles import WriterLike, as_writer
-from selfrag_graph.state import State
-from selfrag_graph.steps import Steps
 
 __all__ = ["follow_up"]
 
@@ -12,10 +12,10 @@ def follow_up(rewriter: WriterLike) -> Node:
     """Writes `standalone`, which the first search uses in place of the question."""
     role = as_writer("rewriter", rewriter)
 
-    def logic(state: State, visit: Visit) -> Steps[State]:
+    def logic(state: State, run: NodeRun) -> Steps[State]:
         # The gate runs beside this node.
-        [alone] = yield from visit.ask(role, [visit.request()], reserve=1)
-        visit.note(drafts=[record(alone)])
+        [alone] = yield from run.ask(role, [run.request()], reserve=1)
+        run.note(drafts=[record(alone)])
         return {"standalone": alone.text or None}
 
     return node("follow_up", logic)

@@ -1,13 +1,13 @@
 """Does this question need evidence?"""
 
-from selfrag_graph.nodes.memory import recalled
-from selfrag_graph.nodes.visit import Node, Visit, node, record
-from selfrag_graph.passage import Passage
+from selfrag_graph.base.passage import Passage
+from selfrag_graph.base.sync_async import Steps
+from selfrag_graph.core.scoring import need_of_evidence, step_of
+from selfrag_graph.core.state import Json, State
+from selfrag_graph.nodes._plumbing.memory import recalled
+from selfrag_graph.nodes._plumbing.run import Node, NodeRun, node, record
 from selfrag_graph.roles import JudgeLike, as_judge
-from selfrag_graph.scoring import need_of_evidence, step_of
-from selfrag_graph.search import RetrieverLike, still_standing
-from selfrag_graph.state import Json, State
-from selfrag_graph.steps import Steps
+from selfrag_graph.roles.retriever import RetrieverLike, still_standing
 
 __all__ = ["gate"]
 
@@ -21,13 +21,13 @@ def gate(
     """
     role = as_judge("gate", judge)
 
-    def logic(state: State, visit: Visit) -> Steps[State]:
-        policy = visit.policy
+    def logic(state: State, run: NodeRun) -> Steps[State]:
+        policy = run.policy
         if policy.gate == "always" or state.get("options"):  # a direct reply is no choice
             return {"route": "retrieve"}
-        [verdict] = yield from visit.ask(role, [visit.request(domain=domain)])
+        [verdict] = yield from run.ask(role, [run.request(domain=domain)])
         need = need_of_evidence(verdict)
-        visit.note(verdict=record(verdict), need=need)
+        run.note(verdict=record(verdict), need=need)
 
         if policy.gate == "on_topic":
             on_topic = need - verdict.p("off_topic")

@@ -1,12 +1,12 @@
 """Does each passage bear on the question?"""
 
-from selfrag_graph import scoring
-from selfrag_graph.assessment import evidence_in
-from selfrag_graph.leads import lead_to
-from selfrag_graph.nodes.visit import Node, Visit, node, record
+from selfrag_graph.base.sync_async import Steps
+from selfrag_graph.core import scoring
+from selfrag_graph.core.assessment import evidence_in
+from selfrag_graph.core.state import State
+from selfrag_graph.nodes._plumbing.run import Node, NodeRun, node, record
 from selfrag_graph.roles import JudgeLike, as_judge
-from selfrag_graph.state import State
-from selfrag_graph.steps import Steps
+from selfrag_graph.roles.multi_hop import lead_to
 
 __all__ = ["grade"]
 
@@ -15,17 +15,17 @@ def grade(judge: JudgeLike) -> Node:
     """Grades what is new in `evidence`, drops copies, and puts the best first."""
     role = as_judge("relevance", judge)
 
-    def logic(state: State, visit: Visit) -> Steps[State]:
-        policy, held = visit.policy, evidence_in(state)
+    def logic(state: State, run: NodeRun) -> Steps[State]:
+        policy, held = run.policy, evidence_in(state)
         new = [passage for passage in held.values() if passage.relevance is None]
-        asking = visit.request(grouped=policy.group_calls)
+        asking = run.request(grouped=policy.group_calls)
         requests = [
             asking.model_copy(
                 update={"passages": [p], "lead": lead_to(p, held.values(), asking.query)}
             )
             for p in new
         ]
-        verdicts = yield from visit.ask(role, requests)
+        verdicts = yield from run.ask(role, requests)
 
         graded = []
         for passage, verdict in zip(new, verdicts, strict=True):
@@ -43,7 +43,7 @@ def grade(judge: JudgeLike) -> Node:
                     "verdict": record(verdict),
                 }
             )
-        visit.note(passages=graded)
+        run.note(passages=graded)
         ranked = sorted(held.values(), key=lambda passage: -(passage.relevance or 0.0))
         return {"evidence": [passage.model_dump() for passage in ranked], "route": None}
 

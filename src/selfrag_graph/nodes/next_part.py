@@ -1,10 +1,10 @@
 """Keep what has been found, and search for the next part of the question that is still open."""
 
-from selfrag_graph.assessment import evidence_in
+from selfrag_graph.core.assessment import evidence_in
+from selfrag_graph.core.state import State
+from selfrag_graph.nodes._plumbing.run import Node, NodeRun, node, out_of_budget
 from selfrag_graph.nodes.begin import fresh_search
 from selfrag_graph.nodes.finish import finding
-from selfrag_graph.nodes.visit import Node, Visit, node, out_of_budget
-from selfrag_graph.state import State
 
 __all__ = ["next_part"]
 
@@ -12,18 +12,18 @@ __all__ = ["next_part"]
 def next_part() -> Node:
     """Routes to `retrieve` with a part in `focus`, and after the last to `finish` or `abstain`."""
 
-    def logic(state: State, visit: Visit) -> State:
+    def logic(state: State, run: NodeRun) -> State:
         found, parts, focus = state["found"], state["parts"], state["focus"]
         if state["route"] == "finish":
-            if (new := finding(state, visit.policy)) is None:  # a direct reply
+            if (new := finding(state, run.policy)) is None:  # a direct reply
                 return {"route": "finish"}
             found = [*found, new]
         answered = {part for each in found for part in each["parts"]}
         waiting = [p for p in parts[parts.index(focus) + 1 if focus else 0 :] if p not in answered]
-        visit.note(waiting=waiting)
-        if not waiting or out_of_budget(state) or not visit.may_retry():
+        run.note(waiting=waiting)
+        if not waiting or out_of_budget(state) or not run.may_retry():
             least = min((each["confidence"] for each in found), default=1.0)
-            if least < visit.policy.min_confidence:
+            if least < run.policy.min_confidence:
                 return {"route": "abstain", "reason": "low_confidence", "confidence": least}
             return {"found": found, "chosen": None, "route": "finish" if found else "abstain"}
 

@@ -1,12 +1,12 @@
 """Search, and keep the passages that aren't held yet."""
 
-from selfrag_graph.assessment import evidence_in
-from selfrag_graph.leads import with_leads
-from selfrag_graph.nodes.visit import Node, Visit, call_context, node
-from selfrag_graph.passage import Passage
-from selfrag_graph.search import Query, RetrieverLike, as_search
-from selfrag_graph.state import SearchMade, State
-from selfrag_graph.steps import Steps
+from selfrag_graph.base.passage import Passage
+from selfrag_graph.base.sync_async import Steps
+from selfrag_graph.core.assessment import evidence_in
+from selfrag_graph.core.state import SearchMade, State
+from selfrag_graph.nodes._plumbing.run import Node, NodeRun, call_context, node
+from selfrag_graph.roles.multi_hop import with_leads
+from selfrag_graph.roles.retriever import Query, RetrieverLike, as_search
 
 __all__ = ["Sources", "retrieve"]
 
@@ -22,16 +22,16 @@ class Sources:
         if fallback is not None:
             self._searches["fallback"] = as_search(fallback)
 
-    def search(self, text: str, visit: Visit, *, follow: bool = False) -> Steps[list[Passage]]:
+    def search(self, text: str, run: NodeRun, *, follow: bool = False) -> Steps[list[Passage]]:
         """The top passages of the state's `source`, under its filter."""
-        visit.afford(calls=0)
-        state, top_k = visit.state, visit.policy.top_k
+        run.afford(calls=0)
+        state, top_k = run.state, run.policy.top_k
         source = state.get("source", "retriever")
         filter = state["filter"] if "filter" in state else call_context().get("filter")
         hits = yield from self._searches[source](Query(text, filter, top_k * _SURPLUS))
-        visit.note(retrievals=visit.entry.get("retrievals", 0) + 1)
+        run.note(retrievals=run.entry.get("retrievals", 0) + 1)
         hits = Passage.distinct(hits)
-        kept = with_leads(hits, visit.request().query, top_k) if follow else hits[:top_k]
+        kept = with_leads(hits, run.request().query, top_k) if follow else hits[:top_k]
         fresh = {"origin": source, "grade": None, "relevance": None}
         return [passage.model_copy(update=fresh) for passage in kept]
 
@@ -42,13 +42,13 @@ def retrieve(
     """Searches `source` for `query`, or else for the question. Adds to `evidence`."""
     sources = Sources(retriever, fallback)
 
-    def logic(state: State, visit: Visit) -> Steps[State]:
-        text, held = state.get("query") or visit.request().query, evidence_in(state)
-        found = yield from sources.search(text, visit, follow=follow_leads)
+    def logic(state: State, run: NodeRun) -> Steps[State]:
+        text, held = state.get("query") or run.request().query, evidence_in(state)
+        found = yield from sources.search(text, run, follow=follow_leads)
         new = [passage for passage in found if passage.key not in held]
         source = state.get("source", "retriever")
         search: SearchMade = {"query": text, "source": source, "new": len(new)}
-        visit.note(**search, found=[passage.id for passage in found])
+        run.note(**search, found=[passage.id for passage in found])
         return {
             "evidence": [passage.model_dump() for passage in [*held.values(), *new]],
             "searches": [*state.get("searches", []), search],

@@ -6,19 +6,19 @@ from typing import Any, Literal, Self
 from langgraph.types import interrupt
 from pydantic import BaseModel, ConfigDict, model_validator
 
-from selfrag_graph.assessment import assess
+from selfrag_graph.base.passage import Passage
+from selfrag_graph.base.sync_async import Steps, call
+from selfrag_graph.core.assessment import assess
+from selfrag_graph.core.policy import Policy
+from selfrag_graph.core.state import Json, State
 from selfrag_graph.errors import InputError, validating
+from selfrag_graph.nodes._plumbing.ending import passages_of
+from selfrag_graph.nodes._plumbing.memory import cited
+from selfrag_graph.nodes._plumbing.run import Node, NodeRun, node
 from selfrag_graph.nodes.draft import candidate_from
-from selfrag_graph.nodes.ending import passages_of
 from selfrag_graph.nodes.finish import answer_in
-from selfrag_graph.nodes.memory import cited
 from selfrag_graph.nodes.support import support
-from selfrag_graph.nodes.visit import Node, Visit, node
-from selfrag_graph.passage import Passage
-from selfrag_graph.policy import Policy
 from selfrag_graph.roles import Draft, JudgeLike
-from selfrag_graph.state import Json, State
-from selfrag_graph.steps import Steps, call
 
 __all__ = ["needs_review", "review"]
 
@@ -42,21 +42,19 @@ def review(judge: JudgeLike) -> Node:
     """Interrupts, then routes to `finish` or `abstain`. `judge` checks a corrected answer."""
     checker = support(judge)
 
-    def logic(state: State, visit: Visit) -> Steps[State]:
-        proposed, passages = answer_in(state, visit.policy), passages_of(state)
+    def logic(state: State, run: NodeRun) -> Steps[State]:
+        proposed, passages = answer_in(state, run.policy), passages_of(state)
         decided = _ask({"question": state["question"], **proposed, "passages": passages})
         record = {
             **decided.model_dump(exclude={"answer"}),
             "proposed": proposed["answer"],
             "cited": [passage.key for passage in cited(passages, proposed.get("sentences", []))],
         }
-        visit.note(review=record)
+        run.note(review=record)
         record = record | {"history": state["conversation"], "choices": state["options"]}
         if decided.decision == "reject":
             return {"route": "abstain", "reason": "rejected", "review": record}
-        correction = (
-            (yield from _checked(decided.answer, checker, visit)) if decided.answer else None
-        )
+        correction = (yield from _checked(decided.answer, checker, run)) if decided.answer else None
         return {"route": "finish", "review": record, "correction": correction}
 
     return node("review", logic)
@@ -83,21 +81,21 @@ def _ask(proposal: Json) -> _Decision:
             proposal = {**proposal, "error": str(error)}
 
 
-def _checked(text: str, checker: Node, visit: Visit) -> Steps[Json]:
+def _checked(text: str, checker: Node, run: NodeRun) -> Steps[Json]:
     """A person's words stand whatever the judge says, but are cited and flagged like any other."""
-    held = [Passage.model_validate(passage) for passage in passages_of(visit.state)]
+    held = [Passage.model_validate(passage) for passage in passages_of(run.state)]
     if not held:
         return {"status": "direct", "answer": text}
-    policy = visit.policy.replace(max_calls=None, max_seconds=None)
+    policy = run.policy.replace(max_calls=None, max_seconds=None)
     state: State = {
-        "question": visit.state["question"],
+        "question": run.state["question"],
         "policy": policy.model_dump(),
         "evidence": [passage.model_dump() for passage in held],
         "candidates": [candidate_from(Draft(text=text), held)],
     }
     state |= yield from call(checker, state)
     [entry] = state["trace"]
-    visit.note(**{key: entry[key] for key in ("checks", "role", "cost") if key in entry})
+    run.note(**{key: entry[key] for key in ("checks", "role", "cost") if key in entry})
     claims = [claim for draft in assess(state, policy) for claim in draft.claims]
     return {
         "status": "supported" if all(claim.support == "full" for claim in claims) else "partial",

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import Literal
 
-from selfrag_graph.assessment import evidence_in, undrafted
-from selfrag_graph.nodes.visit import Node, Visit, node, out_of_budget, record
+from selfrag_graph.base.sync_async import Steps
+from selfrag_graph.core.assessment import evidence_in, undrafted
+from selfrag_graph.core.state import SearchMade, State
+from selfrag_graph.nodes._plumbing.run import Node, NodeRun, node, out_of_budget, record
 from selfrag_graph.roles import WriterLike, as_writer
-from selfrag_graph.state import SearchMade, State
-from selfrag_graph.steps import Steps
 from selfrag_graph.text.words import words
 
 __all__ = ["rewrite"]
@@ -20,24 +20,24 @@ def rewrite(rewriter: WriterLike, *, has_fallback: bool = False) -> Node:
     """Tries in turn a new query, the fallback and the rejected passages, then abstains."""
     role = as_writer("rewriter", rewriter)
 
-    def reword(state: State, visit: Visit) -> Steps[State | None]:
+    def reword(state: State, run: NodeRun) -> Steps[State | None]:
         tried = [search["query"] for search in state["searches"]]
         feedback = "\n".join(f"Found no answer: {query}" for query in tried)
         known = [p for p in evidence_in(state).values() if p.grade in ("relevant", "partial")]
-        request = visit.request(feedback=feedback, passages=known[:_SHOWN])
-        [new] = yield from visit.ask(role, [request])
-        visit.note(drafts=[record(new)])
+        request = run.request(feedback=feedback, passages=known[:_SHOWN])
+        [new] = yield from run.ask(role, [request])
+        run.note(drafts=[record(new)])
         if words(new.text.lower()) in [[], *(words(query.lower()) for query in tried)]:
             return None
         return {"route": "retrieve", "query": new.text}
 
-    def logic(state: State, visit: Visit) -> Steps[State]:
-        for way in _ways_left(state, visit, has_fallback):
-            if not visit.may_retry():
+    def logic(state: State, run: NodeRun) -> Steps[State]:
+        for way in _ways_left(state, run, has_fallback):
+            if not run.may_retry():
                 break
             if way != "reword":
                 return way
-            if reworded := (yield from reword(state, visit)):
+            if reworded := (yield from reword(state, run)):
                 return reworded
         return {"route": "abstain"}
 
@@ -45,16 +45,16 @@ def rewrite(rewriter: WriterLike, *, has_fallback: bool = False) -> Node:
 
 
 def _ways_left(
-    state: State, visit: Visit, has_fallback: bool
+    state: State, run: NodeRun, has_fallback: bool
 ) -> Iterator[State | Literal["reword"]]:
-    policy, searches = visit.policy, state.get("searches", [])
+    policy, searches = run.policy, state.get("searches", [])
     if out_of_budget(state) or state.get("second_chance"):
         return
     if not searches:  # the gate went on with the evidence held, and it fell short
         yield {"route": "retrieve"}
         return
     if searches[-1]["source"] != "fallback":
-        asked = visit.request().question
+        asked = run.request().question
         if all(search["query"] != asked for search in searches):
             yield {"route": "retrieve", "query": asked}  # rewording a follow-up may have spoilt it
         if _worth_rewriting([s for s in searches[1:] if s["query"] != asked], policy.max_rewrites):

@@ -1,11 +1,11 @@
 """Does the evidence back each sentence?"""
 
-from selfrag_graph.assessment import evidence_in, unchecked, unrated
-from selfrag_graph.claims import sums_in
-from selfrag_graph.nodes.visit import Node, Visit, node, record
+from selfrag_graph.base.sync_async import Steps
+from selfrag_graph.core.assessment import evidence_in, unchecked, unrated
+from selfrag_graph.core.claims import sums_in
+from selfrag_graph.core.state import State, SupportCheck
+from selfrag_graph.nodes._plumbing.run import Node, NodeRun, node, record
 from selfrag_graph.roles import JudgeLike, Request, Verdict, as_judge
-from selfrag_graph.state import State, SupportCheck
-from selfrag_graph.steps import Steps
 
 __all__ = ["support"]
 
@@ -14,21 +14,21 @@ def support(judge: JudgeLike) -> Node:
     """Adds to `support` a verdict on each new sentence, against the passages that it cites."""
     role = as_judge("support", judge)
 
-    def logic(state: State, visit: Visit) -> Steps[State]:
+    def logic(state: State, run: NodeRun) -> Steps[State]:
         held, waiting = evidence_in(state), unchecked(state)
         worked = [
             _worked_out(
-                visit.request(
+                run.request(
                     draft=check.sentence,
                     earlier=earlier,
                     passages=[held[key] for key in check.passages],
-                    grouped=visit.policy.group_calls,
+                    grouped=run.policy.group_calls,
                 )
             )
             for check, earlier in waiting.items()
         ]
         requests = [request for request in worked if isinstance(request, Request)]
-        said = iter((yield from visit.ask(role, requests, reserve=len(unrated(state)))))
+        said = iter((yield from run.ask(role, requests, reserve=len(unrated(state)))))
         checks: list[SupportCheck] = [
             {
                 "sentence": check.sentence,
@@ -38,7 +38,7 @@ def support(judge: JudgeLike) -> Node:
             }
             for check, ruled in zip(waiting, worked, strict=True)
         ]
-        visit.note(checks=[{**c, "ids": [held[key].id for key in c["passages"]]} for c in checks])
+        run.note(checks=[{**c, "ids": [held[key].id for key in c["passages"]]} for c in checks])
         return {"support": [*state.get("support", []), *checks]}
 
     return node("support", logic)

@@ -1,11 +1,11 @@
 """Does each draft answer what was asked?"""
 
-from selfrag_graph.assessment import evidence_in, unrated
-from selfrag_graph.leads import lead_to
-from selfrag_graph.nodes.visit import Node, Visit, node, record
+from selfrag_graph.base.sync_async import Steps
+from selfrag_graph.core.assessment import evidence_in, unrated
+from selfrag_graph.core.state import State, UtilityCheck
+from selfrag_graph.nodes._plumbing.run import Node, NodeRun, node, record
 from selfrag_graph.roles import JudgeLike, Request, as_judge
-from selfrag_graph.state import State, UtilityCheck
-from selfrag_graph.steps import Steps
+from selfrag_graph.roles.multi_hop import lead_to
 
 __all__ = ["utility"]
 
@@ -14,13 +14,13 @@ def utility(judge: JudgeLike) -> Node:
     """Adds to `utility` a rating of each new draft, for each part of the question."""
     role = as_judge("utility", judge)
 
-    def logic(state: State, visit: Visit) -> Steps[State]:
+    def logic(state: State, run: NodeRun) -> Steps[State]:
         held, waiting = evidence_in(state), unrated(state)
         requests = [
-            _with_lead(visit.request(part, draft=d["text"], passages=[held[k] for k in d["used"]]))
+            _with_lead(run.request(part, draft=d["text"], passages=[held[k] for k in d["used"]]))
             for d, part in waiting
         ]
-        verdicts = yield from visit.ask(role, requests)
+        verdicts = yield from run.ask(role, requests)
         checks: list[UtilityCheck] = [
             {
                 "draft": draft["text"],
@@ -30,7 +30,7 @@ def utility(judge: JudgeLike) -> Node:
             }
             for (draft, part), verdict in zip(waiting, verdicts, strict=True)
         ]
-        visit.note(checks=checks)
+        run.note(checks=checks)
         return {"utility": [*state.get("utility", []), *checks], "route": None}
 
     return node("utility", logic)

@@ -7,10 +7,10 @@ from typing import Any, Generic, Literal, Protocol, TypeVar, runtime_checkable
 
 from langchain_core.runnables import Runnable, RunnableConfig
 
+from selfrag_graph.base.sync_async import Steps, Stepwise, call_each
 from selfrag_graph.errors import ModelError
 from selfrag_graph.roles.labels import JudgeName, WriterName
 from selfrag_graph.roles.messages import Draft, Reply, Request, Verdict
-from selfrag_graph.steps import Steps, Stepwise, call_each
 
 __all__ = ["Backend", "Judge", "Role", "Writer", "each_apart"]
 

@@ -8,11 +8,11 @@ from langchain_core.language_models import BaseLanguageModel
 from langchain_core.messages import BaseMessage
 from langchain_core.runnables import Runnable, RunnableLambda
 
+from selfrag_graph.base.sync_async import Steps, call
 from selfrag_graph.errors import InputError
 from selfrag_graph.roles.base import Role, each_apart
 from selfrag_graph.roles.labels import LABELS, JudgeName, WriterName, label_of, read_label
 from selfrag_graph.roles.messages import Cost, Draft, Request, Verdict
-from selfrag_graph.steps import Steps, call
 from selfrag_graph.text.markers import take_markers
 
 __all__ = ["JudgeLike", "WriterLike", "as_judge", "as_writer"]

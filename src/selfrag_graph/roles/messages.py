@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from selfrag_graph.passage import Passage
+from selfrag_graph.base.passage import Passage
 
 __all__ = ["Cost", "Draft", "Message", "Reply", "Request", "Segment", "Verdict"]
 

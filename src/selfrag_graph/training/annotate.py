@@ -5,13 +5,13 @@ from typing import Any
 
 from pydantic import AliasChoices, BaseModel, Field
 
-from selfrag_graph import scoring
 from selfrag_graph.backends.reflection.tokens import Piece, Token, paragraph, unparse
+from selfrag_graph.base.files import read_objects
+from selfrag_graph.base.passage import Passage
+from selfrag_graph.core import scoring
+from selfrag_graph.core.policy import Policy
 from selfrag_graph.corpus import Corpus
 from selfrag_graph.errors import InputError, validating
-from selfrag_graph.files import read_objects
-from selfrag_graph.passage import Passage
-from selfrag_graph.policy import Policy
 from selfrag_graph.roles import Backend, JudgeName, Request, Verdict
 from selfrag_graph.text.sentences import split_sentences
 from selfrag_graph.training.lines import token_for

@@ -11,7 +11,7 @@ import torch
 
 from selfrag_graph.backends.reflection.codec import Codec
 from selfrag_graph.backends.reflection.tokens import Token, paragraph, prompt
-from selfrag_graph.passage import Passage
+from selfrag_graph.base.passage import Passage
 
 __all__ = ["balance"]
 

@@ -5,9 +5,9 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from selfrag_graph.base.files import read_objects
+from selfrag_graph.base.passage import Passage
 from selfrag_graph.errors import InputError, validating
-from selfrag_graph.files import read_objects
-from selfrag_graph.passage import Passage
 from selfrag_graph.roles import LABELS, JudgeName, Request, Verdict
 from selfrag_graph.roles.labels import label_of
 

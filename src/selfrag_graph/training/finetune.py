@@ -13,11 +13,11 @@ from typing import Any
 import torch
 from transformers import PrinterCallback, TrainerCallback, TrainingArguments, set_seed
 
-from selfrag_graph.backends.pretrained import device, quiet
 from selfrag_graph.backends.reflection.codec import Codec
 from selfrag_graph.backends.reflection.source import MANIFEST, VERSION, Source
+from selfrag_graph.base.passage import digest
 from selfrag_graph.errors import InputError
-from selfrag_graph.passage import digest
+from selfrag_graph.models.pretrained import device, quiet
 from selfrag_graph.training.lines import Encoded, Line
 from selfrag_graph.training.packing import Row, pack
 from selfrag_graph.training.resumable import Progress

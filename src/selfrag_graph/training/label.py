@@ -8,14 +8,14 @@ from random import Random
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from selfrag_graph.base.files import read_objects
+from selfrag_graph.base.passage import Passage
 from selfrag_graph.corpus import Corpus
 from selfrag_graph.errors import InputError, validating
-from selfrag_graph.files import read_objects
-from selfrag_graph.passage import Passage
 from selfrag_graph.roles import Backend, JudgeName, Request, Writer
 from selfrag_graph.text.sentences import split_sentences
 from selfrag_graph.training.examples import Example
-from selfrag_graph.training.known import examples_from_answer, find, swapped
+from selfrag_graph.training.gold_labels import examples_from_answer, find, swapped
 
 __all__ = ["Labeller", "Question", "read_questions"]
 

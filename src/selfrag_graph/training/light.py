@@ -11,7 +11,7 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GroupKFold
 
-from selfrag_graph.backends.local import Critics
+from selfrag_graph.backends.local.backend import Critics
 from selfrag_graph.backends.local.trained import FILE, VERSION, features
 from selfrag_graph.errors import InputError
 from selfrag_graph.roles import JudgeName

@@ -17,8 +17,8 @@ from selfrag_graph.backends.reflection.tokens import (
     prompt,
     text_of,
 )
+from selfrag_graph.base.files import read_objects
 from selfrag_graph.errors import InputError, validating
-from selfrag_graph.files import read_objects
 from selfrag_graph.roles import JudgeName
 from selfrag_graph.text.sentences import split_sentences
 from selfrag_graph.training.examples import Example

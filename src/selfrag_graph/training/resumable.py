@@ -12,8 +12,8 @@ from typing import Any, TypeVar
 from filelock import FileLock, Timeout
 from pydantic import BaseModel
 
+from selfrag_graph.base.passage import digest
 from selfrag_graph.errors import InputError, TooLongError
-from selfrag_graph.passage import digest
 
 __all__ = ["Progress", "write_rows"]
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import torch
 
-from selfrag_graph.backends.pretrained import quiet
 from selfrag_graph.backends.reflection.source import MANIFEST, Source
 from selfrag_graph.errors import InputError
+from selfrag_graph.models.pretrained import quiet
 from selfrag_graph.training.balancing import balance
 from selfrag_graph.training.card import card
 

@@ -10,12 +10,12 @@ from selfrag_graph.backends.chat.client import Client, is_chat_model
 from selfrag_graph.backends.chat.judge import ChatJudge
 from selfrag_graph.backends.chat.prompts import PROMPTS, Prompt
 from selfrag_graph.backends.chat.writer import ChatWriter
+from selfrag_graph.base.passage import digest
+from selfrag_graph.base.sync_async import Stepwise
 from selfrag_graph.errors import InputError
-from selfrag_graph.passage import digest
-from selfrag_graph.patience import MAX_CONCURRENCY
+from selfrag_graph.models.retries import MAX_CONCURRENCY
 from selfrag_graph.roles import Draft, Judge, JudgeName, Role, Writer, WriterName
 from selfrag_graph.roles.base import each_apart
-from selfrag_graph.steps import Stepwise
 
 __all__ = ["ChatBackend"]
 

@@ -16,12 +16,12 @@ from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.runnables import Runnable, RunnableLambda
 
 from selfrag_graph.backends.chat.capping import Capped
+from selfrag_graph.base.sync_async import Steps, call
 from selfrag_graph.errors import InputError, ModelError, TooLongError
-from selfrag_graph.patience import Patience, is_passing
-from selfrag_graph.providers import without_secrets
+from selfrag_graph.models.providers import without_secrets
+from selfrag_graph.models.retries import Patience, is_retryable
 from selfrag_graph.roles import Cost
 from selfrag_graph.roles.labels import visible
-from selfrag_graph.steps import Steps, call
 
 __all__ = ["Client", "Exchange", "Render", "is_chat_model"]
 
@@ -191,7 +191,7 @@ def _may_pass(error: Exception) -> bool:
     if "insufficient_quota" in str(error):  # a 429 that waiting doesn't mend
         return False
     if isinstance(status := getattr(error, "status_code", None), int):
-        return is_passing(status)
+        return is_retryable(status)
     broken = isinstance(error, TimeoutError | ConnectionError | json.JSONDecodeError)
     return broken or getattr(error, "is_retryable", False)
 

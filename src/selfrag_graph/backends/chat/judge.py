@@ -9,10 +9,10 @@ from selfrag_graph.backends.chat.client import Client, Exchange
 from selfrag_graph.backends.chat.logprobs import Token, label_probabilities, lines_of
 from selfrag_graph.backends.chat.prompts import REPLIES, Prompt
 from selfrag_graph.backends.chat.rendering import compose, for_judge, shortened, tag
+from selfrag_graph.base.sync_async import Steps, Stepwise, call, call_each
 from selfrag_graph.roles import Cost, JudgeName, Request, Verdict
 from selfrag_graph.roles.base import each_apart
 from selfrag_graph.roles.labels import label_of, read_label
-from selfrag_graph.steps import Steps, Stepwise, call, call_each
 
 __all__ = ["ChatJudge"]
 

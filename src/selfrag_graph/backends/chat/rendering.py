@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
 
 from selfrag_graph.backends.chat.prompts import Prompt
-from selfrag_graph.passage import Passage
+from selfrag_graph.base.passage import Passage
 from selfrag_graph.roles import Request
 
 __all__ = ["compose", "conversation", "for_judge", "for_writer", "shortened", "tag", "unescape"]

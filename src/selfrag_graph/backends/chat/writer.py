@@ -14,8 +14,8 @@ from selfrag_graph.backends.chat.rendering import (
     shortened,
     unescape,
 )
+from selfrag_graph.base.sync_async import Steps
 from selfrag_graph.roles import Draft, Request
-from selfrag_graph.steps import Steps
 from selfrag_graph.text.markers import take_markers
 from selfrag_graph.text.sentences import split_sentences
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from selfrag_graph.backends.local.models import using
 from selfrag_graph.backends.local.reader import as_question
-from selfrag_graph.backends.pretrained import device
+from selfrag_graph.models.pretrained import device
 
 __all__ = ["MODEL", "UNANSWERABLE", "declining", "likelihoods"]
 

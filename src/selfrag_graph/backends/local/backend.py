@@ -8,7 +8,6 @@ from typing import Any
 
 from langchain_core.runnables import Runnable, RunnableLambda
 
-from selfrag_graph.backends.keywords import keyword_rewriter
 from selfrag_graph.backends.local import (
     choosing,
     extractive,
@@ -21,9 +20,11 @@ from selfrag_graph.backends.local import (
 from selfrag_graph.backends.local.models import fitted
 from selfrag_graph.backends.local.ranker import Ranker
 from selfrag_graph.backends.local.reader import Reader
+from selfrag_graph.backends.local.rewriter import keyword_rewriter
 from selfrag_graph.backends.local.trained import Trained
+from selfrag_graph.base.passage import digest
+from selfrag_graph.base.sync_async import Steps, Stepwise, call
 from selfrag_graph.errors import InputError
-from selfrag_graph.passage import digest
 from selfrag_graph.roles import (
     LABELS,
     Cost,
@@ -36,7 +37,6 @@ from selfrag_graph.roles import (
     Writer,
     WriterName,
 )
-from selfrag_graph.steps import Steps, Stepwise, call
 from selfrag_graph.text.language import is_english
 
 __all__ = ["Critics", "LocalBackend", "MultilingualBackend"]

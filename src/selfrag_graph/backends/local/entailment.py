@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from selfrag_graph.backends.local import answerer
 from selfrag_graph.backends.local.models import using
-from selfrag_graph.backends.pretrained import device
+from selfrag_graph.models.pretrained import device
 from selfrag_graph.text.words import coverage, covering, names, stem, words
 
 __all__ = ["MODELS", "Findings", "examine"]

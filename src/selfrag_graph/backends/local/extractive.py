@@ -6,7 +6,7 @@ from itertools import pairwise
 from selfrag_graph.backends.local.joining import joined
 from selfrag_graph.backends.local.ranker import Ranker
 from selfrag_graph.backends.local.reader import Phrase, Reader
-from selfrag_graph.passage import Passage
+from selfrag_graph.base.passage import Passage
 from selfrag_graph.roles import Draft, Request
 from selfrag_graph.text.discourse import REFERS_BACK, repeats
 from selfrag_graph.text.sentences import Span, split_sentences

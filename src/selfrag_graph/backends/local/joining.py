@@ -1,6 +1,6 @@
 """The local models read one text at a time, so a passage and its lead become one."""
 
-from selfrag_graph.passage import Passage
+from selfrag_graph.base.passage import Passage
 from selfrag_graph.roles import Request
 
 __all__ = ["joined"]

@@ -8,10 +8,10 @@ from functools import cache
 from importlib.resources import files
 from typing import Any
 
-from selfrag_graph.backends.lanes import SharedTokenizer, lane
-from selfrag_graph.backends.pretrained import TURN, device, for_inference, load_tokenizer, quiet
 from selfrag_graph.errors import TooLongError
-from selfrag_graph.hub import fetch
+from selfrag_graph.models.concurrency import SharedTokenizer, lane
+from selfrag_graph.models.hub import fetch
+from selfrag_graph.models.pretrained import TURN, device, for_inference, load_tokenizer, quiet
 
 __all__ = ["fitted", "pair_windows", "sigmoid", "tensors", "using"]
 

@@ -8,7 +8,7 @@ from langchain_core.messages import AIMessage, BaseMessage, convert_to_openai_me
 from langchain_core.outputs import ChatGeneration, ChatResult
 
 from selfrag_graph.backends.local.models import using
-from selfrag_graph.backends.pretrained import device
+from selfrag_graph.models.pretrained import device
 
 __all__ = ["PromptedModel"]
 

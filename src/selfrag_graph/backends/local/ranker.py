@@ -4,7 +4,7 @@ from functools import lru_cache
 
 from selfrag_graph.backends.local.joining import joined
 from selfrag_graph.backends.local.models import fitted, pair_windows, sigmoid, tensors, using
-from selfrag_graph.passage import Passage
+from selfrag_graph.base.passage import Passage
 from selfrag_graph.roles import Request, Verdict
 from selfrag_graph.text.quotes import find_quote
 from selfrag_graph.text.tables import as_prose

@@ -5,8 +5,8 @@ import re
 from selfrag_graph.backends.chat import ChatBackend
 from selfrag_graph.backends.local.gate import is_creative
 from selfrag_graph.backends.local.prompted import PromptedModel
+from selfrag_graph.base.sync_async import Steps, call
 from selfrag_graph.roles import Draft, Request
-from selfrag_graph.steps import Steps, call
 from selfrag_graph.text.words import terms
 
 __all__ = ["reply"]

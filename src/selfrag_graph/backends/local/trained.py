@@ -4,9 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
+from selfrag_graph.base.files import parse_object, read_text
 from selfrag_graph.errors import InputError
-from selfrag_graph.files import parse_object, read_text
-from selfrag_graph.onnx import OnnxEmbeddings
+from selfrag_graph.models.onnx import OnnxEmbeddings
 from selfrag_graph.roles import LABELS, JudgeName, Request, Verdict
 from selfrag_graph.text.words import coverage
 

@@ -10,9 +10,9 @@ from selfrag_graph.backends.local.joining import joined
 from selfrag_graph.backends.local.models import fitted, sigmoid
 from selfrag_graph.backends.local.ranker import Ranker
 from selfrag_graph.backends.local.reader import Reader
-from selfrag_graph.backends.local.siblings import missing_sibling
-from selfrag_graph.onnx import DEFAULT_EMBEDDER, OnnxEmbeddings
-from selfrag_graph.passage import Passage
+from selfrag_graph.backends.local.rules.entity_mismatch import missing_sibling
+from selfrag_graph.base.passage import Passage
+from selfrag_graph.models.onnx import DEFAULT_EMBEDDER, OnnxEmbeddings
 from selfrag_graph.roles import Request, Verdict
 from selfrag_graph.text.quotes import find_quote
 from selfrag_graph.text.sentences import split_sentences

@@ -6,15 +6,15 @@ from typing import Any
 
 from langchain_core.runnables import RunnableLambda
 
-from selfrag_graph.backends.keywords import keyword_rewriter
-from selfrag_graph.backends.pretrained import device, for_inference
+from selfrag_graph.backends.local.rewriter import keyword_rewriter
 from selfrag_graph.backends.reflection.codec import Codec
 from selfrag_graph.backends.reflection.engine import Engine
-from selfrag_graph.backends.reflection.roles import Roles
+from selfrag_graph.backends.reflection.roles import ReflectionRoles
 from selfrag_graph.backends.reflection.source import Source
 from selfrag_graph.errors import InputError, require_extra
-from selfrag_graph.patience import MAX_CONCURRENCY, TIMEOUT
-from selfrag_graph.providers import check_url
+from selfrag_graph.models.pretrained import device, for_inference
+from selfrag_graph.models.providers import check_url
+from selfrag_graph.models.retries import MAX_CONCURRENCY, TIMEOUT
 from selfrag_graph.roles import Judge, JudgeName, Role, Writer, WriterName
 
 __all__ = ["ReflectionBackend"]
@@ -25,7 +25,7 @@ _SMALL = 1e9
 class ReflectionBackend:
     """Every role from one model that was fine-tuned to write reflection tokens.
 
-    The model loads on first use. Roles from the same backend share its prefix cache.
+    The model loads on first use. ReflectionRoles from the same backend share its prefix cache.
 
     Args:
         model: A hub name or a folder, with a whole model or an adapter. None is the shipped one.
@@ -50,7 +50,7 @@ class ReflectionBackend:
         self._source = Source(None if model is None else os.fspath(model))
         self._base_url = base_url and check_url(base_url)
         self._cache_tokens, self._limits = cache_tokens, (timeout, max_concurrency)
-        self._loaded: Roles | None = None
+        self._loaded: ReflectionRoles | None = None
         self._loading = Lock()
 
     def judge(self, name: JudgeName) -> Judge:
@@ -65,11 +65,11 @@ class ReflectionBackend:
         whole = RunnableLambda(lambda batch: getattr(self._roles(), method)(batch), name=name)
         return Role(whole, identity=self._source.identity, remote=bool(self._base_url))
 
-    def _roles(self) -> Roles:
+    def _roles(self) -> ReflectionRoles:
         with self._loading:
             if self._loaded is None:
                 codec = self._source.codec()
-                self._loaded = Roles(self._source.name, codec, self._engine(codec))
+                self._loaded = ReflectionRoles(self._source.name, codec, self._engine(codec))
             return self._loaded
 
     def _engine(self, codec: Codec) -> Engine:

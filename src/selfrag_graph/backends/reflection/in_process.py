@@ -7,11 +7,11 @@ from typing import Any
 import torch
 from transformers import DynamicCache
 
-from selfrag_graph.backends.pretrained import TURN
 from selfrag_graph.backends.reflection.cache import Prefix, PrefixCache
 from selfrag_graph.backends.reflection.codec import Ids
 from selfrag_graph.backends.reflection.engine import Completion, Reading
 from selfrag_graph.errors import ModelError
+from selfrag_graph.models.pretrained import TURN
 
 __all__ = ["TransformersEngine"]
 

@@ -17,7 +17,7 @@ from selfrag_graph.backends.reflection.tokens import GROUPS, Token, prompt, text
 from selfrag_graph.errors import TooLongError
 from selfrag_graph.roles import Cost, Draft, Request, Segment, Verdict
 
-__all__ = ["Roles"]
+__all__ = ["ReflectionRoles"]
 
 _Reply = TypeVar("_Reply", Draft, Verdict)
 
@@ -34,7 +34,7 @@ class _Laid(NamedTuple):
     note: str | None = None
 
 
-class Roles:
+class ReflectionRoles:
     def __init__(self, name: str, codec: Codec, engine: Engine) -> None:
         self._name, self._codec, self._engine = name, codec, engine
         self._limit = min(_MAX_DRAFT, engine.context // 4)

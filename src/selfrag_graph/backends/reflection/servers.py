@@ -15,8 +15,8 @@ from selfrag_graph.backends.reflection.codec import Codec, Ids
 from selfrag_graph.backends.reflection.engine import Completion, Engine, Reading
 from selfrag_graph.backends.reflection.tokens import GROUPS
 from selfrag_graph.errors import InputError, ModelError
-from selfrag_graph.patience import RETRIES, Patience, is_passing
-from selfrag_graph.providers import without_secrets
+from selfrag_graph.models.providers import without_secrets
+from selfrag_graph.models.retries import RETRIES, Patience, is_retryable
 
 __all__ = ["connect"]
 
@@ -61,7 +61,7 @@ class _Http:
                 return response.raise_for_status().json()
             except (httpx.HTTPError, json.JSONDecodeError) as error:
                 refused = isinstance(error, httpx.HTTPStatusError)
-                final = refused and not is_passing(response.status_code)
+                final = refused and not is_retryable(response.status_code)
                 if final or (wait := patience.wait_after(error)) is None:
                     raise ModelError(self._explain(error, path)) from error
                 time.sleep(wait)

@@ -5,13 +5,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from selfrag_graph.backends.pretrained import TURN, load_tokenizer, quiet
 from selfrag_graph.backends.reflection.codec import SPACED, Codec
 from selfrag_graph.backends.reflection.tokens import Token
+from selfrag_graph.base.files import parse_object, read_text
+from selfrag_graph.base.passage import digest
 from selfrag_graph.errors import InputError
-from selfrag_graph.files import parse_object, read_text
-from selfrag_graph.hub import fetch
-from selfrag_graph.passage import digest
+from selfrag_graph.models.hub import fetch
+from selfrag_graph.models.pretrained import TURN, load_tokenizer, quiet
 
 __all__ = ["MANIFEST", "SHIPPED", "VERSION", "Source", "add_tokens", "make_room"]
 

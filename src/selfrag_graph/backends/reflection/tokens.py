@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from enum import Enum
 
-from selfrag_graph.passage import Passage
+from selfrag_graph.base.passage import Passage
 from selfrag_graph.roles import JudgeName
 from selfrag_graph.text.sentences import unwrapped
 

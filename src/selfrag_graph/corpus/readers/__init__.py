@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from importlib import import_module
 from pathlib import Path
 
+from selfrag_graph.base.passage import plain_json
 from selfrag_graph.corpus.chunking import title_in
 from selfrag_graph.corpus.records import Content, Record
 from selfrag_graph.errors import InputError
-from selfrag_graph.passage import plain_json
 
 __all__ = ["check_kind", "read_file"]
 

@@ -10,10 +10,10 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
+from selfrag_graph.base.files import decode
 from selfrag_graph.corpus.readers.grid import as_markdown
 from selfrag_graph.corpus.records import Content
 from selfrag_graph.errors import InputError
-from selfrag_graph.files import decode
 
 __all__ = ["read"]
 

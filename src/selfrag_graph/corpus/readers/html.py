@@ -11,10 +11,10 @@ from bs4 import BeautifulSoup, Tag
 from bs4.dammit import EncodingDetector
 from markdownify import MarkdownConverter
 
+from selfrag_graph.base.files import check_limit, decode
 from selfrag_graph.corpus.chunking import title_in
 from selfrag_graph.corpus.readers.grid import as_markdown
 from selfrag_graph.corpus.records import Content
-from selfrag_graph.files import check_limit, decode
 
 __all__ = ["content_of", "read"]
 

@@ -8,10 +8,10 @@ from typing import Any
 
 import yaml
 
+from selfrag_graph.base.files import check_limit, decode
 from selfrag_graph.corpus.chunking import FRONT_MATTER
 from selfrag_graph.corpus.records import Content
 from selfrag_graph.errors import InputError
-from selfrag_graph.files import check_limit, decode
 
 __all__ = ["read"]
 

@@ -4,8 +4,8 @@ import io
 import zipfile
 from pathlib import Path
 
+from selfrag_graph.base.files import MB, check_limit
 from selfrag_graph.errors import InputError
-from selfrag_graph.files import MB, check_limit
 
 __all__ = ["checked_archive"]
 

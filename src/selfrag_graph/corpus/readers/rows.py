@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+from selfrag_graph.base.files import decode, lines_of, parse_json
 from selfrag_graph.corpus.records import Content
 from selfrag_graph.errors import InputError
-from selfrag_graph.files import decode, lines_of, parse_json
 
 __all__ = ["read"]
 

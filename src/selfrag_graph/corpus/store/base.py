@@ -15,12 +15,12 @@ from chromadb.errors import ChromaError
 from fasteners import ReaderWriterLock
 from langchain_core.documents import Document
 
+from selfrag_graph.base.filters import Filter
 from selfrag_graph.corpus.records import Version
 from selfrag_graph.corpus.store.catalog import FORMAT, SCHEMA, Catalog, Mask, Vector
 from selfrag_graph.corpus.store.selection import Selection
 from selfrag_graph.corpus.store.vectors import Vectors
 from selfrag_graph.errors import InputError, StoreError
-from selfrag_graph.filters import Filter
 
 __all__ = ["Change", "Store"]
 

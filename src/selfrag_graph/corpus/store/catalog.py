@@ -9,8 +9,8 @@ import numpy as np
 from langchain_core.documents import Document
 from numpy.typing import NDArray
 
+from selfrag_graph.base.passage import CHUNK, subject
 from selfrag_graph.corpus.records import Chunk, Entry, Version
-from selfrag_graph.passage import CHUNK, subject
 from selfrag_graph.text.words import index_words, query_words
 
 __all__ = ["FORMAT", "SCHEMA", "Catalog", "Mask", "Vector"]

@@ -18,12 +18,12 @@ import numpy as np
 from chromadb.errors import ChromaError
 from filelock import FileLock, Timeout
 
+from selfrag_graph.base.files import MB
 from selfrag_graph.corpus.store.base import Change, Store
 from selfrag_graph.corpus.store.catalog import Catalog, Mask, Vector
 from selfrag_graph.corpus.store.embedded import Embedded
 from selfrag_graph.corpus.store.vectors import Vectors
 from selfrag_graph.errors import InputError
-from selfrag_graph.files import MB
 
 __all__ = ["CATALOG", "OWN_FILES", "LocalStore"]
 

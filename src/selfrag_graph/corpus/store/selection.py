@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from selfrag_graph.base.filters import Filter, compile_filter
 from selfrag_graph.corpus.store.catalog import Catalog, Mask
-from selfrag_graph.filters import Filter, compile_filter
 
 __all__ = ["Selection"]
 

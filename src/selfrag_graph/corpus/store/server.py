@@ -28,7 +28,7 @@ from selfrag_graph.corpus.store.base import Change, Store
 from selfrag_graph.corpus.store.catalog import FORMAT, Catalog, Mask, Vector
 from selfrag_graph.corpus.store.vectors import Vectors, batches
 from selfrag_graph.errors import InputError, StoreError
-from selfrag_graph.providers import without_secrets
+from selfrag_graph.models.providers import without_secrets
 
 __all__ = ["ServerStore", "shown"]
 

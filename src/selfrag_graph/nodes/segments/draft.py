@@ -1,14 +1,14 @@
 """What does each passage add to each path?"""
 
-from selfrag_graph.assessment import evidence_in, growing
+from selfrag_graph.base.passage import Passage
+from selfrag_graph.base.sync_async import Steps
+from selfrag_graph.core.assessment import evidence_in, growing
+from selfrag_graph.core.policy import Policy
+from selfrag_graph.core.state import Candidate, Path, State
+from selfrag_graph.nodes._plumbing.run import Node, NodeRun, node, record
 from selfrag_graph.nodes.draft import candidate_from, draftable
 from selfrag_graph.nodes.segments.paths import segments_of
-from selfrag_graph.nodes.visit import Node, Visit, node, record
-from selfrag_graph.passage import Passage
-from selfrag_graph.policy import Policy
 from selfrag_graph.roles import Draft, WriterLike, as_writer
-from selfrag_graph.state import Candidate, Path, State
-from selfrag_graph.steps import Steps
 from selfrag_graph.text.discourse import repeats
 from selfrag_graph.text.sentences import extended, split_sentences, steps_in
 
@@ -19,29 +19,29 @@ def draft_segment(writer: WriterLike, *, instructions: str | None = None) -> Nod
     """Adds to `beam` a longer path for each passage that adds something. It starts the beam too."""
     role = as_writer("writer", writer)
 
-    def logic(state: State, visit: Visit) -> Steps[State]:
+    def logic(state: State, run: NodeRun) -> Steps[State]:
         candidates, beam = state.get("candidates", []), [p.copy() for p in state.get("beam", [])]
         if not growing(state):
             # The empty draft records that these passages have been offered.
             candidates = [*candidates, candidate_from(Draft(text=""), draftable(state))]
             beam = [_start(candidates[-1])]
 
-        earlier = {at: segments_of(p, visit) for at, p in enumerate(beam) if p["step"] != "end"}
-        offers = [(at, offer) for at in earlier for offer in _offers(beam[at], state, visit.policy)]
+        earlier = {at: segments_of(p, run) for at, p in enumerate(beam) if p["step"] != "end"}
+        offers = [(at, offer) for at in earlier for offer in _offers(beam[at], state, run.policy)]
         requests = [
-            visit.request(
+            run.request(
                 passages=offer, earlier=earlier[at], one_sentence=True, instructions=instructions
             )
             for at, offer in offers
         ]
-        drafts = yield from visit.ask(role, requests)
+        drafts = yield from run.ask(role, requests)
         offered = [[passage.key for passage in offer] for _, offer in offers]
-        visit.note(drafts=[record(draft) for draft in drafts], offered=offered)
+        run.note(drafts=[record(draft) for draft in drafts], offered=offered)
 
         longer = []
         for at in earlier:
             own = [(o, draft) for (i, o), draft in zip(offers, drafts, strict=True) if i == at]
-            beam[at], children = _extensions(beam[at], at, own, visit.policy)
+            beam[at], children = _extensions(beam[at], at, own, run.policy)
             longer += children
         return {"candidates": candidates, "beam": [*beam, *longer], "route": None}
 

@@ -1,11 +1,11 @@
 """Does the next sentence need new evidence?"""
 
+from selfrag_graph.base.sync_async import Steps
+from selfrag_graph.core.scoring import step_of
+from selfrag_graph.core.state import State
+from selfrag_graph.nodes._plumbing.run import Node, NodeRun, node, record
 from selfrag_graph.nodes.segments.paths import segments_of
-from selfrag_graph.nodes.visit import Node, Visit, node, record
 from selfrag_graph.roles import JudgeLike, as_judge
-from selfrag_graph.scoring import step_of
-from selfrag_graph.state import State
-from selfrag_graph.steps import Steps
 
 __all__ = ["gate_segment"]
 
@@ -14,20 +14,20 @@ def gate_segment(judge: JudgeLike) -> Node:
     """Sets each undecided path's `step` to `retrieve`, `continue` or `no`."""
     role = as_judge("gate", judge)
 
-    def logic(state: State, visit: Visit) -> Steps[State]:
+    def logic(state: State, run: NodeRun) -> Steps[State]:
         beam = [path.copy() for path in state["beam"]]
         undecided = [path for path in beam if path["step"] == "gate"]
-        if visit.policy.gate == "always":
+        if run.policy.gate == "always":
             for path in undecided:
                 path["step"] = "retrieve"
             return {"beam": beam}
 
-        said = [segments_of(path, visit) for path in undecided]
-        requests = [visit.request(earlier=each, passages=each[-1].passages) for each in said]
-        verdicts = yield from visit.ask(role, requests)
+        said = [segments_of(path, run) for path in undecided]
+        requests = [run.request(earlier=each, passages=each[-1].passages) for each in said]
+        verdicts = yield from run.ask(role, requests)
         for path, verdict in zip(undecided, verdicts, strict=True):
-            path["step"] = step_of(verdict, visit.policy, holding=bool(path["next"]))
-        visit.note(
+            path["step"] = step_of(verdict, run.policy, holding=bool(path["next"]))
+        run.note(
             paths=[
                 {"text": path["text"], "step": path["step"], "verdict": record(verdict)}
                 for path, verdict in zip(undecided, verdicts, strict=True)

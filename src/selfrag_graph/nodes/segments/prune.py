@@ -1,11 +1,11 @@
 """Keep the best paths, and hand them over once none goes on."""
 
-from selfrag_graph import scoring
-from selfrag_graph.assessment import assess
-from selfrag_graph.nodes.usage import usage_of
-from selfrag_graph.nodes.visit import Node, Visit, node, out_of_budget
-from selfrag_graph.policy import Policy
-from selfrag_graph.state import Path, State
+from selfrag_graph.core import scoring
+from selfrag_graph.core.assessment import assess
+from selfrag_graph.core.policy import Policy
+from selfrag_graph.core.state import Path, State
+from selfrag_graph.core.trace import usage_of
+from selfrag_graph.nodes._plumbing.run import Node, NodeRun, node, out_of_budget
 
 __all__ = ["prune"]
 
@@ -13,8 +13,8 @@ __all__ = ["prune"]
 def prune() -> Node:
     """Routes to `gate_segment`, or to `utility` with the best whole paths in `candidates`."""
 
-    def logic(state: State, visit: Visit) -> State:
-        policy, beam = visit.policy, state.get("beam", [])
+    def logic(state: State, run: NodeRun) -> State:
+        policy, beam = run.policy, state.get("beam", [])
         longer, outgrown = _scored(state, policy)
         paths = [
             path | {"step": "retrieve" if path["step"] == "continue" else "end"}
@@ -24,13 +24,13 @@ def prune() -> Node:
         paths = sorted([*paths, *longer], key=lambda path: -(path["score"] or 0.0))
         paths = [*{path["text"]: path for path in reversed(paths)}.values()][::-1]
         unfinished = any(path["step"] != "end" for path in paths)
-        if unfinished and (out_of_budget(state) or not _room_for_a_round(state, visit)):
+        if unfinished and (out_of_budget(state) or not _room_for_a_round(state, run)):
             paths = [path | {"step": "end"} for path in paths]
 
         # An ended path takes no place from one that goes on.
         going = [path for path in paths if path["step"] != "end"][: policy.beam_width]
         ended = [path for path in paths if path["step"] == "end"][: policy.beam_width]
-        visit.note(beam=[{k: p[k] for k in ("text", "score", "step")} for p in going + ended])
+        run.note(beam=[{k: p[k] for k in ("text", "score", "step")} for p in going + ended])
         if going:
             return {"route": "gate_segment", "beam": going + ended}
         calls = usage_of(state.get("trace", [])).calls
@@ -63,8 +63,8 @@ def _scored(state: State, policy: Policy) -> tuple[list[Path], set[int | None]]:
     return scored, outgrown
 
 
-def _room_for_a_round(state: State, visit: Visit) -> bool:
+def _room_for_a_round(state: State, run: NodeRun) -> bool:
     """Time can't be set aside for the last rating, so there must be enough for two more rounds."""
-    trace, limit = state.get("trace", []), visit.policy.max_seconds
+    trace, limit = state.get("trace", []), run.policy.max_seconds
     spent, rounds = usage_of(trace).seconds, 1 + sum(e["node"] == "prune" for e in trace)
-    return (limit is None or spent + 2 * spent / rounds < limit) and visit.may_retry()
+    return (limit is None or spent + 2 * spent / rounds < limit) and run.may_retry()

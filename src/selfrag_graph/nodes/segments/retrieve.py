@@ -1,11 +1,11 @@
 """Search for the question and each path's last sentence."""
 
-from selfrag_graph.assessment import evidence_in
+from selfrag_graph.base.sync_async import Steps
+from selfrag_graph.core.assessment import evidence_in
+from selfrag_graph.core.state import State
+from selfrag_graph.nodes._plumbing.run import Node, NodeRun, node
 from selfrag_graph.nodes.retrieve import Sources
-from selfrag_graph.nodes.visit import Node, Visit, node
-from selfrag_graph.search import RetrieverLike
-from selfrag_graph.state import State
-from selfrag_graph.steps import Steps
+from selfrag_graph.roles.retriever import RetrieverLike
 from selfrag_graph.text.sentences import split_sentences
 
 __all__ = ["retrieve_segment"]
@@ -15,19 +15,19 @@ def retrieve_segment(retriever: RetrieverLike, *, fallback: RetrieverLike | None
     """Adds to `evidence`, and sets `next` on each path whose `step` is `retrieve`."""
     sources = Sources(retriever, fallback)
 
-    def logic(state: State, visit: Visit) -> Steps[State]:
+    def logic(state: State, run: NodeRun) -> Steps[State]:
         beam, held = [path.copy() for path in state["beam"]], evidence_in(state)
         found: dict[str, list[str]] = {}
         for path in beam:
             if path["step"] == "retrieve":
-                query = f"{visit.request().query} {split_sentences(path['text'])[-1].text}"
+                query = f"{run.request().query} {split_sentences(path['text'])[-1].text}"
                 if query not in found:
-                    passages = yield from sources.search(query, visit)
+                    passages = yield from sources.search(query, run)
                     found[query] = [passage.key for passage in passages]
                     held |= {p.key: p for p in passages if p.key not in held}
                 path["next"] = found[query]
         searches = [{"query": q, "found": [held[k].id for k in keys]} for q, keys in found.items()]
-        visit.note(searches=searches)
+        run.note(searches=searches)
         return {"beam": beam, "evidence": [passage.model_dump() for passage in held.values()]}
 
     return node("retrieve_segment", logic)

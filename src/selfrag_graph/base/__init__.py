@@ -1,0 +1,1 @@
+"""What every layer uses: passages, filters, files, and logic that runs sync or async."""

@@ -1,0 +1,1 @@
+"""What a run is made of: its state, policy, scores, trace and result."""

@@ -1,0 +1,130 @@
+"""A draft's sentences: what each is checked against, and what the verdicts say of it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from selfrag_graph.base.passage import Passage
+from selfrag_graph.core import scoring
+from selfrag_graph.core.policy import Policy
+from selfrag_graph.core.result import Citation, Sentence
+from selfrag_graph.core.state import Candidate
+from selfrag_graph.roles import Segment, Verdict
+from selfrag_graph.text.arithmetic import Derivation, derive
+from selfrag_graph.text.discourse import claims_nothing
+from selfrag_graph.text.quotes import find_quote
+from selfrag_graph.text.sentences import Span, split_sentences
+from selfrag_graph.text.words import covering
+
+__all__ = ["UNJUDGED", "Check", "Claim", "checks_of", "claims_of", "sums_in"]
+
+UNJUDGED = Verdict(source="unreadable")
+
+_NO_CLAIM = Verdict.by_rule("full", "it claims nothing")
+_MAX_TOGETHER = 3
+
+Evidence = Mapping[str, Passage]
+
+
+class Check(NamedTuple):
+    """One question for the support judge. Its verdict is stored under this."""
+
+    sentence: str
+    after: str
+    passages: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Claim:
+    """A sentence of a draft, with the best verdict among its checks."""
+
+    span: Span
+    verdict: Verdict
+    support: scoring.Support
+    backers: list[Passage]
+
+    @property
+    def idle(self) -> bool:
+        """It claims nothing, so it neither raises nor lowers a score."""
+        return self.verdict is _NO_CLAIM
+
+    @property
+    def removable(self) -> bool:
+        """A step, a row or a piece of code can't go without changing what the rest means."""
+        return self.support != "full" and self.span.kind in ("prose", "heading")
+
+    def as_sentence(self, question: str) -> Sentence:
+        text = self.span.text
+        return Sentence(
+            text=text,
+            support=self.support,
+            citations=[_cite(passage, text, question) for passage in self.backers],
+            derived=[d.working for d in sums_in(text, self.backers, question) if d.working],
+        )
+
+    def as_segment(self) -> Segment:
+        return Segment(text=self.span.text, passages=self.backers, support=self.support)
+
+
+def checks_of(candidate: Candidate, held: Evidence) -> list[tuple[Span, list[Check]]]:
+    """Each sentence is checked against each passage that it cites, and against them together."""
+    spans = split_sentences(candidate["text"]) if candidate["offered"] else []
+    found = []
+    for at, span in enumerate(spans):
+        cited = candidate["cites"].get(span.text)
+        keys = cited or candidate["used"]
+        together = keys
+        if len(keys) > _MAX_TOGETHER or not cited:
+            texts = [f"{held[key].heading} {held[key].text}" for key in keys]
+            together = [keys[i] for i in covering(span.text, texts, _MAX_TOGETHER)]
+        groups = [*((key,) for key in keys), *([tuple(together)] if len(together) > 1 else [])]
+        after = " ".join(earlier.text for earlier in spans[:at])
+        checks = [Check(span.text, after, group) for group in groups]
+        found.append((span, [] if claims_nothing(span.text) else checks))
+    return found
+
+
+def claims_of(
+    candidate: Candidate,
+    held: Evidence,
+    verdicts: Mapping[Check, Verdict],
+    policy: Policy,
+) -> list[Claim]:
+    def claim(span: Span, checks: list[Check]) -> Claim:
+        if not checks:
+            return Claim(span, _NO_CLAIM, "full", [])
+        said = {check: verdicts.get(check, UNJUDGED) for check in checks}
+        labels = {check: scoring.support_of(verdict, policy) for check, verdict in said.items()}
+
+        def merit(check: Check) -> tuple[int, int, float]:
+            rank = scoring.SUPPORTS.index(labels[check])
+            return rank, -len(check.passages), scoring.support(said[check])
+
+        best = max(checks, key=merit)
+        equals = [check for check in checks if merit(check)[:2] == merit(best)[:2]]
+        backers = [held[key] for check in equals for key in check.passages]
+        return Claim(span, said[best], labels[best], [] if labels[best] == "none" else backers)
+
+    return [claim(span, checks) for span, checks in checks_of(candidate, held)]
+
+
+def sums_in(sentence: str, passages: list[Passage], question: str) -> list[Derivation]:
+    evidence = "\n\n".join(f"{passage.heading}\n\n{passage.text}" for passage in passages)
+    return derive(sentence, evidence, question) if passages else []
+
+
+def _cite(passage: Passage, sentence: str, question: str) -> Citation:
+    start, end = find_quote(sentence, passage.text, question, passage.repeated)
+    page, url = passage.metadata.get("page"), passage.metadata.get("url")
+    if isinstance(page, int):  # the page on which the passage begins; a form feed ends each
+        page += passage.text.count("\f", 0, start)
+    return Citation(
+        id=passage.id,
+        source=passage.source,
+        title=passage.title,
+        quote=passage.text[start:end],
+        start=passage.start + start,
+        end=passage.start + end,
+        page=page if isinstance(page, int | str) else None,
+        url=url if isinstance(url, str) else None,
+    )

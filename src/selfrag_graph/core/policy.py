@@ -1,0 +1,167 @@
+"""The weights, thresholds and budgets that steer a graph."""
+
+from collections.abc import Mapping
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from selfrag_graph.base.files import parse_object, read_text
+from selfrag_graph.errors import validating
+
+__all__ = ["Certificate", "Policy"]
+
+Share = Annotated[float, Field(ge=0, le=1)]
+Weight = Annotated[float, Field(ge=0)]
+Retries = Annotated[int, Field(ge=0, le=100)]
+
+
+# These change no verdict and no choice, so a certificate doesn't depend on them.
+_UNCERTIFIED = {
+    *("version", "certificate", "abstention", "disagreement", "unanswered", "plain_may_decline"),
+    *("review", "require_filter", "max_question_chars"),
+}
+
+
+class Certificate(BaseModel):
+    """With this `certainty`, at most `max_error` of the answers from documents are wrong."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    max_error: Share
+    certainty: Share
+    questions: int
+    """How many it was tested on. It gave `answers` of them an answer, and `wrong` a wrong one."""
+    answers: int
+    wrong: int
+    stated_labels: bool
+    """Whether any judge then gave a bare label, without probabilities."""
+    setup: dict[str, Any]
+    """The graph, each role's models and prompts, and the policy's fields, as they were then."""
+
+
+class Policy(BaseModel):
+    """How a graph decides. Frozen; the defaults are the balanced preset."""
+
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True
+    )
+
+    version: Literal[1] = 1
+    """The format of a stored policy."""
+
+    gate: Literal["auto", "always", "on_topic"] = "auto"
+    """`always` retrieves for everything; `on_topic` declines all off topic but small talk."""
+    retrieval_threshold: Share = 0.2
+    """Retrieve when the gate's probability of needing evidence is above this."""
+    top_k: int = Field(default=5, ge=1)
+    """Passages kept from each search."""
+    drafts: Literal["auto", "per_passage", "pooled", "both", "best_first"] = "auto"
+    """`auto` is `pooled` for a chat model, `best_first` for the local one, else `per_passage`."""
+    relevance_margin: Share = 0.2
+    """With `best_first`, a passage further behind the best waits for the second chance."""
+    group_calls: bool = False
+    """A chat judge grades all passages in one call, and checks all sentences in one."""
+
+    relevance_weight: Weight = 1.0
+    support_weight: Weight = 1.0
+    utility_weight: Weight = 0.5
+    fluency_weight: Weight = 0.0
+    """The weight of exp(mean token log-probability), for writers that report it."""
+
+    min_relevance: Share = 0.25
+    """A passage scoring less is irrelevant."""
+    min_support: float = Field(default=0.5, gt=0, le=1)
+    """A sentence is backed when the probability of full support is at least this."""
+    min_utility: float = Field(default=0.1, ge=-1, le=1)
+    """A draft scoring less, on the scale from -1 to 1, doesn't answer the question."""
+    min_confidence: Share = 0.0
+    """Applied last, without a retry: a less confident answer is withheld."""
+    confidence_bias: float | None = None
+    """Set by `calibrate`. Confidence is then the logistic function of this plus the score."""
+    on_unsupported: Literal["redraft", "remove", "flag", "abstain"] = "redraft"
+    """What happens to a useful draft with a sentence that isn't backed."""
+
+    beam_width: int = Field(default=2, ge=1)
+    """The long graph keeps this many paths after each sentence."""
+    constraint: Literal["hard", "soft"] = "hard"
+    """`hard` drops a path whose new sentence has no support; `soft` only lowers its score."""
+    max_sentences: int = Field(default=6, ge=1, le=100)
+    """The long graph adds nothing to a path of this many sentences."""
+    max_words: int = Field(default=120, ge=1)
+    """The long graph adds no sentence that would take a path past this many words."""
+
+    max_rewrites: Retries = 1
+    """Searches with a rewritten query."""
+    max_redrafts: Retries = 1
+    """Drafts written again after a failed support check."""
+    second_chance: bool = True
+    """Before abstaining, draft once from the best-ranked passages that no writer has seen."""
+    max_calls: int | None = Field(default=None, ge=0)
+    """No step starts whose model calls would take the question past this many."""
+    max_seconds: float | None = Field(default=None, gt=0)
+    """No step calls a model or a retriever once the question has taken this long."""
+
+    max_question_chars: int = Field(default=20_000, ge=1)
+    """A longer question is refused."""
+
+    review: Literal["never", "always"] | Annotated[Share, Field(strict=True)] = "never"
+    """When a person decides on the answer. A number means: under that confidence."""
+    require_filter: bool = False
+    """A call without a filter is an error. A call's context can't turn this off."""
+    certificate: Certificate | None = None
+    """What `calibrate` proved of this policy."""
+
+    abstention: str = Field(
+        default="I could not find a reliable answer to that in the documents.", min_length=1
+    )
+    """The answer's text on an abstention."""
+    disagreement: str = Field(default="The documents disagree.", min_length=1)
+    """What opens an answer that gives two versions."""
+    unanswered: str = Field(default="I could not find an answer to", min_length=1)
+    """What comes before a part of the question that stays unanswered."""
+    plain_may_decline: bool = False
+    """The plain baseline's writer is told that it may decline."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _name_unknown_fields(cls, data: Any) -> Any:
+        for name in data if isinstance(data, Mapping) else ():
+            if name not in cls.model_fields:
+                close = get_close_matches(str(name), cls.model_fields, n=1)
+                hint = f"did you mean {close[0]!r}?" if close else "see Policy for the fields"
+                raise ValueError(f"unknown field {name!r} ({hint})")
+        return data
+
+    @classmethod
+    def strict(cls) -> Self:
+        """Fewer wrong answers, more abstentions."""
+        return cls(retrieval_threshold=0.05, min_support=0.8, min_utility=0.5, second_chance=False)
+
+    @classmethod
+    def balanced(cls) -> Self:
+        """The defaults."""
+        return cls()
+
+    @classmethod
+    def lenient(cls) -> Self:
+        """More answers; a sentence that isn't backed is flagged, not withheld."""
+        return cls(min_relevance=0.1, min_utility=-0.4, on_unsupported="flag")
+
+    @classmethod
+    def load(cls, path: str | Path) -> Self:
+        """Read a JSON file of fields, as `model_dump_json` writes it."""
+        fields = parse_object(read_text(Path(path)), f"the policy {path}")
+        with validating(f"policy {path}"):
+            return cls.model_validate(fields)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The fields that decide which answers are given."""
+        return self.model_dump(exclude=_UNCERTIFIED)
+
+    def replace(self, **fields: Any) -> Self:
+        """A validated copy with these fields changed."""
+        with validating("policy"):
+            return self.model_validate(self.model_dump() | fields)

@@ -1,0 +1,72 @@
+"""The support check alone, for text from anywhere."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+from pydantic import BaseModel, StringConstraints
+
+from selfrag_graph import nodes
+from selfrag_graph.backends.resolve import Resolver, RoleLike
+from selfrag_graph.base.passage import Passage
+from selfrag_graph.core.assessment import assess
+from selfrag_graph.core.claims import Claim
+from selfrag_graph.core.policy import Policy
+from selfrag_graph.core.result import Sentence
+from selfrag_graph.core.state import State
+from selfrag_graph.errors import ModelError, validating
+from selfrag_graph.nodes.draft import candidate_from
+from selfrag_graph.roles import Draft, Verdict
+from selfrag_graph.text.sentences import split_sentences
+
+__all__ = ["check", "claims_in"]
+
+
+class _Input(BaseModel):
+    answer: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+    passages: Sequence[Passage]
+    question: str
+    policy: Policy
+
+
+def check(
+    answer: str,
+    passages: Sequence[Any],
+    *,
+    judge: RoleLike = "critics",
+    question: str = "",
+    policy: Policy | None = None,
+) -> list[Sentence]:
+    """Each sentence of a text, with its support and the quotes that back it.
+
+    Args:
+        answer: The text to check.
+        passages: The evidence: strings, dicts with `text`, or LangChain documents.
+        judge: The support judge: a spec, a chat model, a backend or a function of a `Request`.
+        question: What the text answers, if that shows what its sentences refer to.
+        policy: For `min_support` and `group_calls`.
+    """
+    claims = claims_in(answer, passages, judge, question, policy or Policy())
+    return [claim.as_sentence(question) for claim in claims]
+
+
+def claims_in(
+    answer: str, passages: Sequence[Any], judge: RoleLike, question: str, policy: Policy
+) -> list[Claim]:
+    with validating("input"):
+        given = _Input(answer=answer, passages=passages, question=question, policy=policy)
+    held = Passage.distinct(given.passages)
+    if not held:
+        lacking = Verdict.by_rule("none", "there is no evidence")
+        return [Claim(span, lacking, "none", []) for span in split_sentences(given.answer)]
+    state: State = {
+        "question": question,
+        "policy": given.policy.model_dump() | {"max_calls": None, "max_seconds": None},
+        "evidence": [passage.model_dump() for passage in held],
+        "candidates": [candidate_from(Draft(text=given.answer), held)],
+    }
+    state |= nodes.support(Resolver("critics").judge("support", judge)).invoke(state)
+    claims = [claim for each in assess(state, given.policy) for claim in each.claims]
+    for claim in claims:
+        if not claim.verdict.probabilities:
+            raise ModelError(f"the judge's verdict can't be read: it {claim.verdict.note}")
+    return claims

@@ -1,0 +1,79 @@
+"""A graph and its corpus as an MCP server."""
+
+from typing import Annotated, Any
+
+import anyio
+from langchain_core.runnables import Runnable
+from mcp.server import MCPServer
+from mcp.server.mcpserver.exceptions import ToolError
+from mcp.types import CallToolResult, TextContent, ToolAnnotations
+from pydantic import Field
+
+from selfrag_graph.backends.resolve import RoleLike
+from selfrag_graph.base.filters import Filter
+from selfrag_graph.core.result import Answer
+from selfrag_graph.corpus import Corpus
+from selfrag_graph.errors import InputError, ModelError, StoreError
+from selfrag_graph.graphs.checking import check as check_text
+from selfrag_graph.graphs.compiled import policy_of
+from selfrag_graph.integrations.tool import DESCRIPTION, for_a_model
+
+__all__ = ["serving"]
+
+_READS = ToolAnnotations(read_only_hint=True, open_world_hint=False)
+_EXPECTED = (InputError, ModelError, StoreError)
+
+
+def serving(
+    graph: Runnable[Any, Any], corpus: Corpus, judge: RoleLike, context: dict[str, Any]
+) -> MCPServer[Any]:
+    """The filter is the host's, from `context`. No tool has an argument that could widen it."""
+    server: MCPServer[Any] = MCPServer("selfrag", log_level="WARNING")
+    filter: Filter | None = context["filter"]
+    policy = policy_of(graph, context.get("policy"))
+    if policy.require_filter and not filter:
+        raise InputError("the policy requires a filter: give --filter")
+    options: dict[str, Any] = {"context": context}
+
+    @server.tool(description=DESCRIPTION, annotations=_READS)
+    async def ask(question: str) -> CallToolResult:
+        try:
+            answer = Answer.model_validate(await graph.ainvoke({"question": question}, **options))
+        except _EXPECTED as error:
+            raise ToolError(str(error)) from error
+        return CallToolResult(
+            content=[TextContent(text=for_a_model(answer))],
+            structured_content=answer.model_dump(mode="json", exclude={"trace", "passages"}),
+        )
+
+    @server.tool(annotations=_READS)
+    async def search(query: str, k: Annotated[int, Field(ge=1, le=50)] = 5) -> list[dict[str, Any]]:
+        """The passages of the documents that best match a query. Nothing is checked."""
+        hits = await _in_thread(lambda: corpus.search(query, k=k, filter=filter))
+        return [
+            {"id": hit.id, "source": hit.metadata.get("source"), "text": hit.page_content}
+            for hit in hits
+        ]
+
+    @server.tool(annotations=_READS)
+    async def check(answer: str, passages: list[str] | None = None) -> list[dict[str, Any]]:
+        """Whether the passages back each sentence of a text: full, partial or none.
+
+        Without passages, the text is checked against the documents that best match it.
+        """
+
+        def checked() -> list[Any]:
+            evidence: Any = corpus.search(answer, filter=filter) if passages is None else passages
+            return check_text(answer, evidence, judge=judge, policy=policy)
+
+        return [sentence.model_dump() for sentence in await _in_thread(checked)]
+
+    return server
+
+
+async def _in_thread(work: Any) -> Any:
+    """The SDK tells the model the cause only of a `ToolError`."""
+    try:
+        return await anyio.to_thread.run_sync(work)
+    except _EXPECTED as error:
+        raise ToolError(str(error)) from error

@@ -1,0 +1,89 @@
+"""A graph as a LangChain tool."""
+
+from typing import Any
+
+from langchain_core.runnables import Runnable, RunnableConfig
+from langchain_core.tools import BaseTool, StructuredTool
+from pydantic import BaseModel, Field
+
+from selfrag_graph.core.result import Answer
+from selfrag_graph.core.state import Json
+from selfrag_graph.errors import InputError
+from selfrag_graph.nodes._plumbing.run import call_context
+
+__all__ = ["DESCRIPTION", "as_tool", "for_a_model"]
+
+DESCRIPTION = (
+    "Answers a question from the documents, with each sentence checked and cited, or says that "
+    "they hold no reliable answer. Ask one question that makes sense on its own."
+)
+
+_CAVEATS = {
+    "direct": "No documents were consulted, and nothing was checked.",
+    "unchecked": "Nothing was checked against the documents.",
+    "partial": "The documents don't back the sentences marked (unverified).",
+}
+
+
+class _Arguments(BaseModel):
+    question: str = Field(description="A whole question that needs no earlier message.")
+
+
+def as_tool(
+    graph: Runnable[Any, Any],
+    name: str = "ask_documents",
+    description: str = DESCRIPTION,
+    *,
+    context: Json | None = None,
+) -> BaseTool:
+    """A tool whose text is the cited answer, and whose artifact is the whole result.
+
+    The model gives only the question. The filter and the policy come from `context`, and from the
+    context of the agent that calls the tool. If both have a filter, both hold.
+    """
+    if unknown := (context or {}).keys() - {"filter", "policy"}:
+        raise InputError(f'a context has "filter" and "policy", and no {min(unknown)!r}')
+
+    def options() -> Json:
+        agents, own = {**call_context()}, context or {}
+        filters = [each["filter"] for each in (agents, own) if each.get("filter")]
+        both = {"filter": {"$and": filters} if filters[1:] else filters[0]} if filters else {}
+        return {"context": agents | own | both}
+
+    def ask(question: str, config: RunnableConfig) -> tuple[str, Json]:
+        return _told(graph.invoke({"question": question}, config, **options()))
+
+    async def aask(question: str, config: RunnableConfig) -> tuple[str, Json]:
+        return _told(await graph.ainvoke({"question": question}, config, **options()))
+
+    return StructuredTool.from_function(
+        ask,
+        aask,
+        name=name,
+        description=description,
+        args_schema=_Arguments,
+        response_format="content_and_artifact",
+    )
+
+
+def for_a_model(answer: Answer) -> str:
+    if answer.status == "abstained":
+        return (
+            f"NO ANSWER ({answer.reason}). {answer.answer} "
+            "Tell the user so, and don't answer from your own knowledge."
+        )
+    sources = [
+        f"[{number}] {c.url or c.source or c.id}{f', page {c.page}' if c.page else ''}"
+        + ("" if (c.url or c.source or c.id).endswith(c.id) else f" ({c.title or c.id})")
+        for number, c in enumerate(answer.citations, 1)
+    ]
+    parts = [answer.marked(), _CAVEATS.get(answer.status), "\n".join(sources)]
+    return "\n\n".join(filter(None, parts))
+
+
+def _told(result: Json) -> tuple[str, Json]:
+    if "__interrupt__" in result:
+        raise InputError(
+            "the answer awaits review: call the tool from an agent with a checkpointer"
+        )
+    return for_a_model(Answer.model_validate(result)), result

@@ -1,0 +1,1 @@
+"""Fetching, loading and calling models."""

@@ -1,0 +1,80 @@
+"""What the nodes that end a question share."""
+
+import logging
+from collections.abc import Callable
+
+from langchain_core.messages import AIMessage
+
+from selfrag_graph.base.passage import Passage
+from selfrag_graph.core.assessment import evidence_in
+from selfrag_graph.core.result import Answer
+from selfrag_graph.core.state import Json, State
+from selfrag_graph.core.trace import usage_of
+from selfrag_graph.errors import ModelError
+from selfrag_graph.events import closing_events
+from selfrag_graph.nodes._plumbing.memory import remembered
+from selfrag_graph.nodes._plumbing.run import Node, NodeRun, node, send
+
+__all__ = ["ending", "has_stated_labels", "passages_of"]
+
+
+logger = logging.getLogger(__name__)
+
+_STATED = "it was made with probabilities, and a judge now gave a bare label"
+
+
+def ending(name: str, logic: Callable[[State, NodeRun], State]) -> Node:
+    """A last node: to the fields that `logic` gives, it adds the rest of the result."""
+
+    def complete(state: State, run: NodeRun) -> State:
+        result: State = {
+            "reason": None,
+            "confidence": None,
+            "conflict": False,
+            "unanswered": [],
+            "sentences": [],
+            "passages": passages_of(state),
+            "usage": usage_of(state.get("trace", [])).model_dump(),
+            **logic(state, run),
+        }
+        run.note(status=result["status"])
+        _raise_deferred_fault(state, result)
+        proof = run.policy.certificate
+        if proof and not proof.stated_labels and has_stated_labels(state.get("trace", [])):
+            run.note(uncertified=_STATED)
+            logger.warning("the policy's certificate doesn't cover this answer: %s", _STATED)
+        for event in closing_events({**result}):
+            send(event)
+        if state.get("replies"):
+            result["messages"] = [
+                _message(Answer.model_validate({**result, "question": state["question"]}))
+            ]
+        return {**result, "memory": remembered(state, result)}
+
+    return node(name, complete, quiet=True)
+
+
+def passages_of(state: State) -> list[Json]:
+    """Every passage of this turn, best first."""
+    held = [*map(Passage.model_validate, state.get("set_aside", [])), *evidence_in(state).values()]
+    best_first = sorted(held, key=lambda passage: -(passage.relevance or 0.0))
+    return [passage.model_dump() for passage in Passage.distinct(best_first)]
+
+
+def has_stated_labels(trace: list[Json]) -> bool:
+    """Among the verdicts that confidence is made of."""
+    judged = [each for entry in trace for each in entry.get("passages") or entry.get("checks", [])]
+    return any(each["verdict"]["source"] == "stated" for each in judged)
+
+
+def _raise_deferred_fault(state: State, result: State) -> None:
+    """The call that failed may have held the answer, so "there is none" would be untrue."""
+    faults = [fault for entry in state.get("trace", []) for fault in entry.get("faults", [])]
+    lacking = result["status"] == "abstained" or result["unanswered"]
+    if faults and lacking and not state.get("review"):
+        raise ModelError(faults[0])
+
+
+def _message(answer: Answer) -> AIMessage:
+    about = answer.model_dump(include={"status", "reason", "confidence", "sentences"})
+    return AIMessage(answer.markdown(), response_metadata={"selfrag": about})

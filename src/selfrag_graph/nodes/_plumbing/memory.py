@@ -1,0 +1,39 @@
+"""What a thread carries from one turn to the next. It is bounded, however long the thread."""
+
+from selfrag_graph.base.passage import Passage
+from selfrag_graph.core.state import Json, Memory, State
+
+__all__ = ["cited", "recalled", "remembered"]
+
+_MESSAGES, _CHARS = 8, 2000
+
+
+def recalled(state: State, filter: Json | None) -> Memory:
+    """Nothing outlives a change of filter, because earlier answers quote their passages."""
+    memory = state.get("memory")
+    same = memory and memory["filter"] == filter
+    return memory if memory and same else {"messages": [], "passages": [], "filter": filter}
+
+
+def remembered(state: State, result: State) -> Memory:
+    """The conversation with this turn, and the retriever's passages that it cites."""
+    turn = [("user", state["question"]), ("assistant", result["answer"] or "")]
+    messages = [*((m["role"], m["content"]) for m in state.get("conversation", [])), *turn]
+    passages = [
+        p for p in cited(result["passages"], result["sentences"]) if p.origin == "retriever"
+    ]
+    earlier = recalled(state, state.get("filter"))["passages"]
+    return {
+        "messages": [{"role": r, "content": text[:_CHARS]} for r, text in messages[-_MESSAGES:]],
+        "passages": earlier if result["status"] == "direct" else [p.model_dump() for p in passages],
+        "filter": state.get("filter"),
+    }
+
+
+def cited(passages: list[Json], sentences: list[Json]) -> list[Passage]:
+    citations = [citation for sentence in sentences for citation in sentence["citations"]]
+    return [
+        passage
+        for passage in map(Passage.model_validate, passages)
+        if any(c["id"] == passage.id and c["quote"] in passage.text for c in citations)
+    ]

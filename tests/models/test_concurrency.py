@@ -1,0 +1,101 @@
+"""Local models that run side by side."""
+
+import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import torch
+from transformers import AutoModelForSequenceClassification
+
+from selfrag_graph.backends.local import entailment, multilingual
+from selfrag_graph.backends.local.models import pair_windows, using
+from selfrag_graph.backends.local.ranker import Ranker
+from selfrag_graph.cli import ask
+from selfrag_graph.models import concurrency
+
+
+@pytest.fixture
+def four_cores(monkeypatch):
+    monkeypatch.setattr(concurrency, "device", lambda: "cpu")
+    before = torch.get_num_threads()
+    torch.set_num_threads(4)
+    yield
+    torch.set_num_threads(before)
+
+
+def meet(count):
+    """Whether that many threads can be in their lanes at once."""
+    barrier = threading.Barrier(count, timeout=1)
+
+    def run(_):
+        with concurrency.lane():
+            barrier.wait()
+
+    with ThreadPoolExecutor(count) as pool:
+        return not any(done.exception() for done in [pool.submit(run, n) for n in range(count)])
+
+
+@pytest.mark.parametrize(("most", "count", "threads"), [(1, 1, 4), (2, 2, 2), (3, 2, 2), (9, 4, 1)])
+def test_the_cores_are_divided_and_then_given_back(four_cores, most, count, threads):
+    with concurrency.side_by_side(most) as given, ThreadPoolExecutor(1) as pool:
+        assert (given, pool.submit(torch.get_num_threads).result()) == (count, threads)
+        assert (meet(count), meet(count + 1)) == (True, False)
+    assert (torch.get_num_threads(), meet(2)) == (4, False)
+
+
+def test_on_a_gpu_models_still_take_turns(four_cores, monkeypatch):
+    monkeypatch.setattr(concurrency, "device", lambda: "cuda")
+    with concurrency.side_by_side(2) as given:
+        assert (given, torch.get_num_threads(), meet(2)) == (1, 4, False)
+
+
+@pytest.mark.models
+def test_one_threads_truncation_never_reaches_another(four_cores):
+    def lengths(_):
+        with using(Ranker().model, "SequenceClassification") as (tokenizer, _):
+            windows = pair_windows(tokenizer, "why", "word " * 900)
+            whole = tokenizer("word " * 900, verbose=False).input_ids
+            return max(len(window.ids) for window in windows), len(whole)
+
+    with concurrency.side_by_side(4), ThreadPoolExecutor(4) as pool:
+        assert set(pool.map(lengths, range(400))) == {(512, 902)}
+
+
+@pytest.mark.models
+@pytest.mark.parametrize("name", [Ranker().model, multilingual.MODEL, entailment._NLI])
+def test_a_classifier_that_skips_the_other_tokens_gives_the_same_scores(name):
+    whole = AutoModelForSequenceClassification.from_pretrained(name, dtype=torch.float32)
+    with using(name, "SequenceClassification") as (tokenizer, model):
+        inputs = tokenizer("How long do refunds take?", "They take 5 days.", return_tensors="pt")
+        expected = whole(**inputs).logits
+        found = model(**inputs.to(model.device)).logits.cpu()
+    torch.testing.assert_close(found, expected, atol=1e-3, rtol=0)
+
+
+@pytest.mark.models
+def test_a_batch_side_by_side_gives_the_answers_of_one_at_a_time(
+    four_cores, selfrag, handbook_path, tmp_path, monkeypatch
+):
+    questions = ["How long do refunds take?", "How much is express shipping?", "Who is the CEO?"]
+    batch, store = tmp_path / "batch.jsonl", ["--store", tmp_path / "store"]
+    batch.write_text("\n".join(json.dumps({"question": question}) for question in questions))
+    selfrag("index", handbook_path, *store)
+    run_batch, shares = ask.run_batch, []
+
+    def watched(*arguments):
+        shares.append((arguments[-1], torch.get_num_threads()))
+        return run_batch(*arguments)
+
+    def answers(*options):
+        results = map(
+            json.loads, selfrag("ask", "--batch", batch, *store, *options)[1].splitlines()
+        )
+        return [(result["answer"], result["status"]) for result in results]
+
+    monkeypatch.setattr(ask, "run_batch", watched)
+    together = answers()
+    assert [status for _, status in together] == ["supported", "supported", "abstained"]
+    assert together == answers("--jobs=1")
+    assert together == answers("--set", "max_seconds=600")
+    assert shares == [(2, 2), (1, 4), (1, 4)]
