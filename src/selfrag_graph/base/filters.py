@@ -10,7 +10,7 @@ from typing import Any
 
 from selfrag_graph.errors import InputError
 
-__all__ = ["Filter", "Predicate", "compile_filter"]
+__all__ = ["Filter", "Predicate", "compile_filter", "restricts"]
 
 Filter = Mapping[str, Any]
 Predicate = Callable[[Mapping[str, Any]], bool]
@@ -32,6 +32,17 @@ def compile_filter(filter: Filter) -> Predicate:
         raise InputError(f'a filter is an object such as {{"team": "hr"}}, not {filter!r}')
     tests = [_clause(key, value) for key, value in filter.items()]
     return lambda metadata: all(test(metadata) for test in tests)
+
+
+def restricts(filter: Filter | None) -> bool:
+    """Whether a valid filter can exclude a document. `{}` can't, nor `{"$or": [{"a": 1}, {}]}`."""
+
+    def excludes(key: str, value: Any) -> bool:
+        if key in ("$and", "$or"):
+            return (any if key == "$and" else all)(map(restricts, value))
+        return not (isinstance(value, Mapping) and [*value] == ["$nin"] and not value["$nin"])
+
+    return any(excludes(key, value) for key, value in (filter or {}).items())
 
 
 def _clause(key: str, value: Any) -> Predicate:

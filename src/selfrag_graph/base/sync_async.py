@@ -4,13 +4,16 @@ The logic is a generator. It yields a `Call` wherever it needs a runnable, and g
 or the exception raised at that point. `Stepwise` drives it with `batch` or with `abatch`.
 """
 
+import asyncio
+import threading
 from collections.abc import Callable, Generator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any, Generic, TypeVar, cast
 
-from langchain_core.runnables import Runnable, RunnableConfig
+from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
 
-__all__ = ["Call", "Steps", "Stepwise", "call", "call_each"]
+__all__ = ["Call", "Steps", "Stepwise", "as_runnable", "call", "call_each", "settle"]
 
 In = TypeVar("In")
 Out = TypeVar("Out")
@@ -30,6 +33,7 @@ class Call:
 
 
 _MAX_CONCURRENCY = 256
+_STARTING = threading.Lock()
 
 Steps = Generator[Call, list[Any], Out]
 Logic = Callable[[In], Steps[Out] | Out]
@@ -65,6 +69,28 @@ class Stepwise(Runnable[In, Out], Generic[In, Out]):
         return await self._acall_with_config(cast(Any, _adrive), input, config, logic=self.logic)
 
 
+def as_runnable(function: Any, name: str | None = None) -> Runnable[Any, Any]:
+    """Wrap a user's function, so that an async one works under `invoke` too."""
+    wrapped = function if isinstance(function, Runnable) else RunnableLambda(function, name=name)
+    if not isinstance(wrapped, RunnableLambda) or hasattr(wrapped, "func"):
+        return wrapped
+
+    def wait_for(input: Any, config: RunnableConfig) -> Any:
+        with _STARTING:
+            loop = _background_loop()
+        return asyncio.run_coroutine_threadsafe(wrapped.ainvoke(input, config), loop).result()
+
+    return RunnableLambda(wait_for, wrapped.afunc, name=wrapped.get_name())
+
+
+@cache
+def _background_loop() -> asyncio.AbstractEventLoop:
+    """One loop for all calls: a notebook's own is busy, and async clients stay bound to theirs."""
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, daemon=True).start()
+    return loop
+
+
 def _drive(input: In, config: RunnableConfig, logic: Logic[In, Out]) -> Out:
     steps = settle(logic(input))
     try:
@@ -98,7 +124,7 @@ async def _adrive(input: In, config: RunnableConfig, logic: Logic[In, Out]) -> O
 
 
 def settle(outcome: Steps[Out] | Out) -> Steps[Out]:
-    """The value of logic that may or may not be a generator."""
+    """Run logic to its value, whether it is a generator of calls or a plain result."""
     if isinstance(outcome, Generator):
         return (yield from outcome)
     return outcome

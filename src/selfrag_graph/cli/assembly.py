@@ -32,7 +32,7 @@ class Assembly:
         self.policy = policy_from(args) if args.policy or args.set else None
         self.context: dict[str, Any] = {"filter": filter_from(args)}
         if self.policy:
-            self.context["policy"] = self.policy.model_dump()
+            self.context["policy"] = self.policy
             if self.policy.review != "never" and args.command not in ("eval", "calibrate"):
                 raise InputError(
                     "review waits for a person, so it needs Python: --set review=never"

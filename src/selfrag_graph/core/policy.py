@@ -8,9 +8,9 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from selfrag_graph.base.files import parse_object, read_text
-from selfrag_graph.errors import validating
+from selfrag_graph.errors import InputError, validating
 
-__all__ = ["Certificate", "Policy"]
+__all__ = ["Certificate", "Policy", "fields_in"]
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Weight = Annotated[float, Field(ge=0)]
@@ -21,6 +21,10 @@ Retries = Annotated[int, Field(ge=0, le=100)]
 _UNCERTIFIED = {
     *("version", "certificate", "abstention", "disagreement", "unanswered", "plain_may_decline"),
     *("review", "require_filter", "max_question_chars"),
+}
+_PRESET = {
+    *("retrieval_threshold", "min_relevance", "min_support", "min_utility"),
+    *("second_chance", "on_unsupported"),
 }
 
 
@@ -42,7 +46,11 @@ class Certificate(BaseModel):
 
 
 class Policy(BaseModel):
-    """How a graph decides. Frozen; the defaults are the balanced preset."""
+    """How a graph decides. Frozen; the defaults are the balanced preset.
+
+    In a call's context, it changes only the fields that it was given: `Policy(top_k=3)` there
+    leaves the graph's review and thresholds in force.
+    """
 
     model_config = ConfigDict(
         frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True
@@ -137,17 +145,19 @@ class Policy(BaseModel):
     @classmethod
     def strict(cls) -> Self:
         """Fewer wrong answers, more abstentions."""
-        return cls(retrieval_threshold=0.05, min_support=0.8, min_utility=0.5, second_chance=False)
+        return cls.balanced().replace(
+            retrieval_threshold=0.05, min_support=0.8, min_utility=0.5, second_chance=False
+        )
 
     @classmethod
     def balanced(cls) -> Self:
-        """The defaults."""
-        return cls()
+        """The defaults. Like the other presets, it sets each field in which they differ."""
+        return cls.model_validate(cls().model_dump(include=_PRESET))
 
     @classmethod
     def lenient(cls) -> Self:
         """More answers; a sentence that isn't backed is flagged, not withheld."""
-        return cls(min_relevance=0.1, min_utility=-0.4, on_unsupported="flag")
+        return cls.balanced().replace(min_relevance=0.1, min_utility=-0.4, on_unsupported="flag")
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
@@ -164,4 +174,18 @@ class Policy(BaseModel):
     def replace(self, **fields: Any) -> Self:
         """A validated copy with these fields changed."""
         with validating("policy"):
-            return self.model_validate(self.model_dump() | fields)
+            return self.model_validate(fields_in(self) | fields)
+
+    def overridden_by(self, override: "Policy | Mapping[str, Any] | None") -> Self:
+        """Apply the fields that a call names. It can't turn `require_filter` off."""
+        required = {"require_filter": True} if self.require_filter else {}
+        return self.replace(**fields_in(override) | required)
+
+
+def fields_in(policy: Policy | Mapping[str, Any] | None) -> dict[str, Any]:
+    """The fields that a policy was given, without those that it has by default."""
+    if isinstance(policy, Policy):
+        return policy.model_dump(exclude_unset=True)
+    if not isinstance(policy, Mapping | None):
+        raise InputError(f"the context's policy is a Policy or a dict of fields, not {policy!r}")
+    return dict(policy or {})

@@ -59,7 +59,7 @@ def step_at_fault(case: Case) -> str | None:
 def decisions(case: Case) -> Iterator[tuple[str, bool]]:
     """Each decision that the labels can check, and whether it was right."""
     question, found = case.question, telling(case)
-    for route in [e.get("route") for e in case.result.trace if e["node"] == "gate"]:
+    for route in [e["route"] for e in case.result.trace if e["node"] == "gate" and "route" in e]:
         if question.retrieve is False:
             yield "gate_replies", route == "direct"
         else:

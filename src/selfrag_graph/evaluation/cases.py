@@ -58,7 +58,7 @@ class Runner:
             def answer() -> Json:
                 with validating("result from the graph"):
                     result = Answer.model_validate(alone.invoke(input, **options))
-                _insist_on_a_fair_run(result, context["policy"])
+                _check_run(result, context["policy"])
                 return result.model_dump(mode="json")
 
             result = self.journal.once([known.get("setup"), context, input], answer)
@@ -73,9 +73,7 @@ class Runner:
             pool.shutdown(cancel_futures=True)
 
     def _graded(self, question: Question, result: Answer) -> Case:
-        seen = [
-            c for entry in result.trace if entry["node"] == "select" for c in entry["candidates"]
-        ]
+        seen = [draft for entry in result.trace for draft in entry.get("candidates", [])]
         distinct = {draft["text"]: draft for draft in seen if not draft["direct"]}
         drafts = [
             d | {"right": self.grader.is_right(question, text)} for text, d in distinct.items()
@@ -89,7 +87,8 @@ class Runner:
         return Case(question, result, "right" if right else "wrong", drafts)
 
 
-def _insist_on_a_fair_run(result: Answer, policy: Any) -> None:
+def _check_run(result: Answer, policy: Any) -> None:
+    """Refuse to score a run in which a call failed, or which ran under another policy."""
     for entry in result.trace:
         if entry.get("faults"):
             raise ModelError(entry["faults"][0])

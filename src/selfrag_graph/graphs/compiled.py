@@ -78,6 +78,4 @@ def about(graph: Runnable[Any, Any]) -> Json:
 
 def policy_of(graph: Runnable[Any, Any], override: Policy | Mapping[str, Any] | None) -> Policy:
     """The graph's own policy, as a call's context would change it."""
-    own = Policy.model_validate(about(graph).get("policy", {}))
-    chosen = override if isinstance(override, Policy) else own.replace(**override or {})
-    return chosen.replace(require_filter=own.require_filter or chosen.require_filter)
+    return Policy.model_validate(about(graph).get("policy", {})).overridden_by(override)

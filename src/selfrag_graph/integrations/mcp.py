@@ -10,7 +10,7 @@ from mcp.types import CallToolResult, TextContent, ToolAnnotations
 from pydantic import Field
 
 from selfrag_graph.backends.resolve import RoleLike
-from selfrag_graph.base.filters import Filter
+from selfrag_graph.base.filters import Filter, restricts
 from selfrag_graph.core.result import Answer
 from selfrag_graph.corpus import Corpus
 from selfrag_graph.errors import InputError, ModelError, StoreError
@@ -31,8 +31,8 @@ def serving(
     server: MCPServer[Any] = MCPServer("selfrag", log_level="WARNING")
     filter: Filter | None = context["filter"]
     policy = policy_of(graph, context.get("policy"))
-    if policy.require_filter and not filter:
-        raise InputError("the policy requires a filter: give --filter")
+    if policy.require_filter and not restricts(filter):
+        raise InputError("the policy requires a filter that excludes something: give --filter")
     options: dict[str, Any] = {"context": context}
 
     @server.tool(description=DESCRIPTION, annotations=_READS)

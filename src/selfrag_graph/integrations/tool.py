@@ -6,6 +6,7 @@ from langchain_core.runnables import Runnable, RunnableConfig
 from langchain_core.tools import BaseTool, StructuredTool
 from pydantic import BaseModel, Field
 
+from selfrag_graph.core.policy import fields_in
 from selfrag_graph.core.result import Answer
 from selfrag_graph.core.state import Json
 from selfrag_graph.errors import InputError
@@ -39,7 +40,8 @@ def as_tool(
     """A tool whose text is the cited answer, and whose artifact is the whole result.
 
     The model gives only the question. The filter and the policy come from `context`, and from the
-    context of the agent that calls the tool. If both have a filter, both hold.
+    context of the agent that calls the tool. If both have a filter, both hold. If both have a
+    policy, the tool's changes only the fields that it names.
     """
     if unknown := (context or {}).keys() - {"filter", "policy"}:
         raise InputError(f'a context has "filter" and "policy", and no {min(unknown)!r}')
@@ -48,13 +50,14 @@ def as_tool(
         agents, own = {**call_context()}, context or {}
         filters = [each["filter"] for each in (agents, own) if each.get("filter")]
         both = {"filter": {"$and": filters} if filters[1:] else filters[0]} if filters else {}
-        return {"context": agents | own | both}
+        policy = fields_in(agents.get("policy")) | fields_in(own.get("policy"))
+        return {"context": agents | own | both | {"policy": policy}}
 
     def ask(question: str, config: RunnableConfig) -> tuple[str, Json]:
-        return _told(graph.invoke({"question": question}, config, **options()))
+        return _content_and_artifact(graph.invoke({"question": question}, config, **options()))
 
     async def aask(question: str, config: RunnableConfig) -> tuple[str, Json]:
-        return _told(await graph.ainvoke({"question": question}, config, **options()))
+        return _content_and_artifact(await graph.ainvoke({"question": question}, config, **options()))
 
     return StructuredTool.from_function(
         ask,
@@ -67,6 +70,7 @@ def as_tool(
 
 
 def for_a_model(answer: Answer) -> str:
+    """Write the answer as an agent's model reads it: with `[1]` markers, caveats and sources."""
     if answer.status == "abstained":
         return (
             f"NO ANSWER ({answer.reason}). {answer.answer} "
@@ -81,7 +85,7 @@ def for_a_model(answer: Answer) -> str:
     return "\n\n".join(filter(None, parts))
 
 
-def _told(result: Json) -> tuple[str, Json]:
+def _content_and_artifact(result: Json) -> tuple[str, Json]:
     if "__interrupt__" in result:
         raise InputError(
             "the answer awaits review: call the tool from an agent with a checkpointer"

@@ -7,7 +7,7 @@ from typing import Any
 from langchain_core.runnables import ensure_config
 from langgraph.constants import CONFIG_KEY_CHECKPOINTER
 
-from selfrag_graph.base.filters import compile_filter
+from selfrag_graph.base.filters import compile_filter, restricts
 from selfrag_graph.base.passage import Passage, plain_json
 from selfrag_graph.core.policy import Policy
 from selfrag_graph.core.state import Context, Json, State
@@ -39,8 +39,8 @@ def begin(policy: Policy | None = None, *, setup: Json | None = None) -> Node:
         if state.get("version", _VERSION) > _VERSION:
             raise InputError("this thread was saved by a newer selfrag-graph: upgrade to use it")
         given, context = given_in(state), call_context()
-        in_force = _overridden(default, context.get("policy"))
-        filter = _filter(state, context, default.require_filter or in_force.require_filter)
+        in_force = default.overridden_by(context.get("policy"))
+        filter = _filter(state, context, in_force.require_filter)
         _admit(given.question, in_force)
         if (changed := _uncertified(in_force, setup or {})) and changed not in warned:
             warned.add(changed)
@@ -101,14 +101,6 @@ def fresh_search(own: list[Passage]) -> State:
     }
 
 
-def _overridden(policy: Policy, override: Any) -> Policy:
-    if isinstance(override, Policy):
-        return override
-    if not isinstance(override, Mapping | None):
-        raise InputError(f"the context's policy is a Policy or a dict of fields, not {override!r}")
-    return policy.replace(**override) if override else policy
-
-
 def _admit(question: str, policy: Policy) -> None:
     if len(question) > policy.max_question_chars:
         raise InputError(
@@ -142,10 +134,11 @@ def _filter(state: State, context: Context, required: bool) -> Json | None:
             "the input, the config or the thread's last turn had a filter, and the context has "
             'none: pass it as context={"filter": ...}, or lift it with context={"filter": None}'
         )
-    filter = context.get("filter")
-    if required and not filter:
-        raise InputError('the policy requires a filter: pass context={"filter": ...}, or --filter')
-    if filter is None:
-        return None
-    compile_filter(filter)
-    return plain_json(filter)
+    if (filter := context.get("filter")) is not None:
+        compile_filter(filter)
+    if required and not restricts(filter):
+        raise InputError(
+            "the policy requires a filter that excludes something: "
+            'pass context={"filter": ...}, or --filter'
+        )
+    return None if filter is None else plain_json(filter)

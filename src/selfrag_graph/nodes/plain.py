@@ -3,6 +3,7 @@
 from selfrag_graph.base.sync_async import Steps
 from selfrag_graph.core.assessment import evidence_in
 from selfrag_graph.core.state import State
+from selfrag_graph.errors import InputError
 from selfrag_graph.nodes._plumbing.ending import ending
 from selfrag_graph.nodes._plumbing.run import Node, NodeRun, node, record
 from selfrag_graph.nodes.draft import as_choice, candidate_from
@@ -15,6 +16,11 @@ def draft_unchecked(writer: WriterLike, *, instructions: str | None = None) -> N
     role = as_writer("writer", writer)
 
     def logic(state: State, run: NodeRun) -> Steps[State]:
+        if run.policy.review != "never" or run.policy.min_confidence:
+            raise InputError(
+                "plain RAG checks nothing, so it can't apply the policy's review or "
+                "min_confidence: use build_graph, or a policy without them"
+            )
         passages = list(evidence_in(state).values())
         request = run.request(
             passages=passages, instructions=instructions, may_decline=run.policy.plain_may_decline

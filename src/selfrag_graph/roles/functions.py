@@ -6,9 +6,9 @@ from typing import Any
 
 from langchain_core.language_models import BaseLanguageModel
 from langchain_core.messages import BaseMessage
-from langchain_core.runnables import Runnable, RunnableLambda
+from langchain_core.runnables import Runnable
 
-from selfrag_graph.base.sync_async import Steps, call
+from selfrag_graph.base.sync_async import Steps, as_runnable, call
 from selfrag_graph.errors import InputError
 from selfrag_graph.roles.base import Role, each_apart
 from selfrag_graph.roles.labels import LABELS, JudgeName, WriterName, label_of, read_label
@@ -78,7 +78,7 @@ def _runnable(name: str, role: JudgeLike | WriterLike) -> Runnable[Request, Any]
             f"the {name} must be a function of a Request or a backend's role, "
             f"not {type(role).__name__}"
         )
-    return role if isinstance(role, Runnable) else RunnableLambda(role)
+    return as_runnable(role)
 
 
 def _scaled(name: JudgeName, weights: Mapping[Any, Any]) -> dict[str, float]:

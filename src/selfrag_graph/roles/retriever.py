@@ -1,7 +1,7 @@
 """One way to search, whatever kind of retriever the user brings."""
 
 import inspect
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -14,7 +14,7 @@ from langchain_core.vectorstores import VectorStoreRetriever
 
 from selfrag_graph.base.filters import Filter, compile_filter
 from selfrag_graph.base.passage import Passage
-from selfrag_graph.base.sync_async import Steps, call
+from selfrag_graph.base.sync_async import Steps, as_runnable, call
 from selfrag_graph.errors import InputError, validating
 
 __all__ = ["Query", "RetrieverLike", "Search", "as_search", "still_standing"]
@@ -34,7 +34,7 @@ Search = Callable[[Query], Steps[list[Passage]]]
 
 def as_search(retriever: RetrieverLike) -> Search:
     if isinstance(retriever, Runnable):
-        return lambda query: _search_runnable(retriever, query)
+        return partial(_search_runnable, as_runnable(retriever))
     if not callable(retriever):
         hint = ": call its as_retriever()" if hasattr(retriever, "as_retriever") else ""
         raise InputError(
@@ -53,7 +53,7 @@ def as_search(retriever: RetrieverLike) -> Search:
     def called(query: Query) -> Any:
         return retriever(query.text, query.filter)
 
-    function = RunnableLambda(awaited if is_async_callable(retriever) else called, name="search")
+    function = as_runnable(awaited if is_async_callable(retriever) else called, "search")
 
     def search(query: Query) -> Steps[list[Passage]]:
         return _passages((yield from call(function, query)))
@@ -64,50 +64,68 @@ def as_search(retriever: RetrieverLike) -> Search:
 def still_standing(
     retriever: RetrieverLike | None, passages: list[Passage], filter: Filter | None
 ) -> Steps[list[Passage]]:
-    """Those that a corpus still has, and still allows. Other retrievers can't be asked."""
-    inner: Any = retriever
-    while isinstance(inner, RunnableBindingBase):
-        inner = inner.bound
+    """Keep the passages that a corpus still has and allows. Other retrievers can't be asked."""
+    inner = _unbound(retriever)
     if not (passages and hasattr(inner, "current")):
         return passages
-    asking = RunnableLambda(partial(inner.current, filter=filter), name="recheck")
+    both = {"$and": [*_own_filters(retriever), filter or {}]}
+    asking = RunnableLambda(partial(inner.current, filter=both), name="recheck")
     return list((yield from call(asking, passages)))
 
 
 def _search_runnable(retriever: Runnable[str, Any], query: Query) -> Steps[list[Passage]]:
-    inner: Any = retriever
-    preset: dict[str, Any] = {}
-    while isinstance(inner, RunnableBindingBase):
-        inner, preset = inner.bound, {**inner.kwargs, **preset}
-    is_store = isinstance(inner, VectorStoreRetriever)
+    inner, searching = _unbound(retriever), retriever
     parameters: dict[str, inspect.Parameter] = {}
     if isinstance(inner, BaseRetriever):
-        parameters = dict(inspect.signature(inner._get_relevant_documents).parameters)
-        if _takes_no_options(inner._aget_relevant_documents) and not _takes_no_options(
-            inner._get_relevant_documents
-        ):
-            retriever = RunnableLambda(partial(_invoke, retriever), name="search")
-    options: dict[str, Any] = {"k": query.k} if is_store or "k" in parameters else {}
+        # Only the methods that LangChain has subclasses write show which options they take.
+        sync, awaited = inner._get_relevant_documents, inner._aget_relevant_documents
+        parameters = dict(inspect.signature(sync).parameters)
+        if _takes_no_options(awaited) and not _takes_no_options(sync):
+            searching = RunnableLambda(partial(_invoke, retriever), name="search")
+    takes_k = isinstance(inner, VectorStoreRetriever) or "k" in parameters
+    options: dict[str, Any] = {"k": query.k} if takes_k else {}
     if not query.filter:
-        return _passages((yield from call(retriever, query.text, **options)))
+        return _passages((yield from call(searching, query.text, **options)))
 
     unfit = InputError(
         f"{type(getattr(inner, 'vectorstore', inner)).__name__} can't apply a filter with "
         "Chroma's operators: pass a function of (query, filter) that does, in its place"
     )
-    if "filter" not in parameters and all(p.kind != p.VAR_KEYWORD for p in parameters.values()):
+    own = [*{repr(filter): filter for filter in _own_filters(retriever)}.values()]
+    takes_any = any(p.kind == p.VAR_KEYWORD for p in parameters.values())
+    if not (takes_any or "filter" in parameters) or not all(isinstance(f, Mapping) for f in own):
         raise unfit
-    # The call's filter narrows the retriever's own; it must never replace it.
-    own = ((inner.search_kwargs if is_store else {}) | preset).get("filter")
-    options["filter"] = {"$and": [own, query.filter]} if own else query.filter
+    if len(own) > 1:  # one option would reach them all, and no one filter is right for each
+        raise unfit
+    # The option replaces a store's own filter, so it must include it.
+    options["filter"] = {"$and": [*own, query.filter]} if own else query.filter
     try:
-        passages = _passages((yield from call(retriever, query.text, **options)))
+        passages = _passages((yield from call(searching, query.text, **options)))
     except TypeError as error:
         raise unfit from error
     allowed = compile_filter(query.filter)
     if not all(allowed(passage.metadata) for passage in passages):
         raise unfit
     return passages
+
+
+def _unbound(retriever: Any) -> Any:
+    """The retriever under any `bind`, `with_config` or `with_retry`."""
+    return _unbound(retriever.bound) if isinstance(retriever, RunnableBindingBase) else retriever
+
+
+def _own_filters(part: Any, outer: tuple[int, ...] = ()) -> Iterator[Any]:
+    """Find the filter set on a retriever, or on each one that it wraps, however deep."""
+    if isinstance(part, Runnable) and id(part) not in outer:
+        fields = vars(part) | (getattr(part, "__pydantic_private__", None) or {})
+        presets = [fields.get("kwargs") or {}, fields.get("search_kwargs") or {}, fields]
+        if filter := next((each["filter"] for each in presets if each.get("filter")), None):
+            yield filter
+        else:
+            yield from _own_filters([*fields.values()], (*outer, id(part)))
+    elif isinstance(part, list | tuple | dict) and id(part) not in outer:
+        for item in part.values() if isinstance(part, dict) else part:
+            yield from _own_filters(item, (*outer, id(part)))
 
 
 def _takes_no_options(method: Callable[..., Any]) -> bool:

@@ -32,10 +32,9 @@ class Given(BaseModel):
     @field_validator("history", mode="before")
     @classmethod
     def _accept_messages(cls, history: Any) -> Any:
-        native = isinstance(history, list) and any(
-            isinstance(m, BaseMessage | tuple) for m in history
-        )
-        return _turns(history) if native else history
+        """Plain `{"role", "content"}` dicts stay as they are. Others are read as `messages` are."""
+        rich = isinstance(history, list) and any(map(_is_rich, history))
+        return _turns(history) if rich else history
 
     @field_validator("choices")
     @classmethod
@@ -62,11 +61,17 @@ def given_in(state: State) -> Given:
         return Given.model_validate(fields)
 
 
+def _is_rich(message: Any) -> bool:
+    if isinstance(message, dict):
+        return "tool_calls" in message or not isinstance(message.get("content", ""), str)
+    return isinstance(message, BaseMessage | tuple)
+
+
 def _turns(messages: Any) -> list[dict[str, str]]:
     """What the user and the assistant said, without system messages and tool calls."""
     try:
         read = convert_to_messages(messages if isinstance(messages, list) else [messages])
-    except (ValueError, NotImplementedError) as error:
+    except (ValueError, NotImplementedError, KeyError) as error:
         raise InputError(f"invalid input: messages: {str(error).splitlines()[0]}") from None
     said = [m for m in read if m.type == "human" or (m.type == "ai" and m.text)]
     return [{"role": _ROLES[message.type], "content": str(message.text)} for message in said]
