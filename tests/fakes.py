@@ -8,6 +8,7 @@ from langchain_core.documents import Document
 from langchain_core.embeddings import Embeddings
 
 from selfrag_graph import Policy, build_graph
+from selfrag_graph.testing import FakeBackend
 from selfrag_graph.text.words import terms
 
 REFUNDS = "Returns are open for 30 days. Refunds take 5 days. Gift cards are final."
@@ -27,6 +28,7 @@ class Script:
     """A graph whose roles are functions that record their requests.
 
     A role is given as a function, a constant, or a list of answers whose last one repeats.
+    A `FakeBackend` is passed on as it is, for the rules that its roles have.
     """
 
     def __init__(self, found=None, *, policy=None, options=None, build=build_graph, **roles):
@@ -57,6 +59,9 @@ class Script:
         return self.graph.invoke(input, *args, **kwargs)
 
     def _role(self, name, answer):
+        if isinstance(answer, FakeBackend):
+            return answer
+
         def role(request):
             self.asked[name].append(request)
             if isinstance(answer, list):

@@ -5,6 +5,8 @@ from typing import Any, Literal
 
 from typing_extensions import TypedDict
 
+from selfrag_graph.core.trace import Entry
+
 __all__ = ["End", "Event", "Progress", "Text"]
 
 
@@ -52,7 +54,7 @@ _MESSAGES = {
 }
 
 
-def progress_of(entry: dict[str, Any]) -> Progress:
+def progress_of(entry: Entry) -> Progress:
     """The event for an entry of the trace."""
     node = entry["node"]
     message = _MESSAGES.get(node, f"Finished {node.replace('_', ' ')}")

@@ -5,6 +5,9 @@ from collections.abc import Callable
 from threading import Lock
 from typing import Any
 
+from selfrag_graph.backends.local.rules import roles as rules
+from selfrag_graph.backends.local.rules.discourse import repeats
+from selfrag_graph.backends.local.rules.parts import parts_of
 from selfrag_graph.errors import InputError
 from selfrag_graph.roles import Judge, JudgeName, Request, Writer, WriterName, as_judge, as_writer
 from selfrag_graph.text.sentences import split_sentences
@@ -18,6 +21,8 @@ class FakeBackend:
 
     Script a role by its name, with a reply, a list of replies whose last one repeats, or a function
     of the `Request`: `FakeBackend(writer="Refunds take a year.", support=["none", "full"])`.
+    A scripted role is simply obeyed. The others have the local backend's rules for sums, signposts,
+    conflicts, repeats and questions with several parts.
     """
 
     def __init__(self, **script: Any) -> None:
@@ -25,17 +30,24 @@ class FakeBackend:
             raise InputError(f"unknown role {min(unknown)!r}: use {', '.join(_USUAL)}")
         self.requests: dict[str, list[Request]] = defaultdict(list)
         """What each role has been asked."""
-        self._script, self._counting = _USUAL | script, Lock()
+        self._script, self._counting = script, Lock()
 
     def judge(self, name: JudgeName) -> Judge:
-        return as_judge(name, self._role(name))
+        role = as_judge(name, self._role(name))
+        usual = name == "support" and name not in self._script
+        return rules.settling_sums_and_signposts(role) if usual else role
 
     def writer(self, name: WriterName) -> Writer:
-        return as_writer(name, self._role(name))
+        role, splits = as_writer(name, self._role(name)), "rewriter" not in self._script
+        if name == "rewriter":
+            role.split = parts_of if splits else None
+            return role
+        role = role if name in self._script else rules.naming_conflicts(role)
+        return rules.naming_parts(role) if splits else role
 
     def _role(self, name: str) -> Callable[[Request], Any]:
         def fake(request: Request) -> Any:
-            said = self._script[name]
+            said = self._script.get(name, _USUAL[name])
             with self._counting:
                 self.requests[name].append(request)
                 if isinstance(said, list):
@@ -54,7 +66,7 @@ def _quote(request: Request) -> str:
         s.text for p in request.passages for s in split_sentences(p.text) if s.kind != "heading"
     ]
     closest = max(said, key=lambda sentence: coverage(request.query, sentence), default="Hello!")
-    return " ".join(closest.split())
+    return "" if repeats(closest, request.so_far) else " ".join(closest.split())
 
 
 def _on_topic(request: Request) -> bool:

@@ -10,7 +10,7 @@ import pytest
 from langchain_core.documents import Document
 from langgraph.checkpoint.sqlite import SqliteSaver
 
-from selfrag_graph import Answer, Draft, InputError
+from selfrag_graph import Answer, Draft, InputError, Policy, build_graph
 from tests.fakes import QUESTION, REFUNDS, SHIPPING, Script, documents, path_of
 
 
@@ -96,6 +96,20 @@ def test_the_citation_names_the_passage_used_after_others_were_dropped():
         policy={"drafts": "pooled"},
     )
     assert [c["id"] for c in script.run()["sentences"][0]["citations"]] == ["doc3"]
+
+
+@pytest.mark.parametrize("text", ["The delays are [1, 2, 4] seconds.", "Press [2] for billing."])
+@pytest.mark.parametrize("writer", ["chat", "function"])
+def test_brackets_in_an_answer_survive_the_graph(text, writer, provider):
+    provider.script["writer"] = marked = f"{text[:-1]} [1]."
+    graph = build_graph(
+        lambda query, filter: documents(text, REFUNDS, SHIPPING, "More."),
+        provider.model(),
+        writer=None if writer == "chat" else lambda request: marked,
+        policy=Policy(drafts="pooled"),
+    )
+    [sentence] = graph.invoke(QUESTION)["sentences"]
+    assert (sentence["text"], [c["id"] for c in sentence["citations"]]) == (text, ["doc1"])
 
 
 def test_each_sentence_is_checked_against_the_passage_that_it_cites():

@@ -1,6 +1,7 @@
 import pytest
 
-from selfrag_graph import Answer, Draft, build_graph, build_long_graph
+from selfrag_graph import Answer, Draft, Verdict, build_graph, build_long_graph
+from selfrag_graph.testing import FakeBackend
 from tests.fakes import Script, documents
 
 SEATS = documents("The team has 3 seats at $20.")
@@ -24,17 +25,34 @@ def test_the_same_words_after_another_subject_are_checked_afresh():
 
 
 def test_a_sentence_that_claims_nothing_needs_no_citation_and_changes_no_score():
-    support = {"full": 0.8, "none": 0.2}
+    def support(request):
+        return Verdict(no_claim=True) if "Here" in request.draft else {"full": 0.8, "none": 0.2}
+
     script = Script(writer="Here is how it works. Refunds take 5 days.", support=support)
     result = script.run()
     assert (result["status"], result["confidence"]) == ("supported", 0.8)
-    assert [request.draft for request in script.asked["support"]] == ["Refunds take 5 days."]
     assert Answer(**result).marked() == "Here is how it works. Refunds take 5 days. [1]"
 
 
 @pytest.mark.parametrize("draft", ["Here is how it works.", "Here is how it works. Pigs fly."])
 def test_signposts_alone_are_no_answer(draft):
-    assert Script(writer=draft, policy={"on_unsupported": "flag"}).run()["status"] == "abstained"
+    script = Script(writer=draft, support=FakeBackend(), policy={"on_unsupported": "flag"})
+    assert script.run()["status"] == "abstained"
+
+
+def test_the_rule_for_signposts_costs_no_call_and_binds_no_other_judge():
+    fake, draft = FakeBackend(), "Here is how it works. Refunds take 5 days."
+    assert Script(writer=draft, support=fake).run()["status"] == "supported"
+    assert [request.draft for request in fake.requests["support"]] == ["Refunds take 5 days."]
+    assert Script(writer=draft).run()["reason"] == "unsupported"
+
+
+def test_one_verdict_that_finds_a_claim_outweighs_one_that_finds_none():
+    def support(request):
+        return Verdict(no_claim=True) if "Refunds" in request.passages[0].text else "none"
+
+    script = Script(relevance="yes", support=support, policy={"drafts": "pooled"})
+    assert script.run()["reason"] == "unsupported"
 
 
 @pytest.mark.parametrize("markers", ["", " [1][2]"])
@@ -51,36 +69,92 @@ def test_a_sentence_that_rests_on_two_passages_cites_both(markers):
     assert {citation["id"] for citation in sentence["citations"]} == {"doc1", "doc2"}
 
 
-def test_a_right_sum_is_shown_to_the_judge_and_marked_as_derived():
-    script = Script(
-        SEATS,
-        relevance="relevant",
-        writer="That is $60 in all.",
-        support=lambda request: "$60" in request.passages[0].text,
-    )
+def test_the_rules_show_their_own_judge_a_right_sum_and_mark_it_as_derived():
+    script = Script(SEATS, relevance="relevant", writer="That is $60.", support=FakeBackend())
     [sentence] = script.run()["sentences"]
     assert (sentence["support"], sentence["derived"]) == ("full", ["3 seats × $20 = $60"])
     assert sentence["citations"][0]["quote"] == SEATS[0].page_content
 
 
-def test_a_wrong_sum_fails_whatever_the_judge_would_say():
-    script = Script(SEATS, relevance="relevant", writer="That is $80 in all.", support="full")
-    assert script.run()["reason"] == "unsupported"
+def test_the_rules_fail_a_wrong_sum_without_asking_their_judge():
+    fake = FakeBackend()
+    script = Script(SEATS, relevance="relevant", writer="That is $80 in all.", support=fake)
+    assert (script.run()["reason"], fake.requests["support"]) == ("unsupported", [])
+
+
+@pytest.mark.parametrize(
+    ("evidence", "draft"),
+    [
+        ("It costs $20 per seat per month.", "A year for 3 seats costs $720."),
+        ("You get 20 days plus 11 holidays.", "That is 31 days in total."),
+        ("A box costs $5, and every third is free.", "3 boxes cost $10 in all."),
+        ("Seats are $20 each. The first seat is free.", "3 seats cost $60."),
+        ("Each room is $90 a night, and we have 4 rooms.", "The 4 rooms cost $360 in all."),
+    ],
+)
+@pytest.mark.parametrize(("said", "status"), [("full", "supported"), ("none", "abstained")])
+def test_any_other_judge_sees_only_the_real_evidence_for_a_sum_and_is_obeyed(
+    evidence, draft, said, status
+):
+    script = Script(documents(evidence), relevance="relevant", writer=draft, support=said)
+    assert script.run({"question": "What do 3 seats or 3 boxes come to?"})["status"] == status
+    assert {p.text for request in script.asked["support"] for p in request.passages} == {evidence}
+
+
+@pytest.mark.parametrize("grouped", [False, True])
+def test_a_chat_judge_does_its_own_sums_and_finds_its_own_signposts(provider, grouped):
+    def support(body):
+        said, working = body["messages"][-1]["content"], "Yes: 3 × $20 × 12 = $720."
+        if "<item" in said:
+            return f"1: empty\n2: {working}"
+        return working if "<sentence>\nA year" in said else "**Empty**"
+
+    provider.script |= {"writer": "Gladly! A year costs $720 [1].", "support": support}
+    graph = build_graph(lambda q, f: ["It is $20 per seat per month."], provider.model())
+    result = graph.invoke({"question": "3 seats?"}, context={"policy": {"group_calls": grouped}})
+    assert Answer(**result).marked() == "Gladly! A year costs $720. [1]"
+    assert result["sentences"][1]["derived"] == ["3 × $20 × 12 = $720"]
+    assert len(provider.asked("support")) == (1 if grouped else 2)
 
 
 @pytest.mark.parametrize("build", [build_graph, build_long_graph])
 def test_an_answer_gives_both_sides_of_a_disagreement(build):
     sides = ["Refunds take 30 days.", "Refunds take 14 days."]
-    script = Script(documents(*sides), writer=lambda r: r.passages[0].text, build=build)
-    result = script.run()
+    result = Script(documents(*sides), writer=FakeBackend(), build=build).run()
     assert result["conflict"]
     assert Answer(**result).marked() == f"The documents disagree. {sides[0]} [1] {sides[1]} [2]"
+
+
+@pytest.mark.parametrize("writer", [lambda r: r.passages[0].text, FakeBackend()])
+@pytest.mark.parametrize(
+    ("question", "side"),
+    [
+        ("Which port does the server listen on?", "The server listens on port {}."),
+        ("Which room do guests use?", "Guests use room {}."),
+    ],
+)
+def test_two_ports_are_no_conflict(question, side, writer):
+    script = Script(documents(side.format(80), side.format(443)), relevance="yes", writer=writer)
+    result = script.run({"question": question})
+    assert (result["status"], result["conflict"]) == ("supported", False)
+
+
+def test_a_function_makes_a_conflict_only_by_saying_so():
+    first, second = "Refunds take 30 days.", "Refunds take 14 days."
+
+    def conflict(**said):
+        script = Script(
+            documents(first, second), writer=lambda r: Draft(text=r.passages[0].text, **said)
+        )
+        return script.run()["conflict"]
+
+    assert (conflict(), conflict(contradicts={first: [second]})) == (False, True)
 
 
 def test_a_draft_of_no_use_makes_no_conflict():
     script = Script(
         documents("Refunds take 30 days.", "Refunds take 14 days."),
-        writer=lambda request: request.passages[0].text,
+        writer=FakeBackend(),
         utility=lambda request: 5 if "30" in request.draft else 1,
     )
     assert (script.run()["conflict"], script.run()["answer"]) == (False, "Refunds take 30 days.")

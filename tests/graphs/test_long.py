@@ -8,7 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from langgraph.checkpoint.memory import InMemorySaver
 
-from selfrag_graph import Draft, build_long_graph
+from selfrag_graph import Draft, Verdict, build_long_graph
+from selfrag_graph.testing import FakeBackend
 from tests.fakes import Script, documents, path_of
 
 FACTS = ["Apples cost $1.", "Pears ship by rail.", "Plums ripen in 3 weeks."]
@@ -116,7 +117,8 @@ def test_a_sentence_written_without_evidence_stays_only_if_it_claims_nothing(fre
     def writer(request):
         return request.passages[0].text if request.passages else Draft(text=free, final=True)
 
-    result = long(documents(FACTS[0]), gate=["retrieve", "no"], writer=writer).run(QUESTION)
+    roles = {"gate": ["retrieve", "no"], "writer": writer, "support": FakeBackend()}
+    result = long(documents(FACTS[0]), **roles).run(QUESTION)
     assert (result["status"], facts_in(result)) == ("supported", [FACTS[0], *[free] * kept])
 
 
@@ -131,12 +133,31 @@ def test_the_hard_constraint_drops_what_soft_weights_only_rank_lower(constraint,
     assert (result["status"], len(facts_in(result))) == (status, length)
 
 
-def test_a_writer_that_starts_over_or_rewords_does_not_repeat_itself():
+def test_a_writer_that_starts_over_does_not_repeat_itself():
     def writer(request):
-        again = ["Apples cost $1.", "Apples cost $1. Pears ship by rail.", "By rail, pears ship."]
+        again = ["Apples cost $1.", "Apples cost $1. Pears ship by rail.", "Pears ship  by rail."]
         return again[len(request.earlier)]
 
     assert facts_in(long(writer=writer, support="full").run(QUESTION)) == FACTS[:2]
+
+
+COVER = "{} cover is provided to all full-time staff through Acme from their first day."
+PARALLEL = [
+    [COVER.format(kind) for kind in ("Medical", "Dental", "Vision")],
+    [f"The app can export monthly sales reports as {kind} files." for kind in ("csv", "pdf")],
+]
+
+
+@pytest.mark.parametrize("writer", [lambda r: r.passages[0].text, FakeBackend()])
+@pytest.mark.parametrize("facts", PARALLEL)
+def test_parallel_sentences_are_no_repeats(facts, writer):
+    assert facts_in(long(documents(*facts), writer=writer).run(QUESTION)) == facts
+
+
+def test_a_rewording_is_a_repeat_only_if_the_writer_says_so():
+    found = documents("Pears ship by rail.", "By rail, pears ship.")
+    assert len(facts_in(long(found).run(QUESTION))) == 2
+    assert len(facts_in(long(found, writer=FakeBackend()).run(QUESTION))) == 1
 
 
 def test_utility_is_asked_only_of_whole_paths_and_decides_between_them():
@@ -171,7 +192,10 @@ def test_a_procedure_written_whole_may_pass_the_limit_on_sentences():
 
 
 def test_an_answer_may_open_with_a_signpost():
-    script = long(writer=lambda r: ["Here is how it works.", FACTS[0], None][len(r.earlier)])
+    script = long(
+        writer=lambda r: ["Here is how it works.", FACTS[0], None][len(r.earlier)],
+        support=lambda r: r.draft in r.passages[0].text or Verdict(no_claim="Here" in r.draft),
+    )
     assert script.run(QUESTION)["answer"] == f"Here is how it works. {FACTS[0]}"
 
 

@@ -1,6 +1,8 @@
 import pytest
+from langgraph.graph import START, StateGraph
 
-from selfrag_graph import build_graph, build_long_graph
+from selfrag_graph import Draft, build_graph, build_long_graph, nodes
+from selfrag_graph.testing import FakeBackend
 from tests.fakes import Script, documents, path_of
 
 BOTH = {"question": "How long do refunds take, and what does shipping cost?"}
@@ -21,6 +23,7 @@ def script(known=FACTS, **settings):
         "relevance": lambda r: about(r.question, r.passages[0].text),
         "writer": lambda r: " ".join(passage.text for passage in r.passages),
         "utility": lambda r: 5 if about(r.question, r.draft) else 1,
+        "rewriter": FakeBackend(),
     }
     return Script(search, **roles | settings)
 
@@ -69,6 +72,79 @@ def test_with_no_part_answered_it_abstains():
 def test_no_answer_is_streamed_before_the_last_part():
     updates = [u for step in script().graph.stream(BOTH) for u in step.values()]
     assert [u["answer"] for u in updates if u.get("answer")] == [" ".join(FACTS.values())]
+
+
+def test_a_question_stays_whole_unless_a_role_splits_it():
+    whole = script(rewriter="anything")
+    assert whole.run(BOTH)["unanswered"] == []
+    assert {request.question for request in whole.asked["utility"]} == {BOTH["question"]}
+
+
+@pytest.mark.parametrize(
+    "question",
+    [
+        "Who can see when and where I logged in?",
+        "Can I ask you something? How long do refunds take?",
+        "Does the log show what and when I bought?",
+        "Could you help me? What does shipping cost?",
+    ],
+)
+@pytest.mark.parametrize("backend", ["chat", "fake"])
+def test_one_question_is_not_taken_for_two(question, backend, provider):
+    approving = FakeBackend(relevance="yes", support="yes", utility=5)
+    model = provider.model() if backend == "chat" else approving
+    result = build_graph(lambda q, f: [FACTS["refunds"]], model).invoke({"question": question})
+    assert (result["status"], result["usage"]["by_role"]["utility"]["calls"]) == ("supported", 1)
+
+
+PARTS = ["How long do refunds take?", "What does shipping cost?"]
+
+
+def test_a_function_as_rewriter_can_split_a_question_that_found_no_answer():
+    def utility(request):
+        return 1 if "and" in request.question else 5
+
+    result = script(rewriter=Draft(text="", parts=PARTS), utility=utility).run(BOTH)
+    assert result["answer"] == " ".join(FACTS.values())
+
+
+@pytest.mark.parametrize("build", [build_graph, build_long_graph])
+def test_a_chat_writer_splits_the_question_in_the_call_that_drafts(provider, build):
+    listed = "".join(f"**ASKED:** {part}\n" for part in PARTS)
+    provider.script["writer"] = [f"{listed}\nRefunds take 5 days [passage 1].", "NO_ANSWER"]
+    provider.script["utility"] = lambda body: "1" if PARTS[1] in str(body["messages"]) else "5"
+    result = build(lambda q, f: [FACTS["refunds"]], provider.model()).invoke(BOTH)
+    assert (result["sentences"][0]["text"], result["unanswered"]) == (FACTS["refunds"], PARTS[1:])
+
+
+def test_the_threshold_waits_for_the_whole_answer():
+    def utility(request):
+        about = any(w in request.question and w in request.draft.lower() for w in FACTS)
+        return 1 if not about else 4 if "Refunds" in request.draft else 5
+
+    result = script(utility=utility, policy={"min_confidence": 0.9}).run(BOTH)
+    assert (result["reason"], result["confidence"]) == ("low_confidence", 0.75)
+    assert path_of(result).count("retrieve") == 2
+
+
+def test_next_part_works_in_a_graph_wired_by_hand():
+    def search(query, filter):
+        return [FACTS["refunds" if "refunds" in query else "shipping"]]
+
+    fake = FakeBackend(utility=lambda r: 5 if r.draft.split()[0].lower() in r.question else 1)
+    steps = [
+        nodes.begin(),
+        nodes.retrieve(search),
+        nodes.draft(fake.writer("writer")),
+        nodes.support(fake.judge("support")),
+        nodes.utility(fake.judge("utility")),
+        nodes.select(),
+        nodes.next_part(),
+    ]
+    graph = StateGraph(nodes.State).add_sequence([(step.name, step) for step in steps])
+    graph.add_node("finish", nodes.finish()).add_edge(START, "begin")
+    graph.add_conditional_edges("next_part", lambda state: state["route"])
+    assert graph.compile().invoke(BOTH)["answer"] == " ".join(FACTS.values())
 
 
 def test_small_talk_in_two_parts_gets_one_direct_reply():

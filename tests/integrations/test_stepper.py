@@ -4,6 +4,7 @@ from xml.etree import ElementTree
 import pytest
 
 from selfrag_graph import Answer, InputError, Stepper, build_graph, build_long_graph
+from selfrag_graph.testing import FakeBackend
 from tests.fakes import QUESTION, REFUNDS, Script, documents
 
 
@@ -79,7 +80,10 @@ def test_a_result_shows_its_quote_marked_and_a_documents_markup_as_text():
 
 
 def test_an_edit_replaces_what_was_found_for_a_question_in_parts():
-    walk = Stepper(Script().graph, "How long do refunds take, and how long are returns open?")
+    walk = Stepper(
+        Script(rewriter=FakeBackend()).graph,
+        "How long do refunds take, and how long are returns open?",
+    )
     assert (
         walk.until("finish").edit(0, "Gift cards are final.").finish().answer
         == "Gift cards are final."

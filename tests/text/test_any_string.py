@@ -4,13 +4,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from selfrag_graph import InputError
+from selfrag_graph.backends.local.rules.arithmetic import derive
+from selfrag_graph.backends.local.rules.follow_ups import standing_alone
+from selfrag_graph.backends.local.rules.parts import parts_of
 from selfrag_graph.evaluation.questions import read_questions
 from selfrag_graph.roles.choices import choice_in
 from selfrag_graph.roles.labels import LABELS, read_label
-from selfrag_graph.text.arithmetic import derive
-from selfrag_graph.text.follow_ups import standing_alone
 from selfrag_graph.text.markers import take_markers
-from selfrag_graph.text.parts import parts_of
 from selfrag_graph.text.quotes import find_quote
 
 PIECES = [*"[]{}\"',;|?.$%\n 019", "it", "what about ", " and how ", "yes", "question", "answers"]
@@ -20,7 +20,7 @@ texts = st.lists(st.sampled_from(PIECES) | st.text(max_size=4), max_size=30).map
 @given(texts, texts)
 def test_what_models_and_users_write_never_crashes_a_parser(text, other):
     assert all(read_label(judge, text) in (None, *labels) for judge, labels in LABELS.items())
-    assert all(at < 2 for cited in take_markers(text, 2)[1].values() for at in cited)
+    assert all(at < 2 for cited in take_markers(text, [text, "Other."])[1].values() for at in cited)
     assert choice_in(text, ["yes", "no"]) in (None, "yes", "no")
     assert all(part.endswith("?") for part in parts_of(text))
     assert all(each.figure.text for each in derive(text, other, ""))

@@ -1,7 +1,7 @@
 """Give each role to the backend, model or function that the user chose for it."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 from langchain_core.language_models import BaseChatModel
 
@@ -11,19 +11,10 @@ from selfrag_graph.backends.specs import backend_from
 from selfrag_graph.errors import InputError
 from selfrag_graph.roles import LABELS, Backend, JudgeLike, JudgeName, WriterLike, WriterName
 
-__all__ = ["BackendLike", "Resolver", "RoleLike", "Roles", "is_backend"]
+__all__ = ["BackendLike", "Resolver", "RoleLike", "is_backend"]
 
 BackendLike = str | BaseChatModel | Backend
 RoleLike = BackendLike | JudgeLike | WriterLike
-
-
-class Roles(NamedTuple):
-    gate: JudgeLike
-    relevance: JudgeLike
-    writer: WriterLike
-    support: JudgeLike
-    utility: JudgeLike
-    rewriter: WriterLike
 
 
 class Resolver:
@@ -47,12 +38,10 @@ class Resolver:
     def writer(self, name: WriterName, choice: Any = None) -> WriterLike:
         return self._backend(choice).writer(name) if is_backend(choice) else choice
 
-    def roles(self, *choices: Any) -> Roles:
-        """The choices are in the order of the fields of `Roles`."""
-        named: dict[Any, Any] = dict(zip(Roles._fields, choices, strict=True))
-        return Roles(
-            *((self.judge if n in LABELS else self.writer)(n, c) for n, c in named.items())
-        )
+    def roles(self, **choices: Any) -> dict[str, Any]:
+        """Resolve each role that is named. A choice of None means the default backend."""
+        named: dict[Any, Any] = choices
+        return {n: (self.judge if n in LABELS else self.writer)(n, c) for n, c in named.items()}
 
     def _backend(self, choice: Any) -> Backend:
         choice = self._default if choice is None else choice

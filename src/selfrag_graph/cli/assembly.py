@@ -42,7 +42,7 @@ class Assembly:
         self.sealed = isinstance(self._build, Runnable)
         """Whether the graph came compiled, with a retriever and models of its own."""
         specs = self._specs() if not self.sealed or args.command == "mcp" else {}
-        self.roles = self._cast(specs)
+        self.roles = self._resolve(specs)
         self.light = args.graph in builders and all(map(is_light, specs.values()))
         """Whether the graph is ours and runs only the small local models."""
 
@@ -85,16 +85,11 @@ class Assembly:
             }
         return specs
 
-    def _cast(self, specs: dict[Any, str]) -> dict[str, Any]:
+    def _resolve(self, specs: dict[Any, str]) -> dict[str, Any]:
         args = self._args
         urls = base_urls(set(specs.values()), args.base_url)
-        cast = Resolver(
-            args.model, urls, timeout=args.timeout, max_concurrency=args.max_concurrency
-        )
-        return {
-            role: (cast.judge if role in _JUDGES else cast.writer)(role, spec)
-            for role, spec in specs.items()
-        }
+        limits = {"timeout": args.timeout, "max_concurrency": args.max_concurrency}
+        return Resolver(args.model, urls, **limits).roles(**specs)
 
 
 def imported(target: str, what: str) -> Any:

@@ -6,11 +6,11 @@ from argparse import Namespace
 from rich.console import Console
 from rich.table import Table
 
-from selfrag_graph.backends.resolve import Roles
 from selfrag_graph.cli.assembly import Assembly
 from selfrag_graph.cli.labelled import check_writable, labelled
 from selfrag_graph.errors import InputError
 from selfrag_graph.evaluation import Report, evaluate
+from selfrag_graph.roles import ROLES
 
 __all__ = ["run"]
 
@@ -53,8 +53,8 @@ def _price(text: str) -> tuple[str, tuple[float, float]]:
         raise InputError(
             f"--price takes IN,OUT or ROLE=IN,OUT, as in 0.4,1.6, not {text}"
         ) from None
-    if role and role not in Roles._fields:
-        raise InputError(f"unknown role {role!r} in --price: use {', '.join(Roles._fields)}")
+    if role and role not in ROLES:
+        raise InputError(f"unknown role {role!r} in --price: use {', '.join(ROLES)}")
     return role or "*", (going_in, coming_out)
 
 

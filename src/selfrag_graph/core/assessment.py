@@ -6,12 +6,22 @@ from statistics import fmean
 
 from selfrag_graph.base.passage import Passage
 from selfrag_graph.core import scoring
-from selfrag_graph.core.claims import UNJUDGED, Check, Claim, checks_of, claims_of
+from selfrag_graph.core.claims import UNJUDGED, Claim, claims_of
 from selfrag_graph.core.policy import Policy
-from selfrag_graph.core.state import Candidate, State
-from selfrag_graph.roles import Segment, Verdict
+from selfrag_graph.core.state import Candidate, State, rated_on
+from selfrag_graph.core.support import verdicts_in
+from selfrag_graph.roles import Verdict
 
-__all__ = ["Assessment", "assess", "evidence_in", "growing", "unchecked", "undrafted", "unrated"]
+__all__ = [
+    "Assessment",
+    "assess",
+    "draftable",
+    "evidence_in",
+    "growing",
+    "is_admitted",
+    "undrafted",
+    "unrated",
+]
 
 
 @dataclass(frozen=True)
@@ -22,10 +32,10 @@ class Assessment:
     direct: bool
     claims: list[Claim]
     confidence: float
-    """Of a question with several parts, for the one that it answers best."""
+    """From its best rating, if it has several."""
     useful: bool
     answers: list[str]
-    """The parts that it answers."""
+    """The questions of `rated_on` for which it is useful."""
     scores: dict[str, float]
 
     @property
@@ -34,7 +44,7 @@ class Assessment:
 
     @property
     def backed(self) -> list[Claim]:
-        return [claim for claim in self.claims if claim.support == "full" and not claim.idle]
+        return [claim for claim in self.claims if claim.support == "full" and claim.backers]
 
 
 def evidence_in(state: State) -> dict[str, Passage]:
@@ -54,28 +64,24 @@ def undrafted(state: State) -> list[Passage]:
     return [passage for key, passage in evidence_in(state).items() if key not in seen]
 
 
-def unchecked(state: State) -> dict[Check, list[Segment]]:
-    """The checks that have no verdict yet, each with the sentences before its own."""
-    held, done = evidence_in(state), _support_verdicts(state)
-    waiting: dict[Check, list[Segment]] = {}
-    for candidate in [*state.get("candidates", []), *state.get("beam", [])]:
-        earlier: list[Segment] = []
-        for span, checks in checks_of(candidate, held):
-            waiting |= {check: [*earlier] for check in checks if check not in done}
-            cited = dict.fromkeys(key for check in checks for key in check.passages)
-            earlier.append(Segment(text=span.text, passages=[held[key] for key in cited]))
-    return waiting
+def draftable(state: State) -> list[Passage]:
+    """The passages that no writer has seen, and that no grader has turned down."""
+    return [passage for passage in undrafted(state) if is_admitted(passage)]
+
+
+def is_admitted(passage: Passage) -> bool:
+    return passage.grade in ("relevant", "partial") or passage.relevance is None
 
 
 def unrated(state: State) -> list[tuple[Candidate, str | None]]:
-    """The distinct drafts that have no utility verdict yet, once for each part to rate them on."""
+    """The distinct drafts that have no utility verdict yet, each with a question to rate it on."""
     done = _utility_verdicts(state)
     drafts = {_identity(c): c for c in reversed(state.get("candidates", [])) if c["text"]}
     return [
-        (draft, part)
+        (draft, question)
         for identity, draft in reversed(drafts.items())
-        for part in _asked(state, draft)
-        if (*identity, part) not in done
+        for question in _questions(state, draft)
+        if (*identity, question) not in done
     ]
 
 
@@ -87,7 +93,7 @@ def assess(
     Scores are means over the sentences, so that long and short drafts compete fairly.
     """
     held = evidence_in(state)
-    checks, ratings = _support_verdicts(state), _utility_verdicts(state)
+    checks, ratings = verdicts_in(state.get("support", [])), _utility_verdicts(state)
     assessments = []
     for index, candidate in enumerate(state.get("candidates", []) if among is None else among):
         direct = not candidate["offered"]
@@ -95,11 +101,11 @@ def assess(
         if not (candidate["text"] if direct else claims):
             continue
         rated = {
-            part: ratings.get((*_identity(candidate), part), UNJUDGED)
-            for part in _asked(state, candidate)
+            question: ratings.get((*_identity(candidate), question), UNJUDGED)
+            for question in _questions(state, candidate)
         }
-        passed = [part for part, rating in rated.items() if scoring.is_useful(rating, policy)]
-        counted = [claim for claim in claims if not claim.idle]
+        passed = [asked for asked, rating in rated.items() if scoring.is_useful(rating, policy)]
+        counted = [claim for claim in claims if not claim.verdict.no_claim]
         sources = [
             claim.backers
             or [held[key] for key in candidate["cites"].get(claim.span.text) or candidate["used"]]
@@ -115,27 +121,20 @@ def assess(
         whole = direct or (candidate["finished"] and bool(counted))
         best, useful = max(map(scoring.utility, rated.values())), whole and bool(passed)
         sure = scoring.confidence(policy, scores["relevance"], scores["support"], best)
-        answers = [part for part in passed if part]
+        answers = [question for question in passed if question]
         assessments.append(
             Assessment(index, candidate["text"], direct, claims, sure, useful, answers, scores)
         )
     return sorted(assessments, key=lambda assessment: -assessment.scores["score"])
 
 
-def _asked(state: State, candidate: Candidate) -> Sequence[str | None]:
-    apart = candidate["offered"] and not state.get("focus")
-    return (apart and state.get("parts")) or [None]
+def _questions(state: State, candidate: Candidate) -> Sequence[str | None]:
+    """A direct reply is rated once, on the whole message."""
+    return rated_on(state) if candidate["offered"] else [None]
 
 
 def _identity(candidate: Candidate) -> tuple[str, bool]:
     return candidate["text"], not candidate["offered"]
-
-
-def _support_verdicts(state: State) -> dict[Check, Verdict]:
-    return {
-        Check(c["sentence"], c["after"], tuple(c["passages"])): Verdict.model_validate(c["verdict"])
-        for c in state.get("support", [])
-    }
 
 
 def _utility_verdicts(state: State) -> dict[tuple[str, bool, str | None], Verdict]:

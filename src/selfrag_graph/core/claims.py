@@ -9,18 +9,16 @@ from selfrag_graph.core import scoring
 from selfrag_graph.core.policy import Policy
 from selfrag_graph.core.result import Citation, Sentence
 from selfrag_graph.core.state import Candidate
-from selfrag_graph.roles import Segment, Verdict
-from selfrag_graph.text.arithmetic import Derivation, derive
-from selfrag_graph.text.discourse import claims_nothing
+from selfrag_graph.errors import InputError
+from selfrag_graph.roles import Draft, Segment, Verdict
 from selfrag_graph.text.quotes import find_quote
 from selfrag_graph.text.sentences import Span, split_sentences
 from selfrag_graph.text.words import covering
 
-__all__ = ["UNJUDGED", "Check", "Claim", "checks_of", "claims_of", "sums_in"]
+__all__ = ["UNJUDGED", "Check", "Claim", "Evidence", "candidate_from", "checks_of", "claims_of"]
 
 UNJUDGED = Verdict(source="unreadable")
 
-_NO_CLAIM = Verdict.by_rule("full", "it claims nothing")
 _MAX_TOGETHER = 3
 
 Evidence = Mapping[str, Passage]
@@ -42,11 +40,7 @@ class Claim:
     verdict: Verdict
     support: scoring.Support
     backers: list[Passage]
-
-    @property
-    def idle(self) -> bool:
-        """It claims nothing, so it neither raises nor lowers a score."""
-        return self.verdict is _NO_CLAIM
+    """The passages to cite. None for a sentence that is unsupported, or that claims nothing."""
 
     @property
     def removable(self) -> bool:
@@ -59,11 +53,36 @@ class Claim:
             text=text,
             support=self.support,
             citations=[_cite(passage, text, question) for passage in self.backers],
-            derived=[d.working for d in sums_in(text, self.backers, question) if d.working],
+            derived=(self.backers and self.verdict.derived) or [],
         )
 
     def as_segment(self) -> Segment:
         return Segment(text=self.span.text, passages=self.backers, support=self.support)
+
+
+def candidate_from(draft: Draft, offered: list[Passage]) -> Candidate:
+    """Turn a draft, which names passages by position, into a candidate, which names them by key."""
+
+    def keys(positions: list[int]) -> list[str]:
+        if not all(0 <= position < len(offered) for position in positions):
+            raise InputError(
+                f"the writer cites the positions {positions} of {len(offered)} passages: "
+                "count from 0"
+            )
+        return [offered[position].key for position in positions]
+
+    everything = [passage.key for passage in offered]
+    return {
+        "text": draft.text.strip(),
+        "offered": everything,
+        "used": keys(draft.used or []) or everything,
+        "cites": {sentence: keys(positions) for sentence, positions in draft.cites.items()},
+        "logprob": draft.logprob,
+        "finished": draft.finished,
+        "conflict": draft.conflict,
+        "contradicts": draft.contradicts or {},
+        "revises": None,
+    }
 
 
 def checks_of(candidate: Candidate, held: Evidence) -> list[tuple[Span, list[Check]]]:
@@ -79,8 +98,7 @@ def checks_of(candidate: Candidate, held: Evidence) -> list[tuple[Span, list[Che
             together = [keys[i] for i in covering(span.text, texts, _MAX_TOGETHER)]
         groups = [*((key,) for key in keys), *([tuple(together)] if len(together) > 1 else [])]
         after = " ".join(earlier.text for earlier in spans[:at])
-        checks = [Check(span.text, after, group) for group in groups]
-        found.append((span, [] if claims_nothing(span.text) else checks))
+        found.append((span, [Check(span.text, after, group) for group in groups]))
     return found
 
 
@@ -90,27 +108,25 @@ def claims_of(
     verdicts: Mapping[Check, Verdict],
     policy: Policy,
 ) -> list[Claim]:
+    """Give each sentence the best of its verdicts, and the fewest passages that earned it."""
+
     def claim(span: Span, checks: list[Check]) -> Claim:
-        if not checks:
-            return Claim(span, _NO_CLAIM, "full", [])
-        said = {check: verdicts.get(check, UNJUDGED) for check in checks}
+        every = {check: verdicts.get(check, UNJUDGED) for check in checks}
+        # One verdict that finds a claim outweighs any that find none.
+        if not (said := {check: v for check, v in every.items() if not v.no_claim}):
+            return Claim(span, every[checks[0]], "full", [])
         labels = {check: scoring.support_of(verdict, policy) for check, verdict in said.items()}
 
         def merit(check: Check) -> tuple[int, int, float]:
             rank = scoring.SUPPORTS.index(labels[check])
             return rank, -len(check.passages), scoring.support(said[check])
 
-        best = max(checks, key=merit)
-        equals = [check for check in checks if merit(check)[:2] == merit(best)[:2]]
+        best = max(said, key=merit)
+        equals = [check for check in said if merit(check)[:2] == merit(best)[:2]]
         backers = [held[key] for check in equals for key in check.passages]
         return Claim(span, said[best], labels[best], [] if labels[best] == "none" else backers)
 
     return [claim(span, checks) for span, checks in checks_of(candidate, held)]
-
-
-def sums_in(sentence: str, passages: list[Passage], question: str) -> list[Derivation]:
-    evidence = "\n\n".join(f"{passage.heading}\n\n{passage.text}" for passage in passages)
-    return derive(sentence, evidence, question) if passages else []
 
 
 def _cite(passage: Passage, sentence: str, question: str) -> Citation:

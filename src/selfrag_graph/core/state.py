@@ -6,12 +6,29 @@ from langgraph.channels import EphemeralValue
 from langgraph.managed import RemainingSteps
 from typing_extensions import TypedDict
 
-__all__ = ["Candidate", "Context", "Finding", "Input", "Memory", "Output", "Path", "State"]
+from selfrag_graph.base.passage import Passage
+from selfrag_graph.core.budget import Budget, merged
+from selfrag_graph.core.trace import Entry, Json
+from selfrag_graph.errors import validating
+from selfrag_graph.roles import Request
 
-Json = dict[str, Any]
+__all__ = [
+    "Candidate",
+    "Finding",
+    "Input",
+    "Json",
+    "Output",
+    "Path",
+    "State",
+    "fresh_search",
+    "fresh_turn",
+    "out_of_budget",
+    "rated_on",
+    "request_about",
+]
 
 
-def _extend_trace(trace: list[Json], added: list[Json]) -> list[Json]:
+def _extend_trace(trace: list[Entry], added: list[Entry]) -> list[Entry]:
     """`begin` opens a turn, so a thread's trace never outgrows one question."""
     return added if added and added[0].get("node") == "begin" else trace + added
 
@@ -23,7 +40,7 @@ Passages = Annotated[list[Any], EphemeralValue]
 Choices = Annotated[list[Any], EphemeralValue]
 Messages = Annotated[list[Any], EphemeralValue]
 Misplaced = Annotated[Json, EphemeralValue]
-Trace = Annotated[list[Json], _extend_trace]
+Trace = Annotated[list[Entry], _extend_trace]
 
 
 class Input(TypedDict):
@@ -40,14 +57,6 @@ class Input(TypedDict):
     """Refused: it belongs in the context. Left out here, LangGraph would drop it in silence."""
     context: NotRequired[Misplaced]
     """Refused too: it is an argument of `invoke`."""
-
-
-class Context(TypedDict, total=False):
-    """What a call may set: `graph.invoke(input, context=...)`."""
-
-    filter: Json | None
-    policy: Json
-    """Fields that override the graph's policy for this question."""
 
 
 class Output(TypedDict, total=False):
@@ -83,6 +92,8 @@ class Candidate(TypedDict):
     finished: bool
     conflict: bool
     """Whether its writer said that the passages disagree."""
+    contradicts: NotRequired[dict[str, list[str]]]
+    """For a sentence, those of other drafts that its writer said it contradicts."""
     revises: int | None
     """The position of the candidate that this one replaces."""
 
@@ -113,6 +124,8 @@ class SupportCheck(TypedDict):
     after: str
     """The sentences before it, which say what it refers to."""
     passages: list[str]
+    ids: NotRequired[list[str]]
+    """The ids of those passages' documents."""
     verdict: Json
 
 
@@ -157,8 +170,13 @@ class State(Output, total=False):
     choices: Choices
     options: list[str]
     """This turn's `choices`, validated."""
+    contested: bool
+    """Whether a choice that lost the vote was backed too."""
     policy: Json
     filter: Json | None
+    budget: Annotated[Budget, merged]
+    fault: Annotated[str | None, lambda old, new: new]
+    """Why a call failed, if the rest of its batch went on."""
     route: str | None
     """The node that the last decision chose."""
     parts: list[str]
@@ -182,6 +200,8 @@ class State(Output, total=False):
     candidates: list[Candidate]
     beam: list[Path]
     """In the long graph: the paths that go on, best first, and those that have ended."""
+    rounds: int
+    """How often the beam has been pruned."""
     support: list[SupportCheck]
     utility: list[UtilityCheck]
     chosen: int | None
@@ -189,3 +209,68 @@ class State(Output, total=False):
     correction: Json | None
     """The fields of the result, where a reviewer wrote the answer."""
     remaining_steps: RemainingSteps
+
+
+def fresh_turn() -> State:
+    """Clear what a thread's last question left, apart from its search."""
+    return {
+        "standalone": None,
+        "budget": {},
+        "fault": None,
+        "route": None,
+        "parts": [],
+        "focus": None,
+        "found": [],
+        "set_aside": [],
+        "scoped_by_search": False,
+        "rounds": 0,
+        "status": None,
+        "answer": None,
+        "conflict": False,
+        "unanswered": [],
+        "sentences": [],
+        "review": None,
+        "correction": None,
+        "usage": {},
+    }
+
+
+def fresh_search(own: list[Passage]) -> State:
+    """The state before the first search, with the caller's own passages."""
+    ungraded = {"origin": "caller", "grade": None, "relevance": None}
+    return {
+        "evidence": [passage.model_dump() | ungraded for passage in Passage.distinct(own)],
+        "query": None,
+        "source": "retriever",
+        "searches": [],
+        "second_chance": False,
+        "candidates": [],
+        "beam": [],
+        "support": [],
+        "utility": [],
+        "chosen": None,
+        "contested": False,
+        "reason": None,
+        "confidence": None,
+    }
+
+
+def request_about(state: State, question: str | None = None, **fields: Any) -> Request:
+    """Build a role's request. For a part of the question, the whole goes last in the history."""
+    history = state.get("conversation") or state.get("history") or []
+    asked = {"question": state.get("question"), "standalone": state.get("standalone")}
+    if part := question or state.get("focus"):
+        history = [*history, {"role": "user", "content": asked["question"]}]
+        asked = {"question": part}
+    with validating("input"):
+        choices = state.get("options", [])
+        return Request.model_validate({**asked, "choices": choices, "history": history, **fields})
+
+
+def rated_on(state: State) -> list[str | None]:
+    """The questions that a draft gets a rating for. None stands for the one being answered."""
+    return [*([] if state.get("focus") else state.get("parts", []))] or [None]
+
+
+def out_of_budget(state: State) -> bool:
+    return state.get("budget", {}).get("exhausted", False)

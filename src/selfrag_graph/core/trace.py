@@ -1,13 +1,66 @@
-"""What a question has cost so far, summed from its trace."""
+"""The record of a run, with an entry for each node. It is for reading: nothing steers by it."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from typing_extensions import TypedDict
 
 from selfrag_graph.core.result import Usage
-from selfrag_graph.core.state import Json
-from selfrag_graph.roles import Cost
+from selfrag_graph.roles import Cost, Reply
 
-__all__ = ["usage_of"]
+__all__ = ["Entry", "Json", "has_stated_labels", "record", "usage_of"]
+
+Json = dict[str, Any]
 
 
-def usage_of(trace: list[Json]) -> Usage:
+class Entry(TypedDict, total=False):
+    """One run of a node. Only `node` is always there: a user's node may give nothing else."""
+
+    node: str
+    started: float
+    seconds: float
+    route: str
+    role: str
+    cost: Json
+    faults: list[str]  # calls that failed while others in their batch went on
+    stopped: str  # the budget that ran out
+    cut_short: str  # the limit that cost a retry
+    uncertified: str  # why the policy's certificate doesn't cover the run
+
+    policy: Json  # begin
+    filter: Json | None
+    setup: Json
+    verdict: Json  # gate
+    need: float
+    query: str  # retrieve
+    source: str
+    new: int
+    found: list[str]
+    retrievals: int
+    passages: list[Json]  # grade
+    drafts: list[Json]  # the nodes that ask a writer
+    offered: list[list[str]]
+    feedback: str
+    removed: list[str]
+    checks: list[Any]  # support, utility and review
+    candidates: list[Json]  # select
+    votes: dict[str, float]
+    chosen: int
+    waiting: list[str]  # next_part
+    review: Json
+    status: str | None  # finish and abstain
+    reason: str
+    paths: list[Json]  # the long graph's loop
+    searches: list[Json]
+    beam: list[Json]
+
+
+def record(reply: Reply) -> Json:
+    """Turn a verdict or draft into the JSON that the state and the trace hold."""
+    return reply.model_dump(mode="json", exclude_none=True, exclude={"cost"})
+
+
+def usage_of(trace: Sequence[Entry]) -> Usage:
     by_role: dict[str, Cost] = {}
     for entry in trace:
         if "cost" in entry:
@@ -20,7 +73,14 @@ def usage_of(trace: list[Json]) -> Usage:
     )
 
 
-def _busy_seconds(trace: list[Json]) -> float:
+def has_stated_labels(trace: Sequence[Mapping[str, Any]]) -> bool:
+    """Whether a judge of relevance, support or utility gave a label without probabilities."""
+    judged = [each for entry in trace for each in entry.get("passages") or entry.get("checks", [])]
+    verdicts = [each["verdict"] for each in judged if not each["verdict"].get("no_claim")]
+    return any(verdict["source"] == "stated" for verdict in verdicts)
+
+
+def _busy_seconds(trace: Sequence[Entry]) -> float:
     """Nodes side by side count once, and a pause between nodes doesn't count."""
     busy, counted_to = 0.0, 0.0
     for start, seconds in sorted((e["started"], e["seconds"]) for e in trace if "started" in e):

@@ -15,6 +15,7 @@ from selfrag_graph.base.filters import Filter
 from selfrag_graph.core import scoring
 from selfrag_graph.core.policy import Certificate, Policy
 from selfrag_graph.core.state import Json
+from selfrag_graph.core.trace import has_stated_labels
 from selfrag_graph.errors import InputError
 from selfrag_graph.evaluation.cases import Case, Progress, Runner
 from selfrag_graph.evaluation.certifying import Trial
@@ -22,15 +23,14 @@ from selfrag_graph.evaluation.grading import MAX_WORDS, Grader, GraderLike
 from selfrag_graph.evaluation.journal import Journal
 from selfrag_graph.evaluation.questions import Questions, read_questions
 from selfrag_graph.graphs.compiled import about, policy_of
-from selfrag_graph.nodes._plumbing.ending import has_stated_labels
 
 __all__ = ["UncertifiedError", "calibrate"]
 
 _CERTAINTY = 0.95
 _FITTING = 0.3
 _SCORES = ("relevance", "support", "utility")
-# The fit is drawn toward the weights that it starts from, which a score that never varies keeps.
-_PULL, _LEAST_WEIGHT = 0.05, 0.05
+# The fit is regularised toward the starting weights, so a score that never varies keeps its own.
+_L2, _LEAST_WEIGHT = 0.05, 0.05
 
 
 class UncertifiedError(InputError):
@@ -141,7 +141,7 @@ def _scores(draft: Json) -> list[float]:
 
 
 def _fitted(policy: Policy, cases: list[Case]) -> Policy:
-    """Weights that rank right drafts first, scaled so that a winner's score is its log-odds."""
+    """Fit weights that rank right drafts first, so that the best one's score is its log-odds."""
     passed = [drafts for drafts in _passed(cases) if drafts]
     drafts = [draft for each in passed for draft in each]
     start = [getattr(policy, f"{name}_weight") for name in _SCORES]
@@ -162,7 +162,7 @@ def _logistic(rows: list[list[float]], drafts: list[Json], prior: list[float]) -
 
     def loss(weights: Any) -> float:
         misfit = np.logaddexp(0, -signs * (inputs @ weights)).sum()
-        return float(misfit + _PULL * np.square(weights - prior).sum())
+        return float(misfit + _L2 * np.square(weights - prior).sum())
 
     bounds = [(_LEAST_WEIGHT, None)] * (len(prior) - 1) + [(None, None)]
     return list(minimize(loss, prior, bounds=bounds).x.tolist())

@@ -1,109 +1,106 @@
-"""The nodes and edges that the short and the long graph share."""
+"""What the three graphs share: `begin`, the user's replacements, checked routes and compiling."""
 
-from collections.abc import Callable
-from typing import Literal
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any, cast
 
+from langchain_core.runnables import Runnable, RunnableLambda
 from langgraph.graph import END, START, StateGraph
+from langgraph.types import Checkpointer, Command
 
 from selfrag_graph import nodes
-from selfrag_graph.backends.resolve import Roles
-from selfrag_graph.core.state import Context, Input, Output, State
+from selfrag_graph.core.context import Context
+from selfrag_graph.core.policy import Policy
+from selfrag_graph.core.state import Input, Output, State
 from selfrag_graph.errors import InputError
-from selfrag_graph.graphs.compiled import Builder, Plan
-from selfrag_graph.nodes._plumbing.run import out_of_budget
-from selfrag_graph.nodes.draft import draftable
-from selfrag_graph.nodes.review import needs_review
-from selfrag_graph.roles.retriever import RetrieverLike
+from selfrag_graph.graphs.compiled import Graph
 
-__all__ = ["after_grading", "branch", "decided", "wired"]
+__all__ = ["Builder"]
 
-
-def wired(retriever: RetrieverLike, fallback: RetrieverLike | None, plan: Plan) -> Builder:
-    """Everything but the edges that leave `grade` and `support`."""
-    roles, instructions = Roles(**plan.roles), plan.instructions
-    graph = StateGraph(State, Context, input_schema=Input, output_schema=Output)
-    plan.add(
-        graph,
-        [
-            nodes.begin(plan.policy, setup=plan.setup),
-            nodes.follow_up(roles.rewriter),
-            nodes.gate(roles.gate, domain=plan.domain, retriever=retriever),
-            nodes.direct(roles.writer, instructions=instructions),
-            nodes.retrieve(retriever, fallback=fallback),
-            nodes.grade(roles.relevance),
-            nodes.draft(roles.writer, instructions=instructions),
-            nodes.support(roles.support),
-            nodes.utility(roles.utility),
-            nodes.select(),
-            nodes.rewrite(roles.rewriter, has_fallback=fallback is not None),
-            nodes.next_part(),
-            nodes.review(roles.support),
-            nodes.finish(),
-            nodes.abstain(),
-        ],
-    )
-
-    graph.add_edge(START, "begin")
-    graph.add_conditional_edges("begin", _opening, ["gate", "follow_up"])
-    branch(graph, "gate", _after_gating, ["direct", "retrieve", "grade", "abstain"])
-    graph.add_edge("direct", "utility")
-    graph.add_edge("retrieve", "grade")
-    graph.add_edge("draft", "support")
-    graph.add_edge("draft", "utility")
-    graph.add_edge("utility", "select")
-    branch(
-        graph,
-        "select",
-        _onward,
-        ["finish", "review", "draft", "retrieve", "rewrite", "next_part", "abstain"],
-    )
-    branch(graph, "rewrite", _after_rewriting, ["retrieve", "draft", "next_part", "abstain"])
-    branch(graph, "next_part", _reviewed, ["retrieve", "review", "finish", "abstain"])
-    branch(graph, "review", decided, ["finish", "abstain"])
-    graph.add_edge("finish", END)
-    graph.add_edge("abstain", END)
-    return graph
+# The policy bounds every loop. This only lifts the limit of 25 that a tool's call would inherit.
+_RECURSION_LIMIT = 10_000
+_JOBS_ON_A_SERVER = 8
 
 
-def branch(graph: Builder, source: str, choose: Callable[[State], str], ways: list[str]) -> None:
-    """Edges that follow a node's `route`. A node of the user's may give one that isn't there."""
+class Builder:
+    """Collects a graph's nodes and edges. Plain edges go straight on `graph`."""
 
-    def checked(state: State) -> str:
-        if state["route"] is None and not out_of_budget(state):
-            raise InputError(f"{source} gave no route: use {', '.join(ways)}")
-        if (way := choose(state)) not in ways:
-            raise InputError(f"{source} gave the route {way!r}: use {', '.join(ways)}")
-        return way
+    def __init__(
+        self,
+        name: str,
+        roles: Mapping[str, Any],
+        policy: Policy | None,
+        instructions: str | None,
+        domain: str | None = None,
+        replace: Mapping[str, Any] | None = None,
+        fallback: bool = False,
+    ) -> None:
+        self.graph = StateGraph(State, Context, input_schema=Input, output_schema=Output)
+        self.roles, self.instructions, self.domain = roles, instructions, domain
+        self._name, self._policy, self._replace = name, policy, replace or {}
+        self._setup = {
+            "graph": name,
+            **{f"{name}_model": _identity(role) for name, role in roles.items()},
+            "instructions": instructions,
+            "domain": domain,
+            "replaced": sorted(self._replace),
+            "fallback": fallback,
+        }
+        self.begin = nodes.begin(policy, setup=self._setup)
 
-    graph.add_conditional_edges(source, checked, ways)
+    def add(self, *added: Runnable[Any, Any]) -> None:
+        """Add nodes under their names, or the user's in their place."""
+        for node in added:
+            self.graph.add_node(node.get_name(), self._replace.get(node.get_name(), node))
+
+    def route(
+        self,
+        source: str,
+        ways: list[str],
+        divert: Callable[[str, State], str] = lambda route, state: route,
+        *,
+        required: bool = True,
+    ) -> None:
+        """Add the edges that follow the `route` that a node returns, unless `divert` changes it.
+
+        If one is `required`, a user's node that gives none is an error.
+        """
+
+        def follow(state: State) -> str:
+            if (way := divert(state["route"] or "", state)) not in ways:
+                raise InputError(f"{source} gave the route {way!r}: use {', '.join(ways)}")
+            return way
+
+        self.graph.add_conditional_edges(source, follow, ways)
+        if required and source in self._replace:
+            # It isn't shown the last route, which it might hand back with the rest of the state.
+            unrouted: Any = RunnableLambda(lambda state: {**state, "route": None})
+            added: Any = self.graph.nodes[source]
+            added.runnable = unrouted | added.runnable | partial(_require_route, source, ways)
+
+    def compile(self, checkpointer: Checkpointer) -> Graph:
+        if unknown := self._replace.keys() - self.graph.nodes.keys():
+            names = ", ".join(self.graph.nodes)
+            raise InputError(f"there is no node {min(unknown)!r}: use {names}")
+        self.graph.add_edge(START, "begin").add_edge("finish", END).add_edge("abstain", END)
+        made = self.graph.compile(checkpointer=checkpointer, name=self._name)
+        made.__class__ = Graph
+        remote = any(getattr(role, "remote", False) for role in self.roles.values())
+        known = {
+            "setup": self._setup,
+            "policy": Policy.model_validate(self._policy or {}).model_dump(exclude_defaults=True),
+            "jobs": _JOBS_ON_A_SERVER if remote else 1,
+        }
+        limited = made.with_config(recursion_limit=_RECURSION_LIMIT, metadata={"selfrag": known})
+        return cast(Graph, limited)
 
 
-def decided(state: State) -> str:
-    return state["route"] or "abstain"
+def _identity(role: Any) -> str:
+    return str(getattr(role, "identity", None) or getattr(role, "__name__", "a function"))
 
 
-def after_grading(state: State) -> Literal["draft", "rewrite"]:
-    return "draft" if draftable(state) and not out_of_budget(state) else "rewrite"
-
-
-def _opening(state: State) -> list[str]:
-    """Side by side, so that a conversation costs no further round trip."""
-    return ["gate", "follow_up"] if state["conversation"] else ["gate"]
-
-
-def _after_gating(state: State) -> str:
-    return "abstain" if out_of_budget(state) else decided(state)
-
-
-def _after_rewriting(state: State) -> str:
-    return _onward({**state, "route": _after_gating(state)})
-
-
-def _onward(state: State) -> str:
-    """A question with several parts doesn't end until each has had its turn."""
-    ends = decided(state) in ("finish", "abstain")
-    return "next_part" if ends and state["parts"] else _reviewed(state)
-
-
-def _reviewed(state: State) -> str:
-    return "review" if decided(state) == "finish" and needs_review(state) else decided(state)
+def _require_route(source: str, ways: list[str], returned: Any) -> Any:
+    update = returned.update if isinstance(returned, Command) else returned
+    if not (isinstance(update, Mapping) and update.get("route")):
+        raise InputError(f"{source} gave no route: use {', '.join(ways)}")
+    return returned

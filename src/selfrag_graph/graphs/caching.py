@@ -5,9 +5,8 @@ from typing import Any
 from langchain_core.runnables import Runnable, RunnableLambda
 from langgraph.cache.base import BaseCache, FullKey
 
-from selfrag_graph.backends.resolve import Roles
 from selfrag_graph.base.passage import digest
-from selfrag_graph.base.sync_async import Steps, Stepwise, call, call_each
+from selfrag_graph.base.sync_async import Steps, call, call_each
 from selfrag_graph.core.state import Json
 from selfrag_graph.errors import InputError
 from selfrag_graph.roles import LABELS, JudgeLike, Request, Role, Verdict
@@ -18,13 +17,12 @@ _FORMAT = "verdicts-1"
 _FREE: Json = {"cost": {}, "cached": True}
 
 
-def with_cache(roles: Roles, cache: BaseCache[Any] | None) -> Roles:
+def with_cache(roles: dict[str, Any], cache: BaseCache[Any] | None) -> dict[str, Any]:
     if cache is None:
         return roles
     if not isinstance(cache, BaseCache):
         raise InputError(f"a cache is one of LangGraph's, such as InMemoryCache(), not {cache!r}")
-    judges: dict[str, Any] = {name: _cached(getattr(roles, name), cache) for name in LABELS}
-    return roles._replace(**judges)
+    return roles | {name: _cached(roles[name], cache) for name in LABELS}
 
 
 def _cached(judge: JudgeLike, cache: BaseCache[Json]) -> JudgeLike:
@@ -52,5 +50,4 @@ def _cached(judge: JudgeLike, cache: BaseCache[Json]) -> JudgeLike:
             yield from call(put, readable)
         return [(verdicts | said)[key] for key, _ in keyed]
 
-    whole = Stepwise[list[Request], list[Verdict]](logic, role.get_name())
-    return Role(whole, identity=role.identity, remote=role.remote, groups=role.groups)
+    return role.replaced(logic)

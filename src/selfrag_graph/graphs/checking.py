@@ -1,21 +1,20 @@
 """The support check alone, for text from anywhere."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Annotated, Any
 
 from pydantic import BaseModel, StringConstraints
 
-from selfrag_graph import nodes
 from selfrag_graph.backends.resolve import Resolver, RoleLike
 from selfrag_graph.base.passage import Passage
-from selfrag_graph.core.assessment import assess
-from selfrag_graph.core.claims import Claim
+from selfrag_graph.base.sync_async import Stepwise, call_each
+from selfrag_graph.core.claims import Claim, candidate_from, claims_of
 from selfrag_graph.core.policy import Policy
 from selfrag_graph.core.result import Sentence
-from selfrag_graph.core.state import State
+from selfrag_graph.core.support import check_support, verdicts_in
 from selfrag_graph.errors import ModelError, validating
-from selfrag_graph.nodes.draft import candidate_from
-from selfrag_graph.roles import Draft, Verdict
+from selfrag_graph.roles import Draft, Request, Verdict, as_judge
 from selfrag_graph.text.sentences import split_sentences
 
 __all__ = ["check", "claims_in"]
@@ -58,14 +57,12 @@ def claims_in(
     if not held:
         lacking = Verdict.by_rule("none", "there is no evidence")
         return [Claim(span, lacking, "none", []) for span in split_sentences(given.answer)]
-    state: State = {
-        "question": question,
-        "policy": given.policy.model_dump() | {"max_calls": None, "max_seconds": None},
-        "evidence": [passage.model_dump() for passage in held],
-        "candidates": [candidate_from(Draft(text=given.answer), held)],
-    }
-    state |= nodes.support(Resolver("critics").judge("support", judge)).invoke(state)
-    claims = [claim for each in assess(state, given.policy) for claim in each.claims]
+    role = as_judge("support", Resolver("critics").judge("support", judge))
+    draft, by_key = candidate_from(Draft(text=given.answer), held), {p.key: p for p in held}
+    checking = partial(check_support, [draft], by_key, judge=partial(call_each, role))
+    asking = Request(question=question, grouped=given.policy.group_calls)
+    checks = Stepwise[Request, Any](checking, "support").invoke(asking)
+    claims = claims_of(draft, by_key, verdicts_in(checks), given.policy)
     for claim in claims:
         if not claim.verdict.probabilities:
             raise ModelError(f"the judge's verdict can't be read: it {claim.verdict.note}")

@@ -1,74 +1,67 @@
 """A compiled graph, and what it can tell about how it was built."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from typing import Any, cast
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import aclosing
+from typing import Any
 
-from langchain_core.runnables import Runnable
-from langgraph.graph import StateGraph
+from langchain_core.runnables import Runnable, RunnableConfig, ensure_config
+from langchain_core.runnables.config import merge_configs
+from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.graph.state import CompiledStateGraph
-from langgraph.types import Checkpointer
+from langgraph.types import StateSnapshot
 
+from selfrag_graph.base.passage import Passage, plain_json
+from selfrag_graph.core.context import Context
 from selfrag_graph.core.policy import Policy
-from selfrag_graph.core.state import Context, Input, Json, Output, State
+from selfrag_graph.core.state import Input, Json, Output, State
 from selfrag_graph.display import diagram
-from selfrag_graph.errors import InputError
+from selfrag_graph.errors import InputError, validating
+from selfrag_graph.nodes.review import SHOWN
 
-__all__ = ["Builder", "Graph", "Plan", "about", "policy_of"]
-
-Builder = StateGraph[State, Context, Input, Output]
-
-# The policy bounds every loop. This only lifts the limit of 25 that a tool's call would inherit.
-_RECURSION_LIMIT = 10_000
-_JOBS_ON_A_SERVER = 8
+__all__ = ["Graph", "about", "policy_of"]
 
 
 class Graph(CompiledStateGraph[State, Context, Input, Output]):
-    """LangGraph's own compiled graph, except that a notebook draws it without a web service."""
+    """LangGraph's own compiled graph, with the checks that must come before a thread is written.
+
+    `invoke`, `batch` and their async forms all go through `stream` and `astream`.
+    """
+
+    def stream(
+        self, input: Any, config: RunnableConfig | None = None, **options: Any
+    ) -> Iterator[Any]:
+        saved = self.get_state(thread) if (thread := self._thread(config, options)) else None
+        yield from super().stream(
+            _storable(input), _minding_review(saved, input, config), **options
+        )
+
+    async def astream(
+        self, input: Any, config: RunnableConfig | None = None, **options: Any
+    ) -> AsyncIterator[Any]:
+        saved = await self.aget_state(thread) if (thread := self._thread(config, options)) else None
+        run: Any = super().astream(
+            _storable(input), _minding_review(saved, input, config), **options
+        )
+        async with aclosing(run) as chunks:
+            async for chunk in chunks:
+                yield chunk
+
+    def _thread(self, config: RunnableConfig | None, options: Json) -> RunnableConfig | None:
+        """The config of the call's thread. None if it has none, or runs inside another graph."""
+        given = merge_configs(self.config, ensure_config(config)).get("configurable", {})
+        if "thread_id" not in given or given.get("checkpoint_ns"):
+            return None
+        if isinstance(self.checkpointer, BaseCheckpointSaver):
+            return {"configurable": given}
+        context = options.get("context")  # `begin` sees the thread's id, but no checkpointer
+        override = context.get("policy") if isinstance(context, Mapping) else None
+        if policy_of(self, override).review != "never":
+            raise InputError("review waits for a person: build the graph with a checkpointer")
+        return None
 
     def _repr_mimebundle_(self, **kwargs: Any) -> dict[str, Any]:
+        """Draw the graph in a notebook. LangGraph's own drawing would call a web service."""
         return {"text/plain": repr(self), "image/svg+xml": diagram(self)}
-
-
-@dataclass(frozen=True)
-class Plan:
-    name: str
-    roles: dict[str, Any]
-    policy: Policy | None
-    instructions: str | None
-    domain: str | None = None
-    replace: Mapping[str, Any] | None = None
-    fallback: bool = False
-
-    @property
-    def setup(self) -> Json:
-        """What a result depends on, besides the policy and the documents."""
-        roles = {
-            f"{name}_model": getattr(role, "identity", None)
-            or getattr(role, "__name__", "a function")
-            for name, role in self.roles.items()
-        }
-        texts = {"instructions": self.instructions, "domain": self.domain}
-        parts = {"replaced": sorted(self.replace or {}), "fallback": self.fallback}
-        return {"graph": self.name, **roles, **texts, **parts}
-
-    def add(self, graph: Builder, nodes: Iterable[Runnable[Any, Any]]) -> None:
-        for node in nodes:
-            graph.add_node(node.get_name(), (self.replace or {}).get(node.get_name(), node))
-
-    def compile(self, graph: Builder, checkpointer: Checkpointer) -> Graph:
-        if unknown := (self.replace or {}).keys() - graph.nodes.keys():
-            raise InputError(f"there is no node {min(unknown)!r}: use {', '.join(graph.nodes)}")
-        made = graph.compile(checkpointer=checkpointer, name=self.name)
-        made.__class__ = Graph
-        remote = any(getattr(role, "remote", False) for role in self.roles.values())
-        known = {
-            "setup": self.setup,
-            "policy": Policy.model_validate(self.policy or {}).model_dump(exclude_defaults=True),
-            "jobs": _JOBS_ON_A_SERVER if remote else 1,
-        }
-        limited = made.with_config(recursion_limit=_RECURSION_LIMIT, metadata={"selfrag": known})
-        return cast(Graph, limited)
 
 
 def about(graph: Runnable[Any, Any]) -> Json:
@@ -79,3 +72,32 @@ def about(graph: Runnable[Any, Any]) -> Json:
 def policy_of(graph: Runnable[Any, Any], override: Policy | Mapping[str, Any] | None) -> Policy:
     """The graph's own policy, as a call's context would change it."""
     return Policy.model_validate(about(graph).get("policy", {})).overridden_by(override)
+
+
+def _storable(input: Any) -> Any:
+    """Make the caller's passages plain JSON. A checkpointer stores the input before any node."""
+    if not (isinstance(input, dict) and isinstance(given := input.get("passages"), list)):
+        return input
+    with validating("input: passages"):
+        read = [Passage.model_validate(plain_json(p) if isinstance(p, dict) else p) for p in given]
+    return {**input, "passages": [passage.model_dump() for passage in read]}
+
+
+def _minding_review(
+    saved: StateSnapshot | None, input: Any, config: RunnableConfig | None
+) -> RunnableConfig | None:
+    """See that a reviewer's decision applies to the answer that they were shown."""
+    waiting = [t for t in saved.tasks if t.name == "review" and t.interrupts] if saved else []
+    if not (saved and waiting):
+        return config
+    if isinstance(input, Mapping):
+        raise InputError(
+            "an answer on this thread awaits review, and a new question would take its place: "
+            'resume with a decision, such as Command(resume="reject"), or use another thread'
+        )
+    shown = waiting[0].interrupts[0].value
+    if saved.values.get("budget") or not isinstance(shown, dict):
+        return config
+    # Version 0.1, which kept no budget, built the answer with rules that are now the roles'.
+    answer = {k: v for k, v in shown.items() if k not in ("question", "passages", "error")}
+    return merge_configs(config, {"configurable": {SHOWN: answer}})

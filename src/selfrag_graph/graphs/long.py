@@ -10,11 +10,11 @@ from selfrag_graph import nodes
 from selfrag_graph.backends.resolve import BackendLike, Resolver, RoleLike
 from selfrag_graph.core.assessment import growing
 from selfrag_graph.core.policy import Policy
-from selfrag_graph.core.state import State
-from selfrag_graph.graphs.builder import after_grading, branch, decided, wired
+from selfrag_graph.core.state import State, out_of_budget
+from selfrag_graph.graphs.builder import Builder
 from selfrag_graph.graphs.caching import with_cache
-from selfrag_graph.graphs.compiled import Graph, Plan
-from selfrag_graph.nodes._plumbing.run import out_of_budget
+from selfrag_graph.graphs.compiled import Graph
+from selfrag_graph.graphs.short import add_core, after_grading
 from selfrag_graph.roles.retriever import RetrieverLike
 
 __all__ = ["build_long_graph"]
@@ -42,38 +42,41 @@ def build_long_graph(
 
     The arguments are those of `build_graph`.
     """
-    roles = Resolver(backend).roles(gate, relevance, writer, support, utility, rewriter)
-    plan = Plan(
+    roles = Resolver(backend).roles(
+        gate=gate,
+        relevance=relevance,
+        writer=writer,
+        support=support,
+        utility=utility,
+        rewriter=rewriter,
+    )
+    builder = Builder(
         "selfrag_long",
-        with_cache(roles, cache)._asdict(),
+        with_cache(roles, cache),
         policy,
         instructions,
         domain,
         replace,
         fallback is not None,
     )
-    graph = wired(retriever, fallback, plan)
-    plan.add(
-        graph,
-        [
-            nodes.gate_segment(plan.roles["gate"]),
-            nodes.retrieve_segment(retriever, fallback=fallback),
-            nodes.draft_segment(roles.writer, instructions=instructions),
-            nodes.prune(),
-        ],
+    add_core(builder, retriever, fallback)
+    builder.add(
+        nodes.gate_segment(builder.roles["gate"]),
+        nodes.retrieve_segment(retriever, fallback=fallback),
+        nodes.draft_segment(roles["writer"], instructions=instructions),
+        nodes.prune(),
     )
+    graph = builder.graph
     graph.add_conditional_edges("grade", _after_grading)
     graph.add_edge("draft_segment", "support")
     graph.add_conditional_edges("support", _after_checking)
-    branch(graph, "prune", decided, ["gate_segment", "utility"])
+    builder.route("prune", ["gate_segment", "utility"])
     graph.add_conditional_edges("gate_segment", _after_gating)
     graph.add_edge("retrieve_segment", "grade")
-    return plan.compile(graph, checkpointer)
+    return builder.compile(checkpointer)
 
 
-def _after_grading(
-    state: State,
-) -> Literal["draft_segment", "prune", "draft", "rewrite"]:
+def _after_grading(state: State) -> Literal["draft_segment", "prune", "draft", "rewrite"]:
     if growing(state):
         return "prune" if out_of_budget(state) else "draft_segment"
     then = after_grading(state)

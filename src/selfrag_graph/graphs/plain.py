@@ -2,14 +2,14 @@
 
 from typing import Literal
 
-from langgraph.graph import END, START, StateGraph
 from langgraph.types import Checkpointer
 
 from selfrag_graph import nodes
 from selfrag_graph.backends.resolve import BackendLike, Resolver, RoleLike
 from selfrag_graph.core.policy import Policy
-from selfrag_graph.core.state import Context, Input, Output, State
-from selfrag_graph.graphs.compiled import Graph, Plan
+from selfrag_graph.core.state import State
+from selfrag_graph.graphs.builder import Builder
+from selfrag_graph.graphs.compiled import Graph
 from selfrag_graph.nodes.plain import draft_unchecked, finish_unchecked
 from selfrag_graph.roles.retriever import RetrieverLike
 
@@ -29,26 +29,18 @@ def build_plain_graph(
 
     The arguments are those of `build_graph`.
     """
-    role = Resolver(backend).writer("writer", writer)
-    plan = Plan("plain_rag", {"writer": role}, policy, instructions)
-    graph = StateGraph(State, Context, input_schema=Input, output_schema=Output)
-    plan.add(
-        graph,
-        [
-            nodes.begin(policy, setup=plan.setup),
-            nodes.retrieve(retriever, follow_leads=False),
-            draft_unchecked(role, instructions=instructions),
-            finish_unchecked(),
-            nodes.abstain(),
-        ],
+    roles = Resolver(backend).roles(writer=writer)
+    builder = Builder("plain_rag", roles, policy, instructions)
+    builder.add(
+        builder.begin,
+        nodes.retrieve(retriever, follow_leads=False),
+        draft_unchecked(roles["writer"], instructions=instructions),
+        finish_unchecked(),
+        nodes.abstain(),
     )
-    graph.add_edge(START, "begin")
-    graph.add_edge("begin", "retrieve")
-    graph.add_edge("retrieve", "draft")
-    graph.add_conditional_edges("draft", _after_drafting)
-    graph.add_edge("finish", END)
-    graph.add_edge("abstain", END)
-    return plan.compile(graph, checkpointer)
+    builder.graph.add_edge("begin", "retrieve").add_edge("retrieve", "draft")
+    builder.graph.add_conditional_edges("draft", _after_drafting)
+    return builder.compile(checkpointer)
 
 
 def _after_drafting(state: State) -> Literal["finish", "abstain"]:

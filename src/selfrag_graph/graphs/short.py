@@ -1,19 +1,24 @@
 """The default graph."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Literal
 
 from langgraph.cache.base import BaseCache
 from langgraph.types import Checkpointer
 
+from selfrag_graph import nodes
 from selfrag_graph.backends.resolve import BackendLike, Resolver, RoleLike
+from selfrag_graph.core.assessment import draftable
 from selfrag_graph.core.policy import Policy
-from selfrag_graph.graphs.builder import after_grading, wired
+from selfrag_graph.core.state import State, out_of_budget
+from selfrag_graph.graphs.builder import Builder
 from selfrag_graph.graphs.caching import with_cache
-from selfrag_graph.graphs.compiled import Graph, Plan
+from selfrag_graph.graphs.compiled import Graph
+from selfrag_graph.nodes.parts import splitting, via_next_part
+from selfrag_graph.nodes.review import needs_review
 from selfrag_graph.roles.retriever import RetrieverLike
 
-__all__ = ["build_graph"]
+__all__ = ["add_core", "after_grading", "build_graph"]
 
 
 def build_graph(
@@ -54,17 +59,73 @@ def build_graph(
         cache: Any LangGraph cache. Verdicts of models are kept in it.
         replace: Nodes of your own, by the name of the one that each replaces.
     """
-    roles = Resolver(backend).roles(gate, relevance, writer, support, utility, rewriter)
-    plan = Plan(
+    roles = Resolver(backend).roles(
+        gate=gate,
+        relevance=relevance,
+        writer=writer,
+        support=support,
+        utility=utility,
+        rewriter=rewriter,
+    )
+    builder = Builder(
         "selfrag",
-        with_cache(roles, cache)._asdict(),
+        with_cache(roles, cache),
         policy,
         instructions,
         domain,
         replace,
         fallback is not None,
     )
-    graph = wired(retriever, fallback, plan)
-    graph.add_conditional_edges("grade", after_grading)
-    graph.add_edge("support", "select")
-    return plan.compile(graph, checkpointer)
+    add_core(builder, retriever, fallback)
+    builder.graph.add_conditional_edges("grade", after_grading).add_edge("support", "select")
+    return builder.compile(checkpointer)
+
+
+def add_core(builder: Builder, retriever: RetrieverLike, fallback: RetrieverLike | None) -> None:
+    """Add what the long graph has too: everything but the edges from `grade` and `support`."""
+    roles, graph = builder.roles, builder.graph
+    builder.add(
+        splitting(builder.begin, roles["rewriter"]),
+        nodes.follow_up(roles["rewriter"]),
+        nodes.gate(roles["gate"], domain=builder.domain, retriever=retriever),
+        nodes.direct(roles["writer"], instructions=builder.instructions),
+        nodes.retrieve(retriever, fallback=fallback),
+        nodes.grade(roles["relevance"]),
+        nodes.draft(roles["writer"], instructions=builder.instructions),
+        nodes.support(roles["support"]),
+        nodes.utility(roles["utility"]),
+        nodes.select(),
+        nodes.rewrite(roles["rewriter"], has_fallback=fallback is not None),
+        nodes.next_part(),
+        nodes.review(roles["support"]),
+        nodes.finish(),
+        nodes.abstain(),
+    )
+    graph.add_conditional_edges("begin", _opening, ["gate", "follow_up"])
+    builder.route("gate", ["direct", "retrieve", "grade", "abstain"])
+    graph.add_edge("direct", "utility")
+    graph.add_edge("retrieve", "grade")
+    graph.add_edge("draft", "support").add_edge("draft", "utility")
+    graph.add_edge("utility", "select")
+    builder.route(
+        "select",
+        ["finish", "review", "draft", "retrieve", "rewrite", "next_part", "abstain"],
+        lambda route, state: _via_review(via_next_part(route, state), state),
+    )
+    builder.route("rewrite", ["retrieve", "draft", "next_part", "abstain"], via_next_part)
+    ways = ["retrieve", "review", "finish", "abstain"]
+    builder.route("next_part", ways, _via_review, required=False)
+    builder.route("review", ["finish", "abstain"])
+
+
+def after_grading(state: State) -> Literal["draft", "rewrite"]:
+    return "draft" if draftable(state) and not out_of_budget(state) else "rewrite"
+
+
+def _opening(state: State) -> list[str]:
+    """Reword a follow-up beside the gate, so that a conversation costs no further round trip."""
+    return ["gate", "follow_up"] if state["conversation"] else ["gate"]
+
+
+def _via_review(route: str, state: State) -> str:
+    return "review" if route == "finish" and needs_review(state) else route

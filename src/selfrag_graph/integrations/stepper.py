@@ -97,9 +97,8 @@ class Stepper:
         return self._change("utility" if compared else path[-1], policy=policy.model_dump())
 
     def _change(self, after: str, **values: Any) -> Self:
-        focus = self.state["focus"]
-        earlier = [each for each in self.state["found"] if focus and each["parts"] != [focus]]
-        undecided = {"chosen": None, "reason": None, "confidence": None, "found": earlier}
+        """Update the state as if the node `after` had just run, and undo any later decision."""
+        undecided = {"chosen": None, "reason": None, "confidence": None}
         redone = undecided if after in ("grade", "draft", "utility") else {}
         self._at = self._graph.update_state(self._at, values | redone, as_node=after)
         return self

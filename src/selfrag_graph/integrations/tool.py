@@ -6,11 +6,11 @@ from langchain_core.runnables import Runnable, RunnableConfig
 from langchain_core.tools import BaseTool, StructuredTool
 from pydantic import BaseModel, Field
 
+from selfrag_graph.core.context import call_context
 from selfrag_graph.core.policy import fields_in
 from selfrag_graph.core.result import Answer
 from selfrag_graph.core.state import Json
 from selfrag_graph.errors import InputError
-from selfrag_graph.nodes._plumbing.run import call_context
 
 __all__ = ["DESCRIPTION", "as_tool", "for_a_model"]
 
@@ -47,7 +47,8 @@ def as_tool(
         raise InputError(f'a context has "filter" and "policy", and no {min(unknown)!r}')
 
     def options() -> Json:
-        agents, own = {**call_context()}, context or {}
+        agents: Json = {**call_context()}
+        own = context or {}
         filters = [each["filter"] for each in (agents, own) if each.get("filter")]
         both = {"filter": {"$and": filters} if filters[1:] else filters[0]} if filters else {}
         policy = fields_in(agents.get("policy")) | fields_in(own.get("policy"))
@@ -57,7 +58,9 @@ def as_tool(
         return _content_and_artifact(graph.invoke({"question": question}, config, **options()))
 
     async def aask(question: str, config: RunnableConfig) -> tuple[str, Json]:
-        return _content_and_artifact(await graph.ainvoke({"question": question}, config, **options()))
+        return _content_and_artifact(
+            await graph.ainvoke({"question": question}, config, **options())
+        )
 
     return StructuredTool.from_function(
         ask,

@@ -1,7 +1,6 @@
 """The graph's nodes. Each is a runnable from `State` to an update, usable in a graph of your own.
 
 A node that decides where to go next writes that node's name to `state["route"]`.
-The nodes before `select`, `rewrite` and `prune` clear the last route, so a missing one is noticed.
 """
 
 from selfrag_graph.core.state import State
@@ -13,7 +12,7 @@ from selfrag_graph.nodes.finish import finish
 from selfrag_graph.nodes.follow_up import follow_up
 from selfrag_graph.nodes.gate import gate
 from selfrag_graph.nodes.grade import grade
-from selfrag_graph.nodes.next_part import next_part
+from selfrag_graph.nodes.parts import next_part
 from selfrag_graph.nodes.retrieve import retrieve
 from selfrag_graph.nodes.review import review
 from selfrag_graph.nodes.rewrite import rewrite

@@ -3,9 +3,9 @@
 from selfrag_graph.core.assessment import assess, evidence_in
 from selfrag_graph.core.policy import Policy
 from selfrag_graph.core.result import Reason
-from selfrag_graph.core.state import State
+from selfrag_graph.core.state import State, out_of_budget
 from selfrag_graph.nodes._plumbing.ending import ending
-from selfrag_graph.nodes._plumbing.run import Node, NodeRun, out_of_budget
+from selfrag_graph.nodes._plumbing.run import Node, NodeRun
 
 __all__ = ["abstain", "abstention"]
 

@@ -5,19 +5,18 @@ from collections.abc import Mapping
 from typing import Any
 
 from langchain_core.runnables import ensure_config
-from langgraph.constants import CONFIG_KEY_CHECKPOINTER
 
 from selfrag_graph.base.filters import compile_filter, restricts
-from selfrag_graph.base.passage import Passage, plain_json
+from selfrag_graph.base.passage import plain_json
+from selfrag_graph.core.context import Context, call_context, runtime
 from selfrag_graph.core.policy import Policy
-from selfrag_graph.core.state import Context, Json, State
+from selfrag_graph.core.state import Json, State, fresh_search, fresh_turn
 from selfrag_graph.errors import InputError, validating
 from selfrag_graph.nodes._plumbing.input import given_in
 from selfrag_graph.nodes._plumbing.memory import recalled
-from selfrag_graph.nodes._plumbing.run import Node, NodeRun, call_context, node
-from selfrag_graph.text.parts import parts_of
+from selfrag_graph.nodes._plumbing.run import Node, NodeRun, node
 
-__all__ = ["begin", "fresh_search"]
+__all__ = ["begin"]
 
 logger = logging.getLogger(__name__)
 
@@ -41,86 +40,55 @@ def begin(policy: Policy | None = None, *, setup: Json | None = None) -> Node:
         given, context = given_in(state), call_context()
         in_force = default.overridden_by(context.get("policy"))
         filter = _filter(state, context, in_force.require_filter)
-        _admit(given.question, in_force)
+        _check_limits(given.question, in_force)
         if (changed := _uncertified(in_force, setup or {})) and changed not in warned:
             warned.add(changed)
             logger.warning("the policy's certificate doesn't cover this run: %s", changed)
         run.note(policy=in_force.model_dump(), filter=filter, setup=setup or {})
-        run.note(**({"uncertified": changed} if changed else {}))
+        if changed:
+            run.note(uncertified=changed)
         memory = recalled(state, filter)
         told = [message.model_dump() for message in given.history or []]
         # A parent graph that shares the key `passages` hands back the last turn's result. Those
         # were found for another question, perhaps under another filter.
         own = [passage for passage in given.passages or [] if passage.origin is None]
         return {
+            **fresh_turn(),
             **fresh_search(own),
             "version": _VERSION,
             "question": given.question,
             "policy": in_force.model_dump(),
             "filter": filter,
             "conversation": memory["messages"] if given.history is None else told,
-            "standalone": None,
             "replies": given.from_messages,
             "memory": memory,
             "options": given.choices or [],
-            "parts": [] if given.choices else parts_of(given.question),
-            "focus": None,
-            "found": [],
-            "set_aside": [],
-            "route": None,
-            "scoped_by_search": False,
-            "status": None,
-            "answer": None,
-            "conflict": False,
-            "unanswered": [],
-            "sentences": [],
-            "review": None,
-            "correction": None,
-            "usage": {},
         }
 
     return node("begin", logic)
 
 
-def fresh_search(own: list[Passage]) -> State:
-    """The state before the first search, with the caller's own passages."""
-    ungraded = {"origin": "caller", "grade": None, "relevance": None}
-    return {
-        "evidence": [passage.model_dump() | ungraded for passage in Passage.distinct(own)],
-        "query": None,
-        "source": "retriever",
-        "searches": [],
-        "second_chance": False,
-        "candidates": [],
-        "beam": [],
-        "support": [],
-        "utility": [],
-        "chosen": None,
-        "reason": None,
-        "confidence": None,
-    }
-
-
-def _admit(question: str, policy: Policy) -> None:
+def _check_limits(question: str, policy: Policy) -> None:
     if len(question) > policy.max_question_chars:
         raise InputError(
             f"the question has {len(question):,} characters, and the limit is "
             f"{policy.max_question_chars:,}: shorten it, or raise the policy's max_question_chars"
         )
-    saver = ensure_config()["configurable"].get(CONFIG_KEY_CHECKPOINTER)
-    if policy.review != "never" and not saver:
+    running = runtime()
+    on_a_thread = running and running.execution_info and running.execution_info.thread_id
+    if policy.review != "never" and not on_a_thread:
         raise InputError("review waits for a person: build the graph with a checkpointer")
 
 
 def _uncertified(policy: Policy, setup: Json) -> str:
-    """How this run differs from the one that was certified."""
+    """Say how this run differs from the one that was certified. Empty if it doesn't."""
     now, then = setup | policy.settings, policy.certificate.setup if policy.certificate else {}
     changed = [name for name in then if now.get(name) != then[name]]
     return "; ".join(f"{name} was {then[name]!r} and is {now.get(name)!r}" for name in changed)
 
 
 def _is_ours(context: Any) -> bool:
-    """A parent graph may well have a `context` of another kind."""
+    """Whether it has a filter or a policy. A parent graph's `context` may be something else."""
     return isinstance(context, Mapping) and bool(context.keys() & {"filter", "policy"})
 
 

@@ -1,9 +1,10 @@
 """Reply without evidence: small talk and creative requests."""
 
 from selfrag_graph.base.sync_async import Steps
+from selfrag_graph.core.claims import candidate_from
 from selfrag_graph.core.state import State
-from selfrag_graph.nodes._plumbing.run import Node, NodeRun, node, record
-from selfrag_graph.nodes.draft import candidate_from
+from selfrag_graph.core.trace import record
+from selfrag_graph.nodes._plumbing.run import Node, NodeRun, node
 from selfrag_graph.roles import WriterLike, as_writer
 
 __all__ = ["direct"]

@@ -4,8 +4,9 @@ from selfrag_graph.base.passage import Passage
 from selfrag_graph.base.sync_async import Steps
 from selfrag_graph.core.scoring import need_of_evidence, step_of
 from selfrag_graph.core.state import Json, State
+from selfrag_graph.core.trace import record
 from selfrag_graph.nodes._plumbing.memory import recalled
-from selfrag_graph.nodes._plumbing.run import Node, NodeRun, node, record
+from selfrag_graph.nodes._plumbing.run import Node, NodeRun, node
 from selfrag_graph.roles import JudgeLike, as_judge
 from selfrag_graph.roles.retriever import RetrieverLike, still_standing
 
@@ -23,7 +24,7 @@ def gate(
 
     def logic(state: State, run: NodeRun) -> Steps[State]:
         policy = run.policy
-        if policy.gate == "always" or state.get("options"):  # a direct reply is no choice
+        if policy.gate == "always":
             return {"route": "retrieve"}
         [verdict] = yield from run.ask(role, [run.request(domain=domain)])
         need = need_of_evidence(verdict)
@@ -39,12 +40,13 @@ def gate(
             return {"route": "direct"}
         if step == "continue" and (held := (yield from _held(state, retriever))):
             return {"route": "grade", "evidence": held}
+        # Local and reflection gates have no label for off topic, so the search must tell.
         blind = (
             verdict.source in ("classifier", "tokens") and "off_topic" not in verdict.probabilities
         )
         return {"route": "retrieve", "scoped_by_search": blind and policy.gate == "on_topic"}
 
-    return node("gate", logic)
+    return node("gate", logic, routes=True)
 
 
 def _held(state: State, retriever: RetrieverLike | None) -> Steps[list[Json]]:

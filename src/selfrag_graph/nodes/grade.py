@@ -4,9 +4,9 @@ from selfrag_graph.base.sync_async import Steps
 from selfrag_graph.core import scoring
 from selfrag_graph.core.assessment import evidence_in
 from selfrag_graph.core.state import State
-from selfrag_graph.nodes._plumbing.run import Node, NodeRun, node, record
+from selfrag_graph.core.trace import record
+from selfrag_graph.nodes._plumbing.run import Node, NodeRun, node
 from selfrag_graph.roles import JudgeLike, as_judge
-from selfrag_graph.roles.multi_hop import lead_to
 
 __all__ = ["grade"]
 
@@ -18,13 +18,7 @@ def grade(judge: JudgeLike) -> Node:
     def logic(state: State, run: NodeRun) -> Steps[State]:
         policy, held = run.policy, evidence_in(state)
         new = [passage for passage in held.values() if passage.relevance is None]
-        asking = run.request(grouped=policy.group_calls)
-        requests = [
-            asking.model_copy(
-                update={"passages": [p], "lead": lead_to(p, held.values(), asking.query)}
-            )
-            for p in new
-        ]
+        requests = [run.request(passages=[passage], grouped=policy.group_calls) for passage in new]
         verdicts = yield from run.ask(role, requests)
 
         graded = []
@@ -45,6 +39,6 @@ def grade(judge: JudgeLike) -> Node:
             )
         run.note(passages=graded)
         ranked = sorted(held.values(), key=lambda passage: -(passage.relevance or 0.0))
-        return {"evidence": [passage.model_dump() for passage in ranked], "route": None}
+        return {"evidence": [passage.model_dump() for passage in ranked]}
 
     return node("grade", logic)

@@ -2,11 +2,12 @@
 
 from selfrag_graph.base.sync_async import Steps
 from selfrag_graph.core.assessment import evidence_in
+from selfrag_graph.core.claims import candidate_from
 from selfrag_graph.core.state import State
+from selfrag_graph.core.trace import record
 from selfrag_graph.errors import InputError
 from selfrag_graph.nodes._plumbing.ending import ending
-from selfrag_graph.nodes._plumbing.run import Node, NodeRun, node, record
-from selfrag_graph.nodes.draft import as_choice, candidate_from
+from selfrag_graph.nodes._plumbing.run import Node, NodeRun, node
 from selfrag_graph.roles import WriterLike, as_writer
 
 __all__ = ["draft_unchecked", "finish_unchecked"]
@@ -27,8 +28,7 @@ def draft_unchecked(writer: WriterLike, *, instructions: str | None = None) -> N
         )
         drafts = yield from run.ask(role, [request] if passages else [])
         run.note(drafts=[record(draft) for draft in drafts], offered=[[p.key for p in passages]])
-        candidates = [as_choice(candidate_from(draft, passages), state) for draft in drafts]
-        return {"candidates": [candidate for candidate in candidates if candidate["text"]]}
+        return {"candidates": [candidate_from(d, passages) for d in drafts if d.text.strip()]}
 
     return node("draft", logic)
 

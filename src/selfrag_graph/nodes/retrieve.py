@@ -3,9 +3,10 @@
 from selfrag_graph.base.passage import Passage
 from selfrag_graph.base.sync_async import Steps
 from selfrag_graph.core.assessment import evidence_in
+from selfrag_graph.core.context import call_context
 from selfrag_graph.core.state import SearchMade, State
-from selfrag_graph.nodes._plumbing.run import Node, NodeRun, call_context, node
-from selfrag_graph.roles.multi_hop import with_leads
+from selfrag_graph.nodes._plumbing.run import Node, NodeRun, node
+from selfrag_graph.roles import multi_hop
 from selfrag_graph.roles.retriever import Query, RetrieverLike, as_search
 
 __all__ = ["Sources", "retrieve"]
@@ -31,7 +32,7 @@ class Sources:
         hits = yield from self._searches[source](Query(text, filter, top_k * _SURPLUS))
         run.note(retrievals=run.entry.get("retrievals", 0) + 1)
         hits = Passage.distinct(hits)
-        kept = with_leads(hits, run.request().query, top_k) if follow else hits[:top_k]
+        kept = multi_hop.follow_leads(hits, run.request().query, top_k) if follow else hits[:top_k]
         fresh = {"origin": source, "grade": None, "relevance": None}
         return [passage.model_copy(update=fresh) for passage in kept]
 

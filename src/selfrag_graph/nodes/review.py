@@ -1,26 +1,31 @@
 """Let a person approve, correct or reject the answer."""
 
+from functools import partial
 from statistics import fmean
 from typing import Any, Literal, Self
 
+from langchain_core.runnables import ensure_config
 from langgraph.types import interrupt
 from pydantic import BaseModel, ConfigDict, model_validator
 
 from selfrag_graph.base.passage import Passage
-from selfrag_graph.base.sync_async import Steps, call
-from selfrag_graph.core.assessment import assess
+from selfrag_graph.base.sync_async import Steps
+from selfrag_graph.core.claims import candidate_from, claims_of
 from selfrag_graph.core.policy import Policy
-from selfrag_graph.core.state import Json, State
+from selfrag_graph.core.state import Json, State, request_about
+from selfrag_graph.core.support import check_support, verdicts_in
 from selfrag_graph.errors import InputError, validating
 from selfrag_graph.nodes._plumbing.ending import passages_of
 from selfrag_graph.nodes._plumbing.memory import cited
 from selfrag_graph.nodes._plumbing.run import Node, NodeRun, node
-from selfrag_graph.nodes.draft import candidate_from
 from selfrag_graph.nodes.finish import answer_in
-from selfrag_graph.nodes.support import support
-from selfrag_graph.roles import Draft, JudgeLike
+from selfrag_graph.roles import Draft, JudgeLike, Request, Role, Verdict, as_judge
 
-__all__ = ["needs_review", "review"]
+__all__ = ["SHOWN", "needs_review", "review"]
+
+SHOWN = "selfrag_shown"
+"""The config's key for an answer that an older version paused with, and can't be rebuilt."""
+_ASKED = {"history", "choices"}
 
 
 class _Decision(BaseModel):
@@ -40,10 +45,11 @@ class _Decision(BaseModel):
 
 def review(judge: JudgeLike) -> Node:
     """Interrupts, then routes to `finish` or `abstain`. `judge` checks a corrected answer."""
-    checker = support(judge)
+    role = as_judge("support", judge)
 
     def logic(state: State, run: NodeRun) -> Steps[State]:
-        proposed, passages = answer_in(state, run.policy), passages_of(state)
+        shown: Any = ensure_config()["configurable"].get(SHOWN)
+        proposed, passages = shown or answer_in(state, run.policy), passages_of(state)
         decided = _ask({"question": state["question"], **proposed, "passages": passages})
         record = {
             **decided.model_dump(exclude={"answer"}),
@@ -51,10 +57,10 @@ def review(judge: JudgeLike) -> Node:
             "cited": [passage.key for passage in cited(passages, proposed.get("sentences", []))],
         }
         run.note(review=record)
-        record = record | {"history": state["conversation"], "choices": state["options"]}
+        record = record | request_about(state | {"focus": None}).model_dump(include=_ASKED)
         if decided.decision == "reject":
             return {"route": "abstain", "reason": "rejected", "review": record}
-        correction = (yield from _checked(decided.answer, checker, run)) if decided.answer else None
+        correction = (yield from _checked(decided.answer, role, run)) if decided.answer else shown
         return {"route": "finish", "review": record, "correction": correction}
 
     return node("review", logic)
@@ -62,14 +68,15 @@ def review(judge: JudgeLike) -> Node:
 
 def needs_review(state: State) -> bool:
     """A direct reply has no confidence, so only `always` sends it to a person."""
-    if (wanted := state["policy"]["review"]) in ("never", "always"):
-        return bool(wanted == "always")
-    confidence = answer_in(state, Policy.model_validate(state["policy"])).get("confidence")
+    policy = Policy.model_validate(state["policy"])
+    if isinstance(wanted := policy.review, str):
+        return wanted == "always"
+    confidence = answer_in(state, policy).get("confidence")
     return confidence is not None and confidence < wanted
 
 
 def _ask(proposal: Json) -> _Decision:
-    """A reply that can't be used interrupts again. Raising would leave it stored, for ever."""
+    """Interrupt until the reply is valid. Raising wouldn't do: LangGraph replays a stored reply."""
     while True:
         said: Any = interrupt(proposal)
         try:
@@ -81,25 +88,19 @@ def _ask(proposal: Json) -> _Decision:
             proposal = {**proposal, "error": str(error)}
 
 
-def _checked(text: str, checker: Node, run: NodeRun) -> Steps[Json]:
-    """A person's words stand whatever the judge says, but are cited and flagged like any other."""
-    held = [Passage.model_validate(passage) for passage in passages_of(run.state)]
-    if not held:
+def _checked(text: str, judge: Role[Verdict], run: NodeRun) -> Steps[Json]:
+    """Cite and flag a correction like a draft. It stands whatever the judge or the budget says."""
+    passages = [Passage.model_validate(passage) for passage in passages_of(run.state)]
+    if not passages:
         return {"status": "direct", "answer": text}
-    policy = run.policy.replace(max_calls=None, max_seconds=None)
-    state: State = {
-        "question": run.state["question"],
-        "policy": policy.model_dump(),
-        "evidence": [passage.model_dump() for passage in held],
-        "candidates": [candidate_from(Draft(text=text), held)],
-    }
-    state |= yield from call(checker, state)
-    [entry] = state["trace"]
-    run.note(**{key: entry[key] for key in ("checks", "role", "cost") if key in entry})
-    claims = [claim for draft in assess(state, policy) for claim in draft.claims]
+    draft, held = candidate_from(Draft(text=text), passages), {p.key: p for p in passages}
+    asking = Request(question=run.state["question"], grouped=run.policy.group_calls)
+    checks = yield from check_support([draft], held, asking, partial(run.call, judge))
+    run.note(checks=checks)
+    claims = claims_of(draft, held, verdicts_in(checks), run.policy)
     return {
         "status": "supported" if all(claim.support == "full" for claim in claims) else "partial",
         "answer": text,
         "confidence": round(fmean([claim.verdict.p("full") for claim in claims] or [0.0]), 4),
-        "sentences": [claim.as_sentence(state["question"]).model_dump() for claim in claims],
+        "sentences": [claim.as_sentence(asking.question).model_dump() for claim in claims],
     }

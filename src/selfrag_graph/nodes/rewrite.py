@@ -5,8 +5,9 @@ from typing import Literal
 
 from selfrag_graph.base.sync_async import Steps
 from selfrag_graph.core.assessment import evidence_in, undrafted
-from selfrag_graph.core.state import SearchMade, State
-from selfrag_graph.nodes._plumbing.run import Node, NodeRun, node, out_of_budget, record
+from selfrag_graph.core.state import SearchMade, State, out_of_budget
+from selfrag_graph.core.trace import record
+from selfrag_graph.nodes._plumbing.run import Node, NodeRun, node
 from selfrag_graph.roles import WriterLike, as_writer
 from selfrag_graph.text.words import words
 
@@ -41,12 +42,13 @@ def rewrite(rewriter: WriterLike, *, has_fallback: bool = False) -> Node:
                 return reworded
         return {"route": "abstain"}
 
-    return node("rewrite", logic)
+    return node("rewrite", logic, routes=True)
 
 
 def _ways_left(
     state: State, run: NodeRun, has_fallback: bool
 ) -> Iterator[State | Literal["reword"]]:
+    """The updates that would each start another try, in order. "reword" needs a model call."""
     policy, searches = run.policy, state.get("searches", [])
     if out_of_budget(state) or state.get("second_chance"):
         return

@@ -1,10 +1,9 @@
 """Take the best draft that passed, or say what to try next."""
 
-from math import isclose
-
 from selfrag_graph.core.assessment import Assessment, assess
-from selfrag_graph.core.state import Json, State
-from selfrag_graph.nodes._plumbing.run import Node, NodeRun, node, out_of_budget
+from selfrag_graph.core.state import Json, State, out_of_budget
+from selfrag_graph.nodes._plumbing import closed_sets
+from selfrag_graph.nodes._plumbing.run import Node, NodeRun, node
 
 __all__ = ["select"]
 
@@ -19,7 +18,7 @@ def select() -> Node:
         useful = [a for a in ranked if a.useful and a.index not in revised]
 
         if passed := [a for a in useful if not a.failed]:
-            return _vote(passed, run) if state.get("options") else _answer(passed[0], run)
+            return _best(passed, useful, run)
         if out_of_budget(state):
             return {"route": "abstain"}
         if not any(candidate["offered"] for candidate in candidates):
@@ -34,27 +33,26 @@ def _summary(draft: Assessment) -> Json:
     return {"index": draft.index, "text": draft.text, **draft.scores, **passed}
 
 
-def _vote(passed: list[Assessment], run: NodeRun) -> State:
-    """The choice whose drafts' scores sum highest. A tie is no answer."""
-    votes = {a.text: sum(b.scores["score"] for b in passed if b.text == a.text) for a in passed}
+def _best(passed: list[Assessment], useful: list[Assessment], run: NodeRun) -> State:
+    if not closed_sets.is_closed(run.state):
+        return _answer(passed[0], run)
+    winner, votes = closed_sets.vote(passed)
     run.note(votes=votes)
-    leaders = [text for text, vote in votes.items() if isclose(vote, max(votes.values()))]
-    if len(leaders) > 1:
+    if winner is None:
         return {"route": "abstain", "reason": "low_confidence"}
-    return _answer(next(a for a in passed if a.text == leaders[0]), run)
+    return {**_answer(winner, run), "contested": closed_sets.is_contested(winner, useful)}
 
 
 def _answer(best: Assessment, run: NodeRun) -> State:
     run.note(chosen=best.index)
-    # With several parts, the threshold waits for the whole answer, so that it causes no retry.
-    whole = not (best.direct or run.state.get("parts"))
-    if whole and best.confidence < run.policy.min_confidence:
-        return {"route": "abstain", "reason": "low_confidence", "confidence": best.confidence}
+    if not best.direct and best.confidence < run.policy.min_confidence:
+        withheld: State = {"reason": "low_confidence", "confidence": best.confidence}
+        return {"route": "abstain", "chosen": best.index, **withheld}
     return {"route": "finish", "chosen": best.index}
 
 
 def _mend(flawed: list[Assessment], revisions: int, run: NodeRun) -> State | None:
-    """What the policy does with useful drafts that have an unsupported sentence."""
+    """Apply `on_unsupported` to the useful drafts that have a failed sentence, best first."""
     policy = run.policy
     if flawed and policy.on_unsupported == "abstain":
         return {"route": "abstain", "reason": "unsupported"}

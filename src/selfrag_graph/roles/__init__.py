@@ -2,11 +2,12 @@
 
 from selfrag_graph.roles.base import Backend, Judge, Role, Writer
 from selfrag_graph.roles.functions import JudgeLike, WriterLike, as_judge, as_writer
-from selfrag_graph.roles.labels import LABELS, JudgeName, WriterName
+from selfrag_graph.roles.labels import LABELS, ROLES, JudgeName, WriterName
 from selfrag_graph.roles.messages import Cost, Draft, Reply, Request, Segment, Verdict
 
 __all__ = [
     "LABELS",
+    "ROLES",
     "Backend",
     "Cost",
     "Draft",

@@ -3,7 +3,8 @@
 import logging
 import re
 from collections.abc import Callable, Sequence
-from typing import Any, Generic, Literal, Protocol, TypeVar, runtime_checkable
+from copy import copy
+from typing import Any, Generic, Literal, Protocol, Self, TypeVar, runtime_checkable
 
 from langchain_core.runnables import Runnable, RunnableConfig
 
@@ -28,7 +29,7 @@ Writer = Runnable[Request, Draft]
 
 @runtime_checkable
 class Backend(Protocol):
-    """Hands out roles."""
+    """Supplies a judge or a writer for each role's name."""
 
     def judge(self, name: JudgeName) -> Judge: ...
 
@@ -46,6 +47,7 @@ class Role(Runnable[Request, Out], Generic[Out]):
         remote: bool = False,
         drafts: Drafts = "per_passage",
         groups: bool = False,
+        split: Callable[[str], list[str]] | None = None,
     ) -> None:
         self.whole: Runnable[list[Request], list[Out]] = whole
         self.name = whole.name
@@ -57,6 +59,14 @@ class Role(Runnable[Request, Out], Generic[Out]):
         """What the policy's `drafts="auto"` means for this writer."""
         self.groups = groups
         """Whether this judge serves a batch of `grouped` requests with one call."""
+        self.split = split
+        """For a rewriter that needs no model call to find a question's parts: the function."""
+
+    def replaced(self, logic: Callable[[list[Request]], Steps[list[Out]]]) -> Self:
+        """Copy the role, with logic that answers a batch in its place and may call the original."""
+        role = copy(self)
+        role.whole = Stepwise(logic, self.get_name(), traced=False)
+        return role
 
     def invoke(self, input: Request, config: RunnableConfig | None = None, **kwargs: Any) -> Out:
         return self.whole.invoke([input], config)[0]
@@ -94,9 +104,10 @@ class Role(Runnable[Request, Out], Generic[Out]):
 def each_apart(
     logic: Callable[[Request], Steps[Out]], name: str, nothing: Out
 ) -> Stepwise[list[Request], list[Out]]:
-    """Answers the requests of a batch side by side.
+    """Run `logic` on each request of a batch, side by side.
 
-    One whose call fails gets `nothing` with the fault, unless they all do.
+    A request whose call fails gets the reply `nothing`, with the cause in its `fault`. If they all
+    fail, the first error is raised.
     """
 
     def attempt(request: Request) -> Steps[Out | Exception]:
@@ -107,16 +118,13 @@ def each_apart(
 
     one: Stepwise[Request, Out | Exception] = Stepwise(attempt, name, traced=False)
 
-    def survivor(outcome: Out | Exception) -> Out:
+    def as_reply(outcome: Out | Exception) -> Out:
         if not isinstance(outcome, Exception):
             return outcome
         # This goes into the trace, and another library's message may hold a key.
-        told = isinstance(outcome, ModelError)
-        fault = (
-            _SECRET.sub("…", str(outcome))
-            if told
-            else f"the {name} raised {type(outcome).__name__}"
-        )
+        fault = f"the {name} raised {type(outcome).__name__}"
+        if isinstance(outcome, ModelError):
+            fault = _SECRET.sub("…", str(outcome))
         logger.warning("going on without one %s call: %s", name, fault)
         return nothing.model_copy(update={"fault": fault})
 
@@ -125,6 +133,6 @@ def each_apart(
         errors = [outcome for outcome in outcomes if isinstance(outcome, Exception)]
         if errors and len(errors) == len(outcomes):
             raise errors[0]
-        return list(map(survivor, outcomes))
+        return list(map(as_reply, outcomes))
 
     return Stepwise(whole, name)

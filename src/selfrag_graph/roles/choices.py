@@ -1,13 +1,12 @@
-"""Which of a closed set of answers a text gives."""
+"""Read a writer's reply as one of a closed set of answers, as a judge's is read as a label."""
 
 import re
 from collections.abc import Sequence
 
+from selfrag_graph.roles.labels import is_hedged
 from selfrag_graph.text.words import words
 
 __all__ = ["choice_in"]
-
-_HEDGE = re.compile(r" (?:not|no|never|neither|nor|or|t|cannot|unless|whether) ")
 
 
 def choice_in(text: str, choices: Sequence[str]) -> str | None:
@@ -22,7 +21,7 @@ def choice_in(text: str, choices: Sequence[str]) -> str | None:
     named = [choice for choice in choices if len(choice) > 3 and _plain(choice) in said]
     longest = max(named, key=len, default=None)
     rest = said.replace(_plain(longest), " ") if longest else ""
-    doubted = _HEDGE.search(rest) or any(_plain(choice) in rest for choice in choices)
+    doubted = is_hedged(rest) or any(_plain(choice) in rest for choice in choices)
     return None if doubted else longest
 
 

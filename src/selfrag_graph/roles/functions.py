@@ -24,7 +24,7 @@ WriterLike = Runnable[Request, Any] | Callable[[Request], Any]
 
 
 def as_judge(name: JudgeName, judge: JudgeLike) -> Role[Verdict]:
-    """A judge whose unreadable answers are asked for once more, then recorded as unreadable."""
+    """Make a judge of a function. A reply that can't be read is asked for once more."""
     if isinstance(judge, Role):
         return judge
     runnable = _runnable(name, judge)
@@ -33,7 +33,8 @@ def as_judge(name: JudgeName, judge: JudgeLike) -> Role[Verdict]:
         for calls in (1, 2):
             said = yield from call(runnable, request)
             if isinstance(said, Verdict):
-                return said.model_copy(update={"probabilities": _scaled(name, said.probabilities)})
+                weights = {"full": 1.0} if said.no_claim else said.probabilities
+                return said.model_copy(update={"probabilities": _scaled(name, weights)})
             if isinstance(said, float):
                 raise InputError(
                     f"the {name} judge returned the number {said}: return one of "
@@ -52,7 +53,7 @@ def as_judge(name: JudgeName, judge: JudgeLike) -> Role[Verdict]:
 
 
 def as_writer(name: WriterName, writer: WriterLike) -> Role[Draft]:
-    """A writer whose text may cite the request's passages as `[1]`, `[2]`."""
+    """Make a writer of a function, whose text may cite the request's passages as `[1]`, `[2]`."""
     if isinstance(writer, Role):
         return writer
     runnable = _runnable(name, writer)
@@ -66,7 +67,7 @@ def as_writer(name: WriterName, writer: WriterLike) -> Role[Draft]:
             raise InputError(f"the {name} returned {said!r:.80}: return text, a Draft or None")
         if name == "rewriter" or not request.passages:
             return Draft(text=text.strip(), model=runnable.get_name())
-        text, cites = take_markers(text, len(request.passages))
+        text, cites = take_markers(text, [p.text for p in request.passages])
         return Draft(text=text, cites=cites, model=runnable.get_name())
 
     return Role(each_apart(write, name, Draft(text="")))

@@ -4,7 +4,16 @@ import re
 from collections.abc import Iterable
 from typing import Literal
 
-__all__ = ["LABELS", "JudgeName", "WriterName", "label_of", "read_label", "visible"]
+__all__ = [
+    "LABELS",
+    "ROLES",
+    "JudgeName",
+    "WriterName",
+    "is_hedged",
+    "label_of",
+    "read_label",
+    "visible",
+]
 
 JudgeName = Literal["gate", "relevance", "support", "utility"]
 WriterName = Literal["writer", "rewriter"]
@@ -34,6 +43,7 @@ _WORDINGS: dict[JudgeName, dict[str, str]] = {
     "utility": {n: f"{n}, utility {n}, {n} 5, {n} out of 5" for n in "12345"},
 }
 
+ROLES = ("gate", "relevance", "writer", "support", "utility", "rewriter")
 LABELS = {judge: tuple(labels) for judge, labels in _WORDINGS.items()}
 
 _LABEL_OF = {
@@ -62,6 +72,11 @@ _OPPOSITE = {"relevant": "irrelevant", "full": "none", "retrieve": "no"}
 def label_of(judge: JudgeName, text: str) -> str | None:
     """The label that the whole text spells, whatever its case, spacing and decoration."""
     return _LABEL_OF[judge].get(_plain(text))
+
+
+def is_hedged(text: str) -> bool:
+    """Whether it denies or doubts the label that it names: "not Paris", "Paris or Rome"."""
+    return any(pattern.search(_plain(text)) for pattern in (_NEGATION, _DOUBT))
 
 
 def visible(reply: str) -> str:

@@ -36,7 +36,7 @@ class Request(_Frozen):
     standalone: str | None = None
     """The question of a conversation, reworded so that it needs no history."""
     passages: list[Passage] = Field(default_factory=list)
-    """The one to grade or check against, or those to write from. None for a direct reply."""
+    """The one to grade or check against, or those to write from. Empty for a direct reply."""
     choices: list[str] = Field(default_factory=list)
     """The answers allowed, where they are a closed set."""
     earlier: list[Segment] = Field(default_factory=list)
@@ -83,7 +83,7 @@ class Cost(_Frozen):
 
 
 class Reply(_Frozen):
-    """What verdicts and drafts both tell the trace."""
+    """The fields that verdicts and drafts share, all of them for the trace."""
 
     model: str | None = None
     prompt: str | None = None
@@ -103,9 +103,14 @@ class Verdict(Reply):
     mass: float | None = None
     """For `tokens`: the labels' share of all probability, before they were normalised."""
     cached: Literal[True] | None = None
+    no_claim: bool | None = None
+    """For support: the sentence states no fact, like "Here is how.", and stands uncited."""
+    derived: list[str] | None = None
+    """For support: the working of any sums that it rests on, as "3 seats × $20 = $60"."""
 
     @classmethod
     def by_rule(cls, label: str, why: str) -> Self:
+        """A verdict that no model was asked for."""
         return cls(probabilities={label: 1.0}, source="rule", note=why, cost=Cost())
 
     def p(self, label: str) -> float:
@@ -128,3 +133,7 @@ class Draft(Reply):
     """For `one_sentence`: the answer ends with this one."""
     conflict: bool = False
     """The passages disagree, and the text gives each one's version."""
+    contradicts: dict[str, list[str]] | None = None
+    """For a sentence of its own, those that it contradicts in `earlier` or in another draft."""
+    parts: list[str] | None = None
+    """The question asks for several things. Here is each, as a question that stands alone."""

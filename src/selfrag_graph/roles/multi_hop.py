@@ -1,31 +1,46 @@
-"""Passages that answer a question only together, because one names what the other is about.
+"""The second hop: if a top passage names another document, that document is fetched too.
 
-"Where was the director of Jaws born?" matches the page on the film. The page on the director
-shares hardly a word with it, and matters only once "Jaws was directed by Spielberg" leads there.
+For "Where was the director of Jaws born?", the page on Jaws brings in the director's. The sentence
+that links them, "Jaws was directed by Spielberg", is the *lead*. Roles see it beside the passage.
 """
 
 import re
 from collections.abc import Iterable, Iterator
 
 from selfrag_graph.base.passage import Passage
-from selfrag_graph.roles import Segment
+from selfrag_graph.roles import Request, Segment
 from selfrag_graph.text.sentences import split_sentences
 from selfrag_graph.text.words import names, terms
 
-__all__ = ["lead_to", "with_leads"]
+__all__ = ["follow_leads", "lead_to", "with_lead"]
 
 _QUALIFIER = re.compile(r"\s*[(,:].*")
-_MIN_GAIN = 2
+_MIN_NEW_TERMS = 2
 _FOLLOWED = 2
 
 
 def lead_to(passage: Passage, others: Iterable[Passage], question: str) -> Segment | None:
-    """The sentence of another document that best supplies what this one lacks of the question."""
+    """Find the sentence of another document that best links the question to this passage."""
     return max(_leads(passage, others, question), key=lambda lead: lead[0], default=(0, None))[1]
 
 
-def with_leads(hits: list[Passage], question: str, k: int) -> list[Passage]:
-    """`k` of the hits. A few that the best ones lead to take the place of the last."""
+def with_lead(role: str, request: Request, held: Iterable[Passage]) -> Request:
+    """Add the lead to a request for that role, where it has one.
+
+    A grader's may come from any passage held. A writer is also given the lead's passage, and the
+    draft that it writes from the two is rated with the same lead.
+    """
+    if len(request.passages) != {"relevance": 1, "writer": 1, "utility": 2}.get(role):
+        return request
+    first, *second = request.passages
+    if not (lead := lead_to(first, second or held, request.query)):
+        return request
+    passages = [first, *lead.passages] if role == "writer" else request.passages
+    return request.model_copy(update={"lead": lead, "passages": passages})
+
+
+def follow_leads(hits: list[Passage], question: str, k: int) -> list[Passage]:
+    """Keep `k` hits. Up to two that the best two lead to take the place of the lowest-ranked."""
     best, rest = hits[:_FOLLOWED], hits[_FOLLOWED:]
     led_to = [passage for passage in rest if lead_to(passage, best, question)][:_FOLLOWED]
     kept = Passage.distinct([*best, *led_to, *rest])[:k]
@@ -35,6 +50,11 @@ def with_leads(hits: list[Passage], question: str, k: int) -> list[Passage]:
 def _leads(
     passage: Passage, others: Iterable[Passage], question: str
 ) -> Iterator[tuple[int, Segment]]:
+    """Each lead, with the number of the question's terms that it has.
+
+    A lead names the passage's title, and has terms of the question that the passage lacks. When
+    the question names both titles, as "Which is older, Hull or Leith?" does, any sentence will do.
+    """
     asked, name = terms(question), _name(passage)
     lacking = asked - terms(f"{passage.heading} {passage.text}")
     for other in others if name else ():
@@ -45,11 +65,11 @@ def _leads(
             said = terms(f"{other.heading} {span.text}")
             names_it = name <= terms(span.text) and name & names(span.text)
             if span.kind == "prose" and (
-                compared or (names_it and len(said & lacking) >= _MIN_GAIN)
+                compared or (names_it and len(said & lacking) >= _MIN_NEW_TERMS)
             ):
                 yield len(said & asked), Segment(text=span.text, passages=[other])
 
 
 def _name(passage: Passage) -> frozenset[str]:
-    """The terms of its title, without what only tells it from a namesake: "Jaws (film)"."""
+    """The terms of its title, without a qualifier: "Jaws (film)" gives "jaw"."""
     return terms(_QUALIFIER.sub("", passage.title or ""))

@@ -1,44 +1,126 @@
-"""Citation markers such as `[2]`, which writers put in drafts and readers never see."""
+"""Take citation markers out of a draft, and leave brackets that are part of its content.
+
+`[passage 2]` can't be mistaken, and chat models are asked for it. A bare `[2]` may as well be a
+list, an index, a key to press or a passage's own footnote, so where it stands and what the passages
+say decide. In doubt it stays: a stray marker does less harm than a missing figure.
+"""
 
 import re
 from bisect import bisect_left
+from collections.abc import Sequence
 
 from selfrag_graph.text.sentences import split_sentences
+from selfrag_graph.text.words import coverage, keywords, terms
 
 __all__ = ["take_markers"]
 
-_CODE_OR_MARKER = re.compile(
-    r"(?P<code>```.*?```|~~~.*?~~~|`[^`\n]+`)"
-    r"|(?<![ \t])[ \t]*\[(?:passages? )?(?P<numbers>\d{1,2}(?: ?[,;] ?\d{1,2})*)\](?!\()",
+_NAME = r"(?:passage|source)s?:? ?"
+_CODE_OR_BRACKET = re.compile(
+    r"```.*?```|~~~.*?~~~|`[^`\n]+`|\{[^{}\n]*\}"
+    rf"|(?P<opening>\[\^?|[【［])(?P<name>{_NAME})?"
+    rf"(?P<numbers>\d{{1,2}}(?: ?[-–,;，、] ?(?:{_NAME})?\d{{1,2}})*)[\]】］](?!\()",
     re.DOTALL | re.IGNORECASE,
 )
+_SENTENCE_END = re.compile(r"(?:[)）\]*_]|</sup>)*(?:[.!?](?!\w)|[。！？؟]|[ \t]*(?:\||\r?\n|\Z))")
+_CLAUSE_END = re.compile(r"[)）*_]*[,;:，；：、]")
+_WRAPPERS = [("(", ")"), ("（", "）"), ("[", "]"), ("*", "*"), ("_", "_"), ("<sup>", "</sup>")]
+
+Bracket = re.Match[str]
 
 
-def take_markers(marked: str, passages: int) -> tuple[str, dict[str, list[int]]]:
+def take_markers(marked: str, passages: Sequence[str]) -> tuple[str, dict[str, list[int]]]:
     """The text without markers, and for each marked sentence the passages it cites, from 0."""
     text, position = "", 0
     marks: list[tuple[int, int]] = []
-    for match in _markers(marked):
-        text += marked[position : match.start()]
-        position = match.end()
-        marks += [(len(text), int(n) - 1) for n in re.findall(r"\d+", match["numbers"])]
+    for marker in _markers(marked, passages):
+        text, position = _unwrapped(text + marked[position : marker.start()], marker, marker.end())
+        if marks and _only_joins(text[marks[-1][0] :]):
+            text, position = _unwrapped(text[: marks[-1][0]], marker, position)
+        marks += [(len(text), number - 1) for number in _numbers(marker)]
     text += marked[position:]
 
     spans = split_sentences(text)
     starts = [span.start for span in spans]
     cites: dict[str, list[int]] = {}
-    for offset, index in marks:
-        if spans and 0 <= index < passages:
+    for offset, index in dict.fromkeys(marks):
+        if spans and 0 <= index < len(passages):
             cited = cites.setdefault(spans[max(bisect_left(starts, offset) - 1, 0)].text, [])
-            if index not in cited:
-                cited.append(index)
+            cited += [index] * (index not in cited)
     return text.strip(), cites
 
 
-def _markers(marked: str) -> list[re.Match[str]]:
-    """Brackets that touch a word, as in `argv[1]`, are markers only in a text that has no other."""
-    found = [match for match in _CODE_OR_MARKER.finditer(marked) if match["numbers"]]
-    apart = [
-        m for m in found if not re.search(r"\w(?:\[\d+\])*\[\Z", marked[: m.start() + 1][-40:])
-    ]
-    return apart or [m for m in found if re.match(r"[.,;!?\[]|\s*(?:\n|\Z)", marked[m.end() :])]
+def _unwrapped(before: str, marker: Bracket, end: int) -> tuple[str, int]:
+    """Widen a marker over the pairs around it, as in `(**[1]**)`, and the space before them."""
+    for opening, closing in _WRAPPERS:
+        if before.endswith(opening) and marker.string.startswith(closing, end):
+            return _unwrapped(before.removesuffix(opening), marker, end + len(closing))
+    return before.rstrip(" \t"), end
+
+
+def _markers(marked: str, passages: Sequence[str]) -> list[Bracket]:
+    evidence = "\n".join(passages)
+    brackets = [b for b in _CODE_OR_BRACKET.finditer(marked) if b["numbers"]]
+    brackets = [bracket for bracket in brackets if not _is_copied(bracket, evidence)]
+    found: list[Bracket] = []
+    for bracket in reversed(brackets):
+        gap = marked[bracket.end() : found[0].start()] if found else "."
+        # A sentence that ends with `[passage 2]` shows how its writer cites.
+        named = found and found[0]["name"] and not _SENTENCE_END.search(f"{gap}x")
+        in_a_row = _only_joins(re.sub("[*_()]", "", gap))
+        if not _is_bare(bracket) or (
+            not named and _stands_as_a_marker(bracket, passages, in_a_row)
+        ):
+            found.insert(0, bracket)
+    # One that touches a word, as in `argv[1]`, counts only in a text that has no other kind.
+    touching = re.compile(r"[A-Za-z0-9_](?:\[\d+\])*\Z")
+    return [b for b in found if not (_is_bare(b) and touching.search(_before(b)))] or found
+
+
+def _is_bare(bracket: Bracket) -> bool:
+    return bracket["opening"] == "[" and not bracket["name"]
+
+
+def _is_copied(bracket: Bracket, evidence: str) -> bool:
+    """Whether a passage has it too: as "1931.[2]", as "press 2", or as "1, 2 and 4"."""
+    numbers = re.findall(r"\d+", bracket["numbers"])
+    word = re.search(r"\w+\W*\Z", _before(bracket))
+    if word and f"{word[0]}{bracket[0]}" in evidence:
+        return True
+    if not _is_bare(bracket):
+        return False
+    if len(numbers) > 1:
+        return f" {' '.join(numbers)} " in f" {' '.join(keywords(evidence))} "
+    ending = re.search(r"(\w+)[ :=]*\Z", _before(bracket))
+    said = ending and rf"(?i)\b{ending[1]}[ :=]+\[?{numbers[0]}\b(?![.,]\d)"
+    return bool(said and re.search(said, evidence))
+
+
+def _stands_as_a_marker(bracket: Bracket, passages: Sequence[str], in_a_row: bool) -> bool:
+    """At a sentence's end it does, and elsewhere after words from the passage that it names."""
+    numbers, before, after = _numbers(bracket), _before(bracket), bracket.string[bracket.end() :]
+    closes = in_a_row or _SENTENCE_END.match(after) or re.search(r"[.!?。！？]\s*\Z", before)
+    if not all(1 <= number <= len(passages) for number in numbers):
+        # A writer may make up a passage's number. A list, or a figure in the passages, is content.
+        invented = re.fullmatch("[1-9]", bracket["numbers"])
+        return bool(closes and invented and invented[0] not in keywords(" ".join(passages)))
+    if closes or _CLAUSE_END.match(after):
+        return True
+    clause = re.split(r"[.!?\]]\s", before)[-1]
+    named = " ".join(passages[number - 1] for number in numbers)
+    after_a_word = re.search(r"\S \Z", before) and keywords(before.split()[-1])
+    return bool(after_a_word) and len(terms(clause)) > 1 and coverage(clause, named) > 0.5
+
+
+def _only_joins(between: str) -> bool:
+    """Whether nothing but a comma or a stop word parts two markers: "[1], [2]", "[1] and [2]"."""
+    return bool(re.fullmatch(r"[ ,;，、&-]*(?:\w{1,3} ?)?", between)) and not keywords(between)
+
+
+def _before(bracket: Bracket) -> str:
+    return bracket.string[max(bracket.start() - 200, 0) : bracket.start()]
+
+
+def _numbers(bracket: Bracket) -> list[int]:
+    """Its numbers, with a range such as `1-3` spelled out."""
+    ranges = re.findall(r"(\d+)(?: ?[-–] ?(\d+))?", bracket["numbers"])
+    return [n for first, last in ranges for n in range(int(first), int(last or first) + 1)]

@@ -25,7 +25,7 @@ _RULE = re.compile(r"[-*_\s]*")
 _GOES_ON = {
     # A short German text passes for English, so its dates are known here too.
     "en": re.compile(
-        r"\b[ap]\.m\. +(?=[A-Z]{2,4}\b|Eastern|Central|Pacific)"
+        r"\b[ap]\.m\. +(?=[A-Z]{2,4}\b|\w+ [Tt]ime\b)"
         r"|\b(?:[Aa]m|vom|zum|dem|den|bis) \d{1,2}\. +"
         r"(?=(?:Januar|Februar|März|April|Mai|Ju[nl]i|August|Oktober|(?:Sept|Nov|Dez)ember)\b)"
     ),

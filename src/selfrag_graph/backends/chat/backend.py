@@ -1,14 +1,13 @@
 """The chat backend."""
 
-from collections.abc import Callable, Mapping
-from functools import partial
+from collections.abc import Mapping
 from typing import Any
 
 from langchain_core.runnables import Runnable
 
 from selfrag_graph.backends.chat.client import Client, is_chat_model
 from selfrag_graph.backends.chat.judge import ChatJudge
-from selfrag_graph.backends.chat.prompts import PROMPTS, Prompt
+from selfrag_graph.backends.chat.prompts import PROMPTS, USED_BY, Prompt
 from selfrag_graph.backends.chat.writer import ChatWriter
 from selfrag_graph.base.passage import digest
 from selfrag_graph.base.sync_async import Stepwise
@@ -18,6 +17,9 @@ from selfrag_graph.roles import Draft, Judge, JudgeName, Role, Writer, WriterNam
 from selfrag_graph.roles.base import each_apart
 
 __all__ = ["ChatBackend"]
+
+# Version 0.1 gave every role one digest. A role with the same prompts keeps it, and so its cache.
+_AS_IN_0_1 = dict.fromkeys(["0f883800", "3f8c6249", "89af7e5b", "2bc072a0"], "f923c0ba")
 
 
 class ChatBackend:
@@ -50,18 +52,19 @@ class ChatBackend:
         if max_concurrency < 1:
             raise InputError(f"max_concurrency must be at least 1, not {max_concurrency}")
         self._client = Client(model, retries, max_concurrency)
-        wording = digest(repr(sorted(self._prompts.items())))
-        identity = f"{self._client.identity}, prompts {wording:.8}"
-        self._role: Callable[..., Role[Any]] = partial(
-            Role, identity=identity, remote=self._client.remote
-        )
 
     def judge(self, name: JudgeName) -> Judge:
         judge = ChatJudge(name, self._client, self._prompts)
-        return self._role(Stepwise(judge.judge_all, name), groups=True)
+        return self._role(name, Stepwise(judge.judge_all, name), groups=True)
 
     def writer(self, name: WriterName) -> Writer:
         writer = ChatWriter(self._client, self._prompts)
         logic = writer.write if name == "writer" else writer.rewrite
         whole = each_apart(logic, name, Draft(text=""))
-        return self._role(whole, drafts="pooled")
+        return self._role(name, whole, drafts="pooled")
+
+    def _role(self, name: str, whole: Runnable[Any, Any], **options: Any) -> Role[Any]:
+        """Its identity names the model and its own prompts, so another role's may change."""
+        wording = digest(repr([self._prompts[prompt] for prompt in USED_BY[name]]))[:8]
+        identity = f"{self._client.identity}, prompts {_AS_IN_0_1.get(wording, wording)}"
+        return Role(whole, identity=identity, remote=self._client.remote, **options)

@@ -7,7 +7,7 @@ from langchain_core.messages import BaseMessage
 
 from selfrag_graph.backends.chat.client import Client, Exchange
 from selfrag_graph.backends.chat.logprobs import Token, label_probabilities, lines_of
-from selfrag_graph.backends.chat.prompts import REPLIES, Prompt
+from selfrag_graph.backends.chat.prompts import NO_CLAIM, REPLIES, Prompt
 from selfrag_graph.backends.chat.rendering import compose, for_judge, shortened, tag
 from selfrag_graph.base.sync_async import Steps, Stepwise, call, call_each
 from selfrag_graph.roles import Cost, JudgeName, Request, Verdict
@@ -19,6 +19,8 @@ __all__ = ["ChatJudge"]
 _TOKENS = 48
 _TOKENS_ON_RETRY = 400
 _LINE = re.compile(r"\W*(?:item|passage|sentence)?\W*(\d+)\W*?[:.)]\W*(.+)", re.IGNORECASE)
+_WORKING = re.compile(r"(?i)\A\W*yes\b[^\w$€£¥]*(.*\d.*=.*\d.*?)[.\s]*\Z")
+_NO_CLAIM = re.compile(rf"(?i)\W*{NO_CLAIM}\W*")
 
 
 class ChatJudge:
@@ -38,14 +40,14 @@ class ChatJudge:
         unread = [i for i, verdict in enumerate(verdicts) if verdict.source == "unreadable"]
         again = yield from call_each(self._once, [requests[i] for i in unread])
         for i, verdict in zip(unread, again, strict=True):
-            verdicts[i] = _after(verdicts[i], verdict)
+            verdicts[i] = _with_cost_of(verdicts[i], verdict)
         return verdicts
 
     def _judge(self, request: Request) -> Steps[Verdict]:
         verdict = yield from self._ask(request)
         if verdict.source != "unreadable":
             return verdict
-        return _after(verdict, (yield from self._ask(request, again=True)))
+        return _with_cost_of(verdict, (yield from self._ask(request, again=True)))
 
     def _ask(self, request: Request, *, again: bool = False) -> Steps[Verdict]:
         task = "gate_segment" if self._name == "gate" and request.earlier else self._name
@@ -60,7 +62,7 @@ class ChatJudge:
         )
         shown = [for_judge(task, request), *(passage.text for passage in request.passages)]
         label = read_label(self._name, exchange.text, cut_off=exchange.cut_off, shown=shown)
-        return self._verdict(replies, label, exchange.tokens, exchange, prompt)
+        return self._verdict(replies, exchange.text, label, exchange.tokens, exchange, prompt)
 
     def _ask_together(self, requests: list[Request]) -> Steps[list[Verdict]]:
         def render(share: float) -> list[BaseMessage]:
@@ -73,23 +75,24 @@ class ChatJudge:
         exchange = yield from self._client.judge(render, _TOKENS + 8 * len(requests), None)
         tokens = dict(lines_of(exchange.tokens))
         lines = [line.strip() for line in exchange.text.splitlines()]
-        said: dict[int, list[tuple[str | None, list[Token]]]] = {}
+        said: dict[int, list[tuple[str, list[Token]]]] = {}
         for line in lines[:-1] if exchange.cut_off else lines:
             copied = any(line in p.text for request in requests for p in request.passages)
             if not copied and (match := _LINE.fullmatch(line)):
-                entry = label_of(self._name, match[2]), tokens.get(line, [])
-                said.setdefault(int(match[1]), []).append(entry)
+                said.setdefault(int(match[1]), []).append((match[2], tokens.get(line, [])))
 
         verdicts: list[Verdict] = []
         for number in range(1, len(requests) + 1):
-            label, its_tokens = said[number][0] if len(said.get(number, [])) == 1 else (None, [])
-            verdict = self._verdict(REPLIES[self._name], label, its_tokens, exchange, self._grouped)
+            text, its_tokens = said[number][0] if len(said.get(number, [])) == 1 else ("", [])
+            label, replies = label_of(self._name, _WORKING.sub("yes", text)), REPLIES[self._name]
+            verdict = self._verdict(replies, text, label, its_tokens, exchange, self._grouped)
             verdicts.append(verdict.model_copy(update={"cost": Cost()}) if verdicts else verdict)
         return verdicts
 
     def _verdict(
         self,
         replies: Mapping[str, str],
+        text: str,
         label: str | None,
         tokens: list[Token],
         exchange: Exchange,
@@ -98,6 +101,11 @@ class ChatJudge:
         verdict = Verdict(
             model=self._client.name, prompt=prompt.version, cost=exchange.cost, note=exchange.note
         )
+        if self._name == "support" and _NO_CLAIM.fullmatch(text):
+            found = {"source": "stated", "probabilities": {"full": 1.0}, "no_claim": True}
+            return verdict.model_copy(update=found)
+        if self._name == "support" and (working := _WORKING.match(text)):
+            verdict = verdict.model_copy(update={"derived": [working[1]]})
         if label is None:
             return verdict.model_copy(
                 update={"source": "unreadable", "note": f"said {exchange.text!r:.200}"}
@@ -116,5 +124,5 @@ def _joined(prompt: Prompt, addition: Prompt) -> Prompt:
     )
 
 
-def _after(failed: Verdict, retried: Verdict) -> Verdict:
+def _with_cost_of(failed: Verdict, retried: Verdict) -> Verdict:
     return retried.model_copy(update={"cost": failed.cost + retried.cost})

@@ -6,7 +6,7 @@ from dataclasses import replace
 from statistics import fmean
 
 from selfrag_graph.backends.chat.client import Client, Exchange
-from selfrag_graph.backends.chat.prompts import CONFLICT, DECLINE, Prompt
+from selfrag_graph.backends.chat.prompts import CONFLICT, DECLINE, PART, Prompt
 from selfrag_graph.backends.chat.rendering import (
     compose,
     conversation,
@@ -23,6 +23,7 @@ __all__ = ["ChatWriter"]
 
 _DECLINED = re.compile(rf"{DECLINE}|\A\W*(?i:no[ _]answer|unanswerable)\W*\Z")
 _DISAGREES = re.compile(rf"[*`]*{CONFLICT}[*`.,:]*\s*")
+_PART = re.compile(rf"^\W*{PART}[* ]*(.*)\n?", re.MULTILINE)
 
 
 class ChatWriter:
@@ -40,9 +41,12 @@ class ChatWriter:
 
         prompt = self._instructed(_task(request), request)
         exchange = yield from self._ask(prompt, request)
-        marked = "" if _DECLINED.search(exchange.text) else unescape(_whole_sentences(exchange))
-        text, cites = take_markers(_DISAGREES.sub("", marked), len(request.passages))
-        found = {"cites": cites, "conflict": CONFLICT in marked}
+        reply = unescape(_whole_sentences(exchange))
+        declined = _DECLINED.search(_PART.sub("", exchange.text))
+        marked = "" if declined else _PART.sub("", reply)
+        text, cites = take_markers(_DISAGREES.sub("", marked), [p.text for p in request.passages])
+        parts = _PART.findall(reply) or None
+        found = {"cites": cites, "conflict": CONFLICT in marked, "parts": parts}
         return self._draft(text, exchange, prompt).model_copy(update=found)
 
     def rewrite(self, request: Request) -> Steps[Draft]:

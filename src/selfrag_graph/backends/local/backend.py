@@ -21,6 +21,8 @@ from selfrag_graph.backends.local.models import fitted
 from selfrag_graph.backends.local.ranker import Ranker
 from selfrag_graph.backends.local.reader import Reader
 from selfrag_graph.backends.local.rewriter import keyword_rewriter
+from selfrag_graph.backends.local.rules import roles as rules
+from selfrag_graph.backends.local.rules.parts import parts_of
 from selfrag_graph.backends.local.trained import Trained
 from selfrag_graph.base.passage import digest
 from selfrag_graph.base.sync_async import Steps, Stepwise, call
@@ -59,17 +61,18 @@ class Critics:
         stock = self._judges()[name]
 
         def judge(request: Request) -> Verdict:
-            self._mind_the_language(request)
+            self._warn_unless_english(request)
             verdict = stock(request)
             return self._trained.revise(name, request, verdict) if self._trained else verdict
 
         judging = RunnableLambda(judge if name == "gate" else _without_history(judge), name=name)
-        return Role(_in_turn(lambda _: judging, name), identity=self._identity)
+        role = Role(_one_at_a_time(lambda _: judging, name), identity=self._identity)
+        return rules.settling_sums_and_signposts(role) if name == "support" else role
 
     def writer(self, name: WriterName) -> Writer:
         raise InputError(f"critics only judge: give the {name} another model, such as local")
 
-    def _mind_the_language(self, request: Request) -> None:
+    def _warn_unless_english(self, request: Request) -> None:
         if self._expects_english and not is_english(f"{request.question} {request.draft or ''}"):
             self._expects_english = False
             logger.warning(
@@ -91,7 +94,7 @@ class LocalBackend(Critics):
 
     def writer(self, name: WriterName) -> Writer:
         if name == "rewriter":
-            return keyword_rewriter()
+            return keyword_rewriter(split=parts_of)
         talking: Writer = Stepwise(talker.reply, "talk")
         quoter: Writer = RunnableLambda(_without_history(self._quote), name="quote")
         chooser: Writer = RunnableLambda(_without_history(choosing.write), name="choose")
@@ -102,7 +105,8 @@ class LocalBackend(Critics):
                 return chooser if request.choices else quoter
             return silent if request.one_sentence else talking
 
-        return Role(_in_turn(writer_for, name), identity=self._identity, drafts="best_first")
+        role = Role(_one_at_a_time(writer_for, name), identity=self._identity, drafts="best_first")
+        return rules.naming_parts(rules.naming_conflicts(role))
 
     def _quote(self, request: Request) -> Draft:
         return extractive.write(self._ranker, self._reader, request)
@@ -129,10 +133,10 @@ def _without_history(logic: Callable[[Request], Any]) -> Callable[[Request], Any
     return lambda request: logic(request.model_copy(update={"question": request.query}))
 
 
-def _in_turn(
+def _one_at_a_time(
     choose: Callable[[Request], Runnable[Request, Any]], name: str
 ) -> Stepwise[list[Request], list[Any]]:
-    """One request after another: each uses all its cores, and a cancelled run stops between two."""
+    """Answer a batch in order: each request uses all the cores, and a cancel stops between two."""
 
     def whole(requests: list[Request]) -> Steps[list[Any]]:
         replies = []

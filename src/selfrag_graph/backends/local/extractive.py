@@ -6,9 +6,9 @@ from itertools import pairwise
 from selfrag_graph.backends.local.joining import joined
 from selfrag_graph.backends.local.ranker import Ranker
 from selfrag_graph.backends.local.reader import Phrase, Reader
+from selfrag_graph.backends.local.rules.discourse import REFERS_BACK, repeats
 from selfrag_graph.base.passage import Passage
 from selfrag_graph.roles import Draft, Request
-from selfrag_graph.text.discourse import REFERS_BACK, repeats
 from selfrag_graph.text.sentences import Span, split_sentences
 from selfrag_graph.text.tables import header_of, row_as_prose
 
@@ -38,7 +38,7 @@ def write(ranker: Ranker, reader: Reader, request: Request) -> Draft:
         return Draft(
             text="", model=ranker.model, note="quotes can't say whether two things are alike"
         )
-    if request.lead and (linked := _across(reader, request, request.lead.text)):
+    if request.lead and (linked := _quote_with_lead(reader, request, request.lead.text)):
         return linked
     margins = {
         at: reader.best(question, passages[at].text).margin for at in _worth_reading(passages)
@@ -50,7 +50,7 @@ def write(ranker: Ranker, reader: Reader, request: Request) -> Draft:
 
 
 def _hopeless(ranker: Ranker, request: Request) -> bool:
-    """The grader has rejected these passages, and the ranker agrees by a wide margin."""
+    """Whether the grader rejected these passages, and the ranker agrees by a wide margin."""
     return request.may_decline and all(
         passage.grade == "irrelevant" and ranker.rank(request.question, passage) < _FAR_OFF
         for passage in request.passages
@@ -63,8 +63,8 @@ def _worth_reading(passages: list[Passage]) -> list[int]:
     return [at for at, p in enumerate(passages) if p.relevance in (None, best)]
 
 
-def _across(reader: Reader, request: Request, lead: str) -> Draft | None:
-    """The lead and the sentence that goes on from it. If they are long, the one that answers."""
+def _quote_with_lead(reader: Reader, request: Request, lead: str) -> Draft | None:
+    """Quote the lead, then the passage's best sentence. If too long, only the one that answers."""
     text = joined(request).text
     spans = [s for s in split_sentences(text) if s.kind == "prose"]
     margins = {s: reader.best(request.question, text, s.start, s.end).margin for s in spans}
@@ -142,7 +142,7 @@ def _whole_list(text: str, spans: list[Span], main: Span) -> str | None:
 
 
 def _clauses_around(phrase: Phrase, sentence: Span) -> str:
-    """Of a sentence too long to quote, the most clauses that fit, with the cuts marked."""
+    """Shorten a long sentence to the clauses around the answer, and mark the cuts with "…"."""
     text = sentence.text
     start, end = phrase.start - sentence.start, min(phrase.end, sentence.end) - sentence.start
     cuts = [0, *(mark.end() for mark in re.finditer(r"[,;:—–]\s+", text)), len(text)]
@@ -161,7 +161,7 @@ def _length(spans: list[Span]) -> int:
 
 
 def _joined(spans: list[Span]) -> str:
-    """Unwrapped, and in one paragraph unless that would run two sentences together."""
+    """Join sentences into one paragraph, or into several if two would then read as one."""
     sentences = [s.text if s.kind == "code" else " ".join(s.text.split()) for s in spans]
     paragraph = " ".join(sentences)
     apart = [span.text for span in split_sentences(paragraph)] == sentences

@@ -6,9 +6,9 @@ from collections.abc import Container
 import numpy as np
 
 from selfrag_graph.backends.local.models import fitted, sigmoid
+from selfrag_graph.backends.local.rules.follow_ups import WHAT_ABOUT
 from selfrag_graph.models.onnx import DEFAULT_EMBEDDER, OnnxEmbeddings
 from selfrag_graph.roles import Request, Verdict
-from selfrag_graph.text.follow_ups import WHAT_ABOUT
 from selfrag_graph.text.words import terms
 
 __all__ = ["features", "is_creative", "judge"]

@@ -2,8 +2,8 @@
 
 from selfrag_graph.backends.local.models import sigmoid
 from selfrag_graph.backends.local.ranker import Ranker
+from selfrag_graph.backends.local.rules.discourse import repeats
 from selfrag_graph.roles import Draft, Request, Verdict
-from selfrag_graph.text.discourse import repeats
 from selfrag_graph.text.sentences import split_sentences
 
 __all__ = ["MODEL", "gate", "utility", "write"]

@@ -1,24 +1,27 @@
-"""The rewriter of backends that have no model fit for the job."""
+"""A rewriter made of rules, for the local and reflection backends: neither has a model for it."""
+
+from collections.abc import Callable
 
 from langchain_core.runnables import RunnableLambda
 
+from selfrag_graph.backends.local.rules.follow_ups import standing_alone
 from selfrag_graph.roles import Cost, Draft, Request, Role, Writer
-from selfrag_graph.text.follow_ups import standing_alone
 from selfrag_graph.text.quotes import find_quote
 from selfrag_graph.text.words import keywords, names, stem, terms
 
 __all__ = ["keyword_rewriter"]
 
 
-def keyword_rewriter() -> Writer:
+def keyword_rewriter(split: Callable[[str], list[str]] | None = None) -> Writer:
     return Role(
         RunnableLambda(lambda requests: list(map(_rewrite, requests)), name="rewriter"),
         identity="keywords",
+        split=split,
     )
 
 
 def _rewrite(request: Request) -> Draft:
-    """On a retry, the keywords of the question and of the one before, which may be its subject."""
+    """Spell out a follow-up. On a retry, give the keywords of this question and the one before."""
     earlier = [m.content for m in request.history if m.role in ("user", "human")]
     if not request.feedback:
         return Draft(text=standing_alone([*earlier, request.question]), model="rules", cost=Cost())
@@ -27,7 +30,10 @@ def _rewrite(request: Request) -> Draft:
 
 
 def _next_hop(request: Request) -> list[str]:
-    """The names that the best passage adds to the question, and the words that it leaves open."""
+    """Search on from the best passage: its new names, and the question's words that it lacks.
+
+    For "Where was the director of Jaws born?", the page on Jaws gives "Spielberg born".
+    """
     if not request.passages:
         return []
     question, best = request.query, request.passages[0]

@@ -6,8 +6,8 @@ from selfrag_graph.backends.local import choosing
 from selfrag_graph.backends.local.entailment import MODELS, Findings, examine
 from selfrag_graph.backends.local.models import fitted, sigmoid
 from selfrag_graph.backends.local.reader import Reader
+from selfrag_graph.backends.local.rules.figures import numbers
 from selfrag_graph.roles import Request, Verdict
-from selfrag_graph.text.figures import numbers
 from selfrag_graph.text.sentences import Span, split_sentences
 from selfrag_graph.text.tables import row_as_prose
 from selfrag_graph.text.words import terms
@@ -19,7 +19,7 @@ _MAX_CHARS = 1000
 
 
 def judge(reader: Reader, request: Request) -> Verdict:
-    """The models decide, unless the evidence is scattered. Then a fitted blend of signals does."""
+    """Average the two models. On scattered evidence, use a fitted blend of all the signals."""
     if request.draft in request.choices:
         return choosing.support(request)
     found = findings(reader, request)
@@ -60,7 +60,10 @@ def findings(reader: Reader, request: Request) -> Verdict | Findings:
 
 
 def _subject(reader: Reader, request: Request, claim: str) -> str | None:
-    """Of what the evidence says a claim that opens with a pronoun, where that is in question."""
+    """Find who the claim's opening pronoun means in the evidence: "She won" gives "Ada".
+
+    None if it has no such pronoun, or follows the same sentence as it does in the evidence.
+    """
     if not (request.earlier and _PRONOUN.match(claim)) or len(claim) > _MAX_CHARS:
         return None
     text = "\n".join(f"{passage.heading}\n{passage.text}" for passage in request.passages)

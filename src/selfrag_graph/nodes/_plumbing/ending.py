@@ -9,14 +9,13 @@ from selfrag_graph.base.passage import Passage
 from selfrag_graph.core.assessment import evidence_in
 from selfrag_graph.core.result import Answer
 from selfrag_graph.core.state import Json, State
-from selfrag_graph.core.trace import usage_of
+from selfrag_graph.core.trace import has_stated_labels, usage_of
 from selfrag_graph.errors import ModelError
 from selfrag_graph.events import closing_events
 from selfrag_graph.nodes._plumbing.memory import remembered
 from selfrag_graph.nodes._plumbing.run import Node, NodeRun, node, send
 
-__all__ = ["ending", "has_stated_labels", "passages_of"]
-
+__all__ = ["ending", "passages_of"]
 
 logger = logging.getLogger(__name__)
 
@@ -24,7 +23,7 @@ _STATED = "it was made with probabilities, and a judge now gave a bare label"
 
 
 def ending(name: str, logic: Callable[[State, NodeRun], State]) -> Node:
-    """A last node: to the fields that `logic` gives, it adds the rest of the result."""
+    """Build a last node. `logic` gives the status and the answer, and this adds the rest."""
 
     def complete(state: State, run: NodeRun) -> State:
         result: State = {
@@ -61,18 +60,11 @@ def passages_of(state: State) -> list[Json]:
     return [passage.model_dump() for passage in Passage.distinct(best_first)]
 
 
-def has_stated_labels(trace: list[Json]) -> bool:
-    """Among the verdicts that confidence is made of."""
-    judged = [each for entry in trace for each in entry.get("passages") or entry.get("checks", [])]
-    return any(each["verdict"]["source"] == "stated" for each in judged)
-
-
 def _raise_deferred_fault(state: State, result: State) -> None:
-    """The call that failed may have held the answer, so "there is none" would be untrue."""
-    faults = [fault for entry in state.get("trace", []) for fault in entry.get("faults", [])]
+    """Raise an earlier failure if an answer is missing, since the failed call may have held it."""
     lacking = result["status"] == "abstained" or result["unanswered"]
-    if faults and lacking and not state.get("review"):
-        raise ModelError(faults[0])
+    if state.get("fault") and lacking and not state.get("review"):
+        raise ModelError(state["fault"])
 
 
 def _message(answer: Answer) -> AIMessage:

@@ -8,6 +8,7 @@ from pydantic import BaseModel, field_validator
 from selfrag_graph.base.passage import Passage
 from selfrag_graph.core.state import State
 from selfrag_graph.errors import InputError, validating
+from selfrag_graph.nodes._plumbing.closed_sets import Choices
 from selfrag_graph.roles.messages import Message
 
 __all__ = ["Given", "given_in"]
@@ -19,7 +20,7 @@ class Given(BaseModel):
     question: str
     history: list[Message] | None = None
     passages: list[Passage] | None = None
-    choices: list[str] | None = None
+    choices: Choices = None
     from_messages: bool = False
 
     @field_validator("question")
@@ -35,14 +36,6 @@ class Given(BaseModel):
         """Plain `{"role", "content"}` dicts stay as they are. Others are read as `messages` are."""
         rich = isinstance(history, list) and any(map(_is_rich, history))
         return _turns(history) if rich else history
-
-    @field_validator("choices")
-    @classmethod
-    def _several(cls, choices: list[str] | None) -> list[str]:
-        given = [choice.strip() for choice in choices or []]
-        if len(given) == 1 or not all(given) or len(set(map(str.casefold, given))) < len(given):
-            raise ValueError("give two or more, all different and none blank")
-        return given
 
 
 def given_in(state: State) -> Given:

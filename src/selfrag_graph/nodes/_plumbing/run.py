@@ -1,30 +1,33 @@
-"""What every node shares: the policy, the budgets, and its entry in the trace."""
+"""What every node shares: the policy, the budget, and its entry in the trace."""
 
 import time
-from collections.abc import Callable, Mapping
-from difflib import get_close_matches
+from collections.abc import Callable
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, TypeVar, Unpack
 
 from langchain_core.runnables import Runnable
-from langgraph.runtime import Runtime, get_runtime
 
 from selfrag_graph.base.sync_async import Steps, Stepwise, call_each, settle
-from selfrag_graph.core.assessment import growing
+from selfrag_graph.core.assessment import evidence_in, growing
+from selfrag_graph.core.budget import calls_in, charged
+from selfrag_graph.core.context import runtime
 from selfrag_graph.core.policy import Policy
-from selfrag_graph.core.state import Context, Json, State
-from selfrag_graph.core.trace import usage_of
-from selfrag_graph.errors import InputError, validating
+from selfrag_graph.core.state import State, rated_on, request_about
+from selfrag_graph.core.trace import Entry
+from selfrag_graph.errors import validating
 from selfrag_graph.events import Event, progress_of
-from selfrag_graph.roles import Cost, Reply, Request, Role
+from selfrag_graph.nodes._plumbing import closed_sets
+from selfrag_graph.roles import Cost, Reply, Request, Role, Verdict
+from selfrag_graph.roles.multi_hop import with_lead
 
-__all__ = ["Node", "NodeRun", "call_context", "node", "out_of_budget", "record", "send"]
+__all__ = ["Node", "NodeRun", "node", "send", "split_into"]
 
 Node = Runnable[State, State]
 Out = TypeVar("Out", bound=Reply)
 
 # The longest round, from `gate_segment` to `abstain`, with one to spare.
 _STEPS_OF_A_RETRY = 12
+_MAX_PARTS = 5
 
 
 class _BudgetSpent(Exception):
@@ -32,16 +35,28 @@ class _BudgetSpent(Exception):
 
 
 class NodeRun:
-    """One run of a node."""
+    """One run of a node. Its logic asks roles and writes to the trace through this."""
 
     def __init__(self, name: str, state: State) -> None:
-        self.state = state
-        self.entry: Json = {"node": name}
+        self.state, self.budget = state, state.get("budget", {})
+        self.entry: Entry = {"node": name}
+        self.calls = 0
+        self.update: State = {}
+        """What the roles' replies add to the node's own update."""
 
     @cached_property
     def policy(self) -> Policy:
         with validating("policy"):
-            return Policy.model_validate(self.state.get("policy") or {})
+            stored = Policy.model_validate(self.state.get("policy") or {})
+        return closed_sets.policy_for(self.state, stored)
+
+    def request(self, question: str | None = None, **fields: Any) -> Request:
+        """Build a request about the question, with any other fields of `Request`."""
+        return request_about(self.state, question, **fields)
+
+    def note(self, **details: Unpack[Entry]) -> None:
+        """Add to this node's entry in the trace."""
+        self.entry.update(details)
 
     def may_retry(self) -> bool:
         """False, with a note, when a caller's own recursion limit leaves no room for a round."""
@@ -50,105 +65,88 @@ class NodeRun:
         self.note(cut_short="recursion_limit")
         return False
 
-    def request(self, part: str | None = None, **fields: Any) -> Request:
-        """About the question, or a part of it, which has the whole as the last of its history."""
-        history = self.state.get("conversation") or self.state.get("history") or []
-        question, alone = self.state.get("question"), self.state.get("standalone")
-        if part := part or self.state.get("focus"):
-            history, question = [*history, {"role": "user", "content": question}], part
-            alone = None
-        asked = {
-            "question": question,
-            "standalone": alone,
-            "choices": self.state.get("options", []),
-        }
-        with validating("input"):
-            return Request.model_validate({**asked, "history": history, **fields})
-
-    def note(self, **details: Any) -> None:
-        """Add to this node's entry in the trace."""
-        self.entry.update(details)
-
     def afford(self, calls: int) -> None:
         """End the node here, unless there is time left and room for this many model calls."""
         most_calls, most_seconds = self.policy.max_calls, self.policy.max_seconds
-        if most_calls is None and most_seconds is None:
-            return
-        spent = usage_of(self.state.get("trace", []))
         # A beam keeps calls back, so that what it has written can still be rated.
-        kept = max(len(self.state.get("parts", [])), 1) if growing(self.state) else 0
-        if most_calls is not None and spent.calls + calls + kept > most_calls:
+        kept = len(rated_on(self.state)) if growing(self.state) else 0
+        if most_calls is not None and calls_in(self.budget) + calls + kept > most_calls:
             raise _BudgetSpent("max_calls")
-        if most_seconds is not None and spent.seconds >= most_seconds:
+        if most_seconds is not None and self.budget.get("seconds", 0.0) >= most_seconds:
             raise _BudgetSpent("max_seconds")
 
     def ask(
         self, role: Role[Out], requests: list[Request], *, reserve: int = 0
     ) -> Steps[list[Out]]:
-        """The role's replies, paid for. `reserve` is what a node beside this one will spend."""
+        """Get a role's replies within the budget. `reserve` is what a node beside this spends."""
+        if requests:
+            self.afford(reserve + (1 if role.groups and requests[0].grouped else len(requests)))
+        return (yield from self.call(role, requests))
+
+    def call(self, role: Role[Out], requests: list[Request]) -> Steps[list[Out]]:
+        """Get a role's replies whatever is left of the budget, and record their cost."""
         if not requests:
             return []
-        self.afford(reserve + (1 if role.groups and requests[0].grouped else len(requests)))
+        if (name := role.get_name()) != "writer":
+            held = evidence_in(self.state).values()
+            requests = [with_lead(name, request, held) for request in requests]
         replies: list[Out] = yield from call_each(role, requests)
         cost = sum((reply.cost for reply in replies), Cost())
-        self.note(role=role.name, cost=cost.model_dump())
+        self.calls += cost.calls
+        self.note(role=name, cost=cost.model_dump())
         if faults := [reply.fault for reply in replies if reply.fault]:
             self.note(faults=faults)
-        return replies
+            self.update["fault"] = self.state.get("fault") or faults[0]
+        return [self._read(name, reply) for reply in replies]
+
+    def _read(self, role: str, reply: Any) -> Any:
+        if isinstance(reply, Verdict):
+            return reply
+        self.update = split_into(reply.parts or [], self.state) | self.update
+        return closed_sets.as_choice(reply, self.state) if role == "writer" else reply
+
+
+def split_into(parts: list[str], state: State) -> State:
+    """The update for a role's word that the question has these parts. It is split only once."""
+    parts = [*dict.fromkeys(filter(None, map(str.strip, parts)))]
+    settled = state.get("parts") or closed_sets.is_closed(state)
+    return {"parts": parts} if 1 < len(parts) <= _MAX_PARTS and not settled else {}
 
 
 def node(
-    name: str, logic: Callable[[State, NodeRun], Steps[State] | State], quiet: bool = False
+    name: str,
+    logic: Callable[[State, NodeRun], Steps[State] | State],
+    *,
+    routes: bool = False,
+    quiet: bool = False,
 ) -> Node:
-    """A node that is traced and streamed, and that routes to `abstain` when the budget is spent."""
+    """Make a node of `logic`, with its budget, its entry in the trace and its progress event.
+
+    If the budget stops the logic, the node changes nothing, and one that `routes` gives `abstain`.
+    A `quiet` node sends no progress event.
+    """
 
     def traced(state: State) -> Steps[State]:
         run = NodeRun(name, state)
-        started, clock = time.time(), time.perf_counter()
+        started, clock, stopped = time.time(), time.perf_counter(), False
         update: State
         try:
             update = yield from settle(logic(state, run))
         except _BudgetSpent as spent:
             run.note(stopped=str(spent))
-            update = {}
-        if update.get("route"):
-            run.note(route=update["route"])
-        run.note(started=started, seconds=round(time.perf_counter() - clock, 6))
+            update, stopped = {"route": "abstain"} if routes else {}, True
+        if route := update.get("route"):
+            run.note(route=route)
+        seconds = round(time.perf_counter() - clock, 6)
+        run.note(started=started, seconds=seconds)
         if not quiet:
             send(progress_of(run.entry))
-        return {**update, "trace": [run.entry]}
+        budget = charged(run.budget, name, run.calls, seconds, stopped)
+        return {"budget": budget, **run.update, **update, "trace": [run.entry]}
 
     return Stepwise(traced, name)
 
 
-def out_of_budget(state: State) -> bool:
-    return any("stopped" in entry for entry in state.get("trace", []))
-
-
-def record(reply: Reply) -> Json:
-    """A verdict or draft as the state and the trace hold it."""
-    return reply.model_dump(mode="json", exclude_none=True, exclude={"cost"})
-
-
 def send(event: Event) -> None:
-    if runtime := _runtime():
-        runtime.stream_writer(event)
-
-
-def call_context() -> Context:
-    """The `context` of the running call. It is gone after a resume, so `begin` copies it."""
-    context: Any = runtime.context if (runtime := _runtime()) else None
-    if not isinstance(context, Mapping):
-        # A parent graph's context may be an object of its own.
-        context = {k: getattr(context, k) for k in ("filter", "policy") if hasattr(context, k)}
-    for key in context:
-        if key != "filter" and get_close_matches(str(key), ["filter", "where"], cutoff=0.8):
-            raise InputError(f"the context has {key!r}, which would be ignored: use 'filter'")
-    return context  # type: ignore[no-any-return]
-
-
-def _runtime() -> Runtime[Context] | None:
-    try:
-        return get_runtime(Context)
-    except (RuntimeError, KeyError):  # the node was invoked outside a graph
-        return None
+    if running := runtime():
+        running.stream_writer(event)

@@ -2,14 +2,14 @@
 
 from selfrag_graph.base.passage import Passage
 from selfrag_graph.base.sync_async import Steps
-from selfrag_graph.core.assessment import evidence_in, growing
+from selfrag_graph.core.assessment import draftable, evidence_in, growing
+from selfrag_graph.core.claims import candidate_from
 from selfrag_graph.core.policy import Policy
 from selfrag_graph.core.state import Candidate, Path, State
-from selfrag_graph.nodes._plumbing.run import Node, NodeRun, node, record
-from selfrag_graph.nodes.draft import candidate_from, draftable
+from selfrag_graph.core.trace import record
+from selfrag_graph.nodes._plumbing.run import Node, NodeRun, node
 from selfrag_graph.nodes.segments.paths import segments_of
 from selfrag_graph.roles import Draft, WriterLike, as_writer
-from selfrag_graph.text.discourse import repeats
 from selfrag_graph.text.sentences import extended, split_sentences, steps_in
 
 __all__ = ["draft_segment"]
@@ -43,7 +43,7 @@ def draft_segment(writer: WriterLike, *, instructions: str | None = None) -> Nod
             own = [(o, draft) for (i, o), draft in zip(offers, drafts, strict=True) if i == at]
             beam[at], children = _extensions(beam[at], at, own, run.policy)
             longer += children
-        return {"candidates": candidates, "beam": [*beam, *longer], "route": None}
+        return {"candidates": candidates, "beam": [*beam, *longer]}
 
     return node("draft_segment", logic)
 
@@ -61,7 +61,7 @@ def _start(empty: Candidate) -> Path:
 
 
 def _offers(path: Path, state: State, policy: Policy) -> list[list[Passage]]:
-    """After a search, its passages come first, and the best of those held fill what is left."""
+    """Pick the passages to write the next sentence from: the last search's, then the best held."""
     held = evidence_in(state)
     if path["step"] == "no":
         return [[]]
@@ -76,10 +76,10 @@ def _offers(path: Path, state: State, policy: Policy) -> list[list[Passage]]:
 def _extensions(
     path: Path, position: int, drafts: list[tuple[list[Passage], Draft]], policy: Policy
 ) -> tuple[Path, list[Path]]:
-    """The path as these drafts leave it, and the longer ones that they make.
+    """Extend a path by each draft that adds to it. Returns the updated path, and the longer ones.
 
-    Steps go in order. While a later one is on offer, only the next will do, and a path that ends
-    without it is unfinished.
+    Numbered steps go in order. If the path has step 1 and a draft offers step 3, only step 2 may
+    follow, and the path counts as unfinished without it.
     """
     so_far = path["text"]
     due = [0, *steps_in(so_far)][-1] + 1
@@ -98,10 +98,11 @@ def _extensions(
 
 
 def _unsaid(text: str, so_far: str, due: int) -> str:
-    """The text from its first new sentence or step on. Writers often start over."""
+    """Drop the opening sentences that the path has word for word. Writers often start over."""
+    said = [span.text.split() for span in split_sentences(so_far)]
     for span in split_sentences(text):
         ahead = any(step >= due for step in steps_in(text[span.lead : span.end]))
-        if ahead or not repeats(span.text, so_far):
+        if ahead or span.text.split() not in said:
             return text[span.lead :].strip()
     return ""
 
@@ -124,6 +125,7 @@ def _longer(path: Path, position: int, offer: list[Passage], draft: Draft) -> Pa
         # Until the writer is asked again, a lone step may have more to follow.
         "finished": draft.final or not (len(steps_in(draft.text)) == 1 or draft.text[-1] == ":"),
         "conflict": path["conflict"] or draft.conflict,
+        "contradicts": path.get("contradicts", {}) | (draft.contradicts or {}),
         "step": "end" if draft.final else "gate",
         "next": keys,
         "parent": position,

@@ -3,7 +3,8 @@
 from selfrag_graph.base.sync_async import Steps
 from selfrag_graph.core.scoring import step_of
 from selfrag_graph.core.state import State
-from selfrag_graph.nodes._plumbing.run import Node, NodeRun, node, record
+from selfrag_graph.core.trace import record
+from selfrag_graph.nodes._plumbing.run import Node, NodeRun, node
 from selfrag_graph.nodes.segments.paths import segments_of
 from selfrag_graph.roles import JudgeLike, as_judge
 

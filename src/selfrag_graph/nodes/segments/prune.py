@@ -2,10 +2,10 @@
 
 from selfrag_graph.core import scoring
 from selfrag_graph.core.assessment import assess
+from selfrag_graph.core.budget import calls_in
 from selfrag_graph.core.policy import Policy
-from selfrag_graph.core.state import Path, State
-from selfrag_graph.core.trace import usage_of
-from selfrag_graph.nodes._plumbing.run import Node, NodeRun, node, out_of_budget
+from selfrag_graph.core.state import Path, State, out_of_budget, rated_on
+from selfrag_graph.nodes._plumbing.run import Node, NodeRun, node
 
 __all__ = ["prune"]
 
@@ -31,13 +31,13 @@ def prune() -> Node:
         going = [path for path in paths if path["step"] != "end"][: policy.beam_width]
         ended = [path for path in paths if path["step"] == "end"][: policy.beam_width]
         run.note(beam=[{k: p[k] for k in ("text", "score", "step")} for p in going + ended])
+        rounds = state.get("rounds", 0) + 1
         if going:
-            return {"route": "gate_segment", "beam": going + ended}
-        calls = usage_of(state.get("trace", [])).calls
-        each = max(len(state.get("parts", [])), 1)
+            return {"route": "gate_segment", "beam": going + ended, "rounds": rounds}
+        calls, each = calls_in(run.budget), len(rated_on(state))
         affordable = policy.max_calls and max((policy.max_calls - calls) // each, 1)
         candidates = [*state.get("candidates", []), *ended[:affordable]]
-        return {"route": "utility", "beam": ended, "candidates": candidates}
+        return {"route": "utility", "beam": ended, "candidates": candidates, "rounds": rounds}
 
     return node("prune", logic)
 
@@ -64,7 +64,7 @@ def _scored(state: State, policy: Policy) -> tuple[list[Path], set[int | None]]:
 
 
 def _room_for_a_round(state: State, run: NodeRun) -> bool:
-    """Time can't be set aside for the last rating, so there must be enough for two more rounds."""
-    trace, limit = state.get("trace", []), run.policy.max_seconds
-    spent, rounds = usage_of(trace).seconds, 1 + sum(e["node"] == "prune" for e in trace)
+    """Ask for time for two more average rounds: one to write, and one spare for the rating."""
+    spent, limit = run.budget.get("seconds", 0.0), run.policy.max_seconds
+    rounds = state.get("rounds", 0) + 1
     return (limit is None or spent + 2 * spent / rounds < limit) and run.may_retry()

@@ -1,4 +1,4 @@
-"""Questions that lean on the one before them. English."""
+"""Reword a follow-up so that it stands alone: "Is it free?" becomes "Is shipping free?"."""
 
 import re
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ _PRONOUN = re.compile(
 )
 _NO_SUBJECT = terms(
     "long often far take cost get need work last mean know want more explain "
-    "thanks thank hello hi ok okay great good yes no"
+    "ask help question something thanks thank hello hi ok okay great good yes no"
 )
 _MAX_WORDS = 6
 
@@ -34,7 +34,7 @@ def standing_alone(questions: Sequence[str]) -> str:
 
 
 def subject_of(question: str) -> str:
-    """From its first word that names something to its last: "warranty on frames"."""
+    """Find what a question is about: "How long is the bike warranty?" gives "bike warranty"."""
     said = [word.strip("?!.,") for word in question.split()]
     naming = [at for at, word in enumerate(said) if terms(word) - _NO_SUBJECT]
     near = [at for at in naming if at > naming[-1] - _MAX_WORDS]

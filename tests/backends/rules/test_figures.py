@@ -1,4 +1,4 @@
-from selfrag_graph.text.figures import numbers
+from selfrag_graph.backends.local.rules.figures import numbers
 
 
 def test_figures_are_equal_however_they_are_written():

@@ -1,6 +1,6 @@
 import pytest
 
-from selfrag_graph.text.parts import parts_of
+from selfrag_graph.backends.local.rules.parts import parts_of
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""The figures in a text, each with its unit. English."""
+"""The figures in a text, each with its unit."""
 
 import re
 from dataclasses import dataclass

@@ -1,25 +1,24 @@
-"""Notice two statements that can't both be true. English.
+"""Notice two statements that can't both be true: "Refunds take 5 days", "Refunds take 9 days".
 
-It errs toward silence: any word that could tell their subjects apart does.
+It errs toward silence. "Express shipping costs $25" has a word that "Shipping costs $8" lacks, so
+the two are taken to be about different things.
 """
 
 import re
 from typing import NamedTuple
 
-from selfrag_graph.text.discourse import NEGATION, is_negated
-from selfrag_graph.text.figures import figures, numbers
+from selfrag_graph.backends.local.rules.discourse import NEGATION, is_negated
+from selfrag_graph.backends.local.rules.figures import figures, numbers
 from selfrag_graph.text.words import names, stem, terms, words
 
 __all__ = ["Statement", "disagree"]
 
-# One thing can be said with or without any of these.
+# Words that two wordings of one fact may differ in.
 _GLUE = terms(
-    """accept allow arrive available charge come cost customer employee entitled fee get give good
-    item last long make made need now offer only open period policy price process product purchase
+    """accept allow arrive available charge come cost employee entitled fee get give good
+    item last long make made need now offer only open period policy price product purchase
     receive require staff take time up window within ca wo"""
 )
-# But one of a pair on each side does tell two things apart.
-_OPPOSED = [(terms("customer"), terms("staff employee")), (terms("accept"), terms("process"))]
 _CONDITION = re.compile(r"\b(?:for|in|if|on|when|outside|unless|with|without) ([^,.;]*)")
 _KINDS_OF_DOCUMENT = terms("faq handbook guide manual terms rules help old new copy draft")
 
@@ -52,18 +51,15 @@ def disagree(first: Statement, second: Statement, question: str) -> bool:
 
 
 def _told_apart(first: Statement, second: Statement, question: str) -> bool:
-    """By what the question names, by whom they concern, or as "Home orders" and "Export orders"."""
+    """Whether only one has a name from the question, or their headings name different things."""
     a, b = terms(" ".join(first)), terms(" ".join(second))
     singled_out = names(question) | {str(number) for number in numbers(question)}
-    opposed = any(
-        (a - b) & x and (b - a) & y for pair in _OPPOSED for x, y in (pair, reversed(pair))
-    )
     ours, theirs = (
         {term for term in terms(each.heading) if term.isalpha()} - _KINDS_OF_DOCUMENT
         for each in (first, second)
     )
     siblings = ours & theirs and ours - b - _GLUE and theirs - a - _GLUE
-    return bool(singled_out & (a ^ b) or opposed or siblings)
+    return bool(singled_out & (a ^ b) or siblings)
 
 
 def _subject(sentence: str) -> frozenset[str]:
@@ -74,7 +70,7 @@ def _subject(sentence: str) -> frozenset[str]:
 
 
 def _head(sentence: str, subject: frozenset[str]) -> set[str]:
-    """The stems up to the figure or the subject, whichever is later, and of a condition after."""
+    """The words that say what a figure is for: those before it, and those of any condition."""
     stems = [stem(word) for word in words(sentence)]
     figure = next((at for at, word in enumerate(stems) if numbers(word)), len(stems))
     end = max([figure, *(stems.index(term) for term in subject if term in stems)])
@@ -82,5 +78,8 @@ def _head(sentence: str, subject: frozenset[str]) -> set[str]:
 
 
 def _labels(sentence: str) -> set[str]:
-    """The "A" of "plan A", which is otherwise taken for an article."""
-    return set(re.findall(r"(?<=\w )[A-HJ-Z]\b", sentence))
+    """Letters and numbers that name a thing rather than measure it: "plan A", "port 80"."""
+    bare = {figure.text for figure in figures(sentence) if not figure.unit}
+    numbered = re.findall(r"(\w+) (?=(\d+)\b)", sentence)
+    letters = re.findall(r"(?<=\w )[A-HJ-Z]\b", sentence)
+    return {*letters, *(n for word, n in numbered if n in bare and terms(word) - _GLUE)}

@@ -1,4 +1,4 @@
-"""Work out a figure that a sentence states and its evidence doesn't. English.
+"""Work out a figure that a sentence states and its evidence doesn't.
 
 Almost any number can be made from a few others, so a sum counts only when the words call for it
 and the units agree: "30 days" and "2 items" don't make "60 days".
@@ -10,7 +10,7 @@ from decimal import Decimal
 from itertools import permutations
 from typing import NamedTuple
 
-from selfrag_graph.text.figures import CURRENCIES, Figure, figures, numbers
+from selfrag_graph.backends.local.rules.figures import CURRENCIES, Figure, figures, numbers
 from selfrag_graph.text.sentences import split_sentences
 from selfrag_graph.text.tables import as_prose
 from selfrag_graph.text.words import coverage, stem, terms, words

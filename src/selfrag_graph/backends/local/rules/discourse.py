@@ -1,8 +1,8 @@
-"""How a sentence stands to those around it. English."""
+"""Notice a sentence that only introduces others, repeats one, or refers back to one."""
 
 import re
 
-from selfrag_graph.text.figures import numbers
+from selfrag_graph.backends.local.rules.figures import numbers
 from selfrag_graph.text.sentences import split_sentences
 from selfrag_graph.text.words import coverage, names, stem, terms, words
 
@@ -21,7 +21,6 @@ _EMPTY = terms(
     """work step need know detail summary short brief quick overview answer option point list help
     ask other more further question found procedure process instruction"""
 )
-_REPEATED = 0.75
 
 
 def claims_nothing(sentence: str) -> bool:
@@ -31,9 +30,12 @@ def claims_nothing(sentence: str) -> bool:
 
 
 def repeats(sentence: str, earlier: str) -> bool:
-    """Whether it adds no figure, no name and hardly a word to the earlier text, nor reverses it."""
+    """Whether it adds no word, figure or name to the earlier text, and doesn't negate it.
+
+    One new word is enough: "Dental cover is free" doesn't repeat "Medical cover is free".
+    """
     said = [span.text for span in split_sentences(earlier)]
-    if not said or coverage(sentence, earlier) <= _REPEATED:
+    if not said or coverage(sentence, earlier) < 1:
         return False
     most = max(coverage(sentence, each) for each in said)
     closest = [each for each in said if coverage(sentence, each) == most]

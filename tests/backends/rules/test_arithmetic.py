@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from selfrag_graph.text.arithmetic import derive
+from selfrag_graph.backends.local.rules.arithmetic import derive
 
 SEATS = "The team has 3 seats at $20."
 PARTS = "Bolts cost $11, nuts $19, pins $27 and caps $43."

@@ -1,6 +1,6 @@
 import pytest
 
-from selfrag_graph.text.follow_ups import standing_alone
+from selfrag_graph.backends.local.rules.follow_ups import standing_alone
 
 SHIPPING = "How much is standard shipping?"
 

@@ -1,6 +1,6 @@
 import pytest
 
-from selfrag_graph.text.conflicts import Statement, disagree
+from selfrag_graph.backends.local.rules.conflicts import Statement, disagree
 
 RETURNS, REFUNDS = "How long do I have to return an item?", "How long do refunds take?"
 

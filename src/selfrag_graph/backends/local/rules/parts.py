@@ -1,8 +1,9 @@
-"""The parts of a question that asks for several things. English."""
+"""Split a question that asks for several things, at a question mark or at "and how"."""
 
 import re
+from itertools import dropwhile
 
-from selfrag_graph.text.follow_ups import subject_of
+from selfrag_graph.backends.local.rules.follow_ups import subject_of
 
 __all__ = ["parts_of"]
 
@@ -10,18 +11,25 @@ _WH, _VERB = "how|what|when|where|who|why|which", "is|are|do|does|can|will"
 _JOINT = re.compile(
     rf"(?<=\?)\s+(?:(?:and|also),? )?|,? and (?=(?:{_WH})\b)|, and (?=(?:{_VERB})\b)", re.IGNORECASE
 )
+# "Who can see when and where I logged in?" has the joint, but its first half breaks off.
+_BREAKS_OFF = re.compile(rf"\b(?:{_WH})\Z", re.IGNORECASE)
 _ASKS = re.compile(rf"(?:\A|[.,!] )(?:{_WH}|{_VERB})\b", re.IGNORECASE)
 _PRONOUN = re.compile(r"\b(?:it|they|them)\b")
-_MIN_WORDS, _MAX_PARTS = 3, 5
+_MIN_WORDS = 3
 
 
 def parts_of(question: str) -> list[str]:
     """Each as a question of its own, or none if it asks for one thing."""
     pieces = [piece.rstrip("? ") for piece in _JOINT.split(question.strip())]
-    whole = all(len(piece.split()) >= _MIN_WORDS and _ASKS.search(piece) for piece in pieces)
-    if not (whole and 1 < len(pieces) <= _MAX_PARTS):
+    pieces = [*dropwhile(lambda piece: not subject_of(piece), pieces)]  # "Can you help me?"
+    if len(pieces) < 2 or not all(map(_is_whole, pieces)):
         return []
     first, *rest = pieces
     subject = subject_of(first)
     rest = [_PRONOUN.sub(lambda it: subject or it[0], piece, count=1) for piece in rest]
     return [*dict.fromkeys(f"{piece[0].upper()}{piece[1:]}?" for piece in [first, *rest])]
+
+
+def _is_whole(piece: str) -> bool:
+    asks = _ASKS.search(piece) and not _BREAKS_OFF.search(piece)
+    return bool(asks) and len(piece.split()) >= _MIN_WORDS

@@ -1,6 +1,6 @@
 import pytest
 
-from selfrag_graph.text.discourse import claims_nothing, repeats
+from selfrag_graph.backends.local.rules.discourse import claims_nothing, repeats
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,58 @@
+"""Questions with `choices`. Each passage gets a draft, each draft is a choice, and they vote."""
+
+from math import isclose
+from typing import Annotated
+
+from pydantic import AfterValidator
+
+from selfrag_graph.core.assessment import Assessment
+from selfrag_graph.core.policy import Policy
+from selfrag_graph.core.state import State
+from selfrag_graph.roles import Draft
+from selfrag_graph.roles.choices import choice_in
+
+__all__ = ["Choices", "as_choice", "is_closed", "is_contested", "policy_for", "vote"]
+
+
+def _several(choices: list[str] | None) -> list[str]:
+    given = [choice.strip() for choice in choices or []]
+    if len(given) == 1 or not all(given) or len(set(map(str.casefold, given))) < len(given):
+        raise ValueError("give two or more, all different and none blank")
+    return given
+
+
+Choices = Annotated[list[str] | None, AfterValidator(_several)]
+
+
+def is_closed(state: State) -> bool:
+    return bool(state.get("options"))
+
+
+def policy_for(state: State, policy: Policy) -> Policy:
+    """Always search, since a direct reply is no choice, and by default draft from each passage."""
+    if not is_closed(state):
+        return policy
+    drafts = "per_passage" if policy.drafts == "auto" else policy.drafts
+    return policy.replace(gate="always", drafts=drafts)
+
+
+def as_choice(draft: Draft, state: State) -> Draft:
+    """Reduce a draft to the choice that it gives, or to nothing: "By road." becomes "Road"."""
+    if not is_closed(state):
+        return draft
+    text = choice_in(draft.text, state["options"]) or ""
+    cited = [*dict.fromkeys(at for positions in draft.cites.values() for at in positions)]
+    note = draft.note if text == draft.text else f"said {draft.text!r:.200}"
+    kept = draft.model_dump(exclude={"cites", "conflict", "contradicts"})
+    return Draft.model_validate(kept | {"text": text, "used": cited or draft.used, "note": note})
+
+
+def vote(passed: list[Assessment]) -> tuple[Assessment | None, dict[str, float]]:
+    """Sum the scores by choice. Returns the winner's best draft (None on a tie) and the sums."""
+    votes = {a.text: sum(b.scores["score"] for b in passed if b.text == a.text) for a in passed}
+    first, *tied = [text for text, total in votes.items() if isclose(total, max(votes.values()))]
+    return None if tied else next(a for a in passed if a.text == first), votes
+
+
+def is_contested(winner: Assessment, useful: list[Assessment]) -> bool:
+    return any(draft.backed for draft in useful if draft.text != winner.text)
