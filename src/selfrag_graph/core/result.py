@@ -1,6 +1,7 @@
 """The result of a question, typed."""
 
 import re
+from collections.abc import Iterator
 from typing import Any, Literal
 from urllib.parse import quote
 
@@ -8,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from selfrag_graph.base.passage import Passage
 from selfrag_graph.display import render
+from selfrag_graph.display.markdown import escape_all, escape_answer, with_marks
 from selfrag_graph.errors import InputError
 from selfrag_graph.roles import Cost
 from selfrag_graph.roles.messages import Message
@@ -28,7 +30,7 @@ Reason = Literal[
 
 
 class Citation(BaseModel):
-    """`quote` is exactly `text[start:end]` of the document."""
+    """The words that back a sentence. `quote` is exactly `text[start:end]` of the document."""
 
     model_config = ConfigDict(frozen=True)
 
@@ -46,9 +48,9 @@ class Sentence(BaseModel):
     text: str
     support: Literal["full", "partial", "none"]
     citations: list[Citation] = Field(default_factory=list)
-    """None for a sentence that claims nothing, which counts as fully supported."""
+    """Empty for a sentence that claims nothing ("Here is how."), which counts as supported."""
     derived: list[str] = Field(default_factory=list)
-    """The working of each figure that follows from the evidence, as "3 seats × $20 = $60"."""
+    """How each number was calculated from the evidence, such as "3 seats × $20 = $60"."""
 
 
 class Usage(Cost):
@@ -58,13 +60,13 @@ class Usage(Cost):
 
 
 class Review(BaseModel):
-    """A person's decision."""
+    """What a human reviewer decided about an answer."""
 
     decision: Literal["approve", "correct", "reject"]
     proposed: str
-    """The answer that they were shown."""
+    """The answer that the reviewer was shown."""
     cited: list[str] = Field(default_factory=list)
-    """The `key` of each passage that it cited."""
+    """The `key` of each passage that the proposed answer cited."""
     history: list[Message] = Field(default_factory=list)
     choices: list[str] = Field(default_factory=list)
     by: str | None = None
@@ -92,7 +94,7 @@ class Answer(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _not_paused(cls, data: Any) -> Any:
+    def _refuse_paused_run(cls, data: Any) -> Any:
         if isinstance(data, dict) and "__interrupt__" in data:
             raise ValueError("the graph is waiting for a review: resume it to get the answer")
         return data
@@ -103,14 +105,14 @@ class Answer(BaseModel):
         return list(dict.fromkeys(c for sentence in self.sentences for c in sentence.citations))
 
     def html(self) -> str:
-        """The answer, the quotes in their passages, the candidates and the path, as a fragment."""
+        """Render an HTML fragment: the answer, its passages, the drafts and the nodes that ran."""
         return render("answer.html", result=self)
 
     def _repr_html_(self) -> str:
         return self.html()
 
     def label(self) -> dict[str, Any]:
-        """A reviewer's decision as a row that `eval`, `calibrate` and `train` all read."""
+        """Turn the reviewer's decision into a row that `eval`, `calibrate` and `train` all read."""
         if (review := self.review) is None:
             raise InputError("this answer wasn't reviewed, so it has no label")
         cited = [passage for passage in self.passages if passage.key in review.cited]
@@ -127,18 +129,22 @@ class Answer(BaseModel):
         }
 
     def markdown(self) -> str:
-        """The answer with numbered links to its sources, then the quotes."""
+        """Write the answer with links to its sources, then the quotes. HTML and images are text."""
         sources = [
-            f"{n}. [{_escape(c.title or c.id)}]({_link(c)}): “{_escape(c.quote)}”"
+            f"{n}. [{escape_all(c.title or c.id)}]({_link(c)}): “{escape_all(c.quote)}”"
             for n, c in enumerate(self.citations, 1)
         ]
-        body = self.marked(links=True)
+        body = escape_answer(self._pieces(links=True))
         return "\n".join([body, "", "Sources:", "", *sources]) if sources else body
 
     def marked(self, *, links: bool = False) -> str:
-        """The answer with `[1]` after each cited sentence, and a flag on each that isn't backed."""
+        """Add `[1]` to each cited sentence, and "(unverified)" where due. Nothing is escaped."""
+        return "".join(with_marks(t, marks) if marks else t for t, marks in self._pieces(links))
+
+    def _pieces(self, links: bool) -> Iterator[tuple[str, str]]:
+        """Cut the answer into its sentences, each with its marks, and the text between them."""
         numbers = {citation: n for n, citation in enumerate(self.citations, 1)}
-        text, rest = "", self.answer
+        rest = self.answer
         for sentence in self.sentences:
             marks = [
                 f"[[{numbers[c]}]]({_link(c)})" if links else f"[{numbers[c]}]"
@@ -146,27 +152,13 @@ class Answer(BaseModel):
             ]
             if sentence.support != "full":
                 marks.append("*(unverified)*" if links else "(unverified)")
-            before, found, after = rest.partition(sentence.text)
-            if found:
-                text += before + (_mark(found, " ".join(marks)) if marks else found)
-                rest = after
-        return text + rest
-
-
-def _mark(sentence: str, marks: str) -> str:
-    """Marks go before a code block and inside a table row, where they break neither."""
-    if re.match(r"```|~~~", sentence):
-        return f"{sentence}\n\n{marks}"
-    end = re.search(r"\s*\n[\s>]*(?:```|~~~)|[ \t]*\|?(?:\n[-:| \t]+)?\Z", sentence)
-    at = end.start() if end else len(sentence)
-    return f"{sentence[:at]} {marks}{sentence[at:]}"
+            if sentence.text and sentence.text in rest:
+                before, _, rest = rest.partition(sentence.text)
+                yield from [(before, ""), (sentence.text, " ".join(marks))]
+        yield rest, ""
 
 
 def _link(citation: Citation) -> str:
     target = citation.url or citation.source or citation.id
     # Documents are untrusted: a `javascript:` address must not become a live link.
     return quote(target, safe="/:?#&=%+@," if re.match(r"https?://|file://", target) else "/")
-
-
-def _escape(text: str) -> str:
-    return re.sub(r"([\\`*_\[\]<>])", r"\\\1", " ".join(text.split()))
