@@ -1,4 +1,4 @@
-"""Learn-then-Test (Angelopoulos et al., 2021): the lowest threshold whose risk is proved low.
+"""Find the lowest safe confidence threshold, by Learn-then-Test (Angelopoulos et al., 2021).
 
 Thresholds are tested in an order that is fixed before any certifying label is seen, and testing
 stops at the first failure. So the chance of any false certificate is that of a single test.
@@ -19,7 +19,7 @@ _MOST_ANSWERS = 1_000_000
 @dataclass(frozen=True)
 class Trial:
     expected: Sequence[float]
-    """The fitted confidences of the answers that the weights were fitted on."""
+    """The confidences on the fitting questions. They decide which thresholds are tested."""
     scale: float
     """How many certifying questions there are for each fitting one."""
     answers: Sequence[tuple[float, bool]]
@@ -30,46 +30,45 @@ class Trial:
     must pass both with them and without."""
 
     def threshold(self, max_error: float) -> float | None:
-        """From the threshold likeliest to pass, down to the last that does."""
+        """Test thresholds downward from the likeliest to pass. Return the last that does."""
         thresholds, passed = self._thresholds(), None
-        # One that leaves hardly more answers than a flawless record needs is a poor bet.
-        least = 2 * self._fewest(max_error) / self.scale
+        # Don't start at a threshold that keeps so few answers that one error would fail it.
+        least = 2 * self._min_answers(max_error) / self.scale
         ample = [t for t in thresholds if sum(c >= t for c in self.expected) >= least] or [0.0]
-        start = min(ample, key=lambda t: self._excess(t, max_error))
+        start = min(ample, key=lambda t: self._predicted_statistic(t, max_error))
         for threshold in thresholds[thresholds.index(start) :]:
-            given, wrong = np.transpose(
-                [self.tally(threshold), self.tally(threshold, self.repeats)]
-            )
+            tallies = [self.tally(threshold), self.tally(threshold, self.repeats)]
+            given, wrong = np.transpose(tallies)
             if binom.cdf(wrong, given, max_error).max() > 1 - self.certainty:
                 break
             passed = threshold
         return passed
 
     def tally(self, threshold: float, more: Sequence[tuple[float, bool]] = ()) -> tuple[int, int]:
-        """The answers given at a threshold, and the wrong ones among them."""
+        """Count the answers given at a threshold, and the wrong ones among them."""
         kept = [wrong for confidence, wrong in [*self.answers, *more] if confidence >= threshold]
         return len(kept), sum(kept)
 
     def best(self) -> float | None:
-        """The lowest error, in whole points, that these answers certify."""
+        """Find the lowest error, in whole percent, that these answers certify."""
         return next((e / 100 for e in range(1, 100) if self.threshold(e / 100) is not None), None)
 
     def growth(self, max_error: float) -> float | None:
-        """About how many times more questions would pass, if the share that is wrong holds."""
+        """Estimate how many times more questions it takes to pass, at the same error rate."""
         sizes = np.unique(np.geomspace(1, _MOST_ANSWERS, 400).astype(int))
         factors = []
         tallies = (self.tally(threshold, self.repeats) for threshold in self._thresholds())
         for given, wrong in filter(lambda tally: tally[0], tallies):
-            # Half an error is added, since none in a few answers isn't none in many.
+            # Half an error is added: no errors in a small sample doesn't mean a rate of zero.
             errors = np.round(sizes * (wrong + 0.5 * (given > 1 / max_error)) / given)
             enough = sizes[binom.cdf(errors, sizes, max_error) <= 1 - self.certainty]
             factors += [size / given for size in enough[enough > given][:1]]
-        fewest = self._fewest(max_error)
+        fewest = self._min_answers(max_error)
         too_few = [fewest / len(self.answers)] if 0 < len(self.answers) < fewest else []
         return float(min(factors or too_few)) if factors or too_few else None
 
-    def _fewest(self, max_error: float) -> float:
-        """The answers that pass if none of them is wrong."""
+    def _min_answers(self, max_error: float) -> float:
+        """Find how many answers it takes to pass if none is wrong: 29 for 10%, at 95% certainty."""
         return float(np.log(1 - self.certainty) / np.log(1 - max_error))
 
     def _thresholds(self) -> list[float]:
@@ -77,8 +76,8 @@ class Trial:
         levels = np.quantile(self.expected or [0.0], steps, method="lower")
         return sorted({0.0, *map(float, levels)}, reverse=True)
 
-    def _excess(self, threshold: float, max_error: float) -> float:
-        """Proportional to the test statistic that the fitted confidences predict."""
+    def _predicted_statistic(self, threshold: float, max_error: float) -> float:
+        """Predict the test statistic, up to a factor. The lower it is, the likelier a pass."""
         kept = [confidence for confidence in self.expected if confidence >= threshold]
         excess = sum(1 - confidence - max_error for confidence in kept)
         return excess / len(kept) ** 0.5 if kept else 0.0

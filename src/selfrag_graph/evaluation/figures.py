@@ -1,4 +1,4 @@
-"""A graph's cases, summed up."""
+"""Compute a graph's metrics from its graded answers."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
@@ -44,7 +44,7 @@ class Share(BaseModel):
 
 
 class Point(BaseModel):
-    """What `min_confidence=threshold` would give."""
+    """A point on the risk-coverage curve: what `min_confidence=threshold` would give."""
 
     threshold: float
     coverage: float
@@ -57,17 +57,17 @@ class Bin(BaseModel):
 
 
 class Figures(BaseModel):
-    """Calls, tokens and cost are means for a question."""
+    """One graph's metrics. Calls, tokens and cost are means per question."""
 
     right: Share
-    """Of the answerable questions."""
+    """The share of the answerable questions that were answered rightly."""
     wrong: Share
-    """Of all questions."""
+    """The share of all questions that were answered wrongly."""
     abstained: Share
     risk: Share
-    """Wrong, of the answers given."""
+    """The share of the answers given that were wrong."""
     recall: Share
-    """The answer was retrieved, of the answerable questions."""
+    """The share of the answerable questions for which a search found the answer."""
     nodes: dict[str, Share]
     faults: dict[str, int]
     """For each step, the wrong and lost answers that are its fault."""
@@ -114,7 +114,7 @@ class Figures(BaseModel):
         return [[DECISIONS[name], str(s), f"{s.count} of {s.of}"] for name, s in self.nodes.items()]
 
     def rows(self) -> dict[str, str]:
-        """As a table shows them."""
+        """Format each metric for a table, keyed by its row's label."""
         return {
             "right, of the answerable": str(self.right),
             "wrong, of all": str(self.wrong),
@@ -129,9 +129,8 @@ class Figures(BaseModel):
 
 
 def _cost(usage: Usage, prices: Prices) -> float:
-    paid = [
-        (cost, prices.get(role, prices.get("*", (0, 0)))) for role, cost in usage.by_role.items()
-    ]
+    fallback = prices.get("*", (0, 0))
+    paid = [(cost, prices.get(role, fallback)) for role, cost in usage.by_role.items()]
     return sum(c.input_tokens * p[0] + c.output_tokens * p[1] for c, p in paid) / 1e6
 
 

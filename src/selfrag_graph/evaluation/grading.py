@@ -1,4 +1,4 @@
-"""Is an answer right?"""
+"""Decide whether an answer is right."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -24,7 +24,7 @@ _PUNCTUATION = re.compile(r"(?!(?<=\d)\.\d|(?<!\w)-\d)[^\w\s]|_")
 
 
 class Grader:
-    """By default an answer is right when it holds a gold one and has at most `max_words`."""
+    """Grades answers. By default a right one contains a gold one, and has at most `max_words`."""
 
     def __init__(self, how: GraderLike | None, max_words: int, journal: Journal) -> None:
         self._how, self._max_words, self._journal = how, max_words, journal
@@ -47,17 +47,15 @@ class Grader:
         if question.choices and not self._is_function:
             return answer.casefold() in map(str.casefold, golds)
         if self._judge:
-            return any(
-                self._entails(self._judge, question.question, answer, gold) for gold in golds
-            )
+            return any(self._backs(self._judge, question.question, answer, g) for g in golds)
         if callable(self._how):
             return bool(self._how(question.model_dump(exclude_none=True), answer))
-        # Pasting whole passages would hold most answers.
+        # Without a limit, pasting a whole passage would count as right.
         room = max([self._max_words, *(len(gold.split()) for gold in golds)])
         return len(answer.split()) <= room and holds(answer, golds)
 
-    def _entails(self, judge: Role[Verdict], question: str, answer: str, gold: str) -> bool:
-        """The support judge is asked whether the answer backs the gold one."""
+    def _backs(self, judge: Role[Verdict], question: str, answer: str, gold: str) -> bool:
+        """Ask the support judge whether the answer backs the gold one."""
 
         def ask() -> bool:
             request = Request(question=question, passages=[Passage(text=answer)], draft=gold)
@@ -70,12 +68,13 @@ class Grader:
 
 
 def holds(text: str, golds: Iterable[str]) -> bool:
-    """Whether it has one of them as whole words, but for case, punctuation and articles."""
+    """Look for a gold answer as whole words: "It's the Nile." has "nile", but "Niles" hasn't."""
     gap = "" if language_of(text) == "zh" else " "
-    said, wanted = gap.join(["", *_words(text), ""]), [gap.join(_words(gold)) for gold in golds]
+    said = gap.join(["", *_normalised_words(text), ""])
+    wanted = [gap.join(_normalised_words(gold)) for gold in golds]
     return any(gold and f"{gap}{gold}{gap}" in said for gold in wanted)
 
 
-def _words(text: str) -> list[str]:
+def _normalised_words(text: str) -> list[str]:
     said = _PUNCTUATION.sub("", text.lower()).split()
     return [word for word in said if word not in ("a", "an", "the")] or said

@@ -1,7 +1,8 @@
-"""What has been paid for, in a file, so that a second run doesn't pay again."""
+"""Save answers and grades as they arrive, so that a second run doesn't pay for them again."""
 
 import json
 from collections.abc import Callable
+from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 from threading import Lock
@@ -12,7 +13,7 @@ from selfrag_graph.errors import InputError
 
 __all__ = ["Journal"]
 
-_OPENING = '{"version": 1, "key": '
+_LINE_PREFIX = '{"version": 1, "key": '
 
 
 class Journal:
@@ -31,7 +32,7 @@ class Journal:
                 raise InputError(f"can't keep results in {path}: {error.strerror}") from None
 
     def once(self, about: Any, work: Callable[[], Any]) -> Any:
-        """The result of `work`, which `about` describes in full."""
+        """Call `work`, unless its result is saved. `about` lists all that it depends on."""
         key = digest(json.dumps(about, sort_keys=True, default=str))
         if key not in self._values:
             self._values[key] = value = work()
@@ -43,15 +44,13 @@ class Journal:
     def _load(self, path: Path) -> None:
         text = path.read_text(encoding="utf-8", errors="replace")
         for line in text.splitlines():
-            if not line.startswith(_OPENING[: len(line)]):
+            if not line.startswith(_LINE_PREFIX[: len(line)]):
                 raise InputError(
                     f"{path} has lines that this selfrag-graph didn't write: choose another file"
                 )
-            try:
+            with suppress(ValueError):  # the process was killed while writing this line
                 row = json.loads(line)
-            except ValueError:  # a kill cut it short
-                continue
-            self._values[row["key"]] = row["value"]
+                self._values[row["key"]] = row["value"]
         if text and not text.endswith("\n"):
             with path.open("a", encoding="utf-8") as file:
                 file.write("\n")

@@ -1,10 +1,11 @@
-"""Labelled questions, from JSON Lines, JSON, CSV, SQuAD's format or the paper's."""
+"""Read labelled questions: JSON Lines, JSON, CSV, SQuAD's format or the Self-RAG paper's."""
 
 import csv
 import io
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any
@@ -28,7 +29,7 @@ _LISTS = ("answers", "gold", "choices")
 
 
 class Question(BaseModel):
-    """Other fields are kept, for a grader of the user's."""
+    """A labelled question. Unknown fields are kept, and passed to a custom grader."""
 
     model_config = ConfigDict(extra="allow", coerce_numbers_to_str=True)
 
@@ -86,37 +87,32 @@ def read_questions(source: Questions) -> list[Question]:
 
 
 def paragraphs_in(path: Path) -> list[Document]:
-    """The paragraphs of a file in SQuAD's format, and none for any other."""
-    data = _whole(path)
-    return [document for document, _ in _squad(data, path)] if _is_squad(data) else []
+    """Read a SQuAD file's paragraphs as documents. Any other format has none."""
+    return [document for document, _ in _squad(_json_value(path), path)]
 
 
 def _rows_in(path: Path) -> Iterable[tuple[str, Any]]:
     if path.suffix.lower() in (".csv", ".tsv"):
-        return _table(path)
-    data = _whole(path)
-    if _is_squad(data):
+        return _csv_rows(path)
+    data = _json_value(path)
+    if isinstance(data, dict) and "data" in data:
         return [(f"{path}, {page.id}", row) for page, rows in _squad(data, path) for row in rows]
     if isinstance(data, list):
         return [(f"{path}, item {number}", row) for number, row in enumerate(data, 1)]
     return [(str(path), data)] if data else read_objects(path)
 
 
-def _whole(path: Path) -> Any:
-    """A file that is one JSON value. The paper's files are JSON Lines under either name."""
+def _json_value(path: Path) -> Any:
+    """Parse a `.json` file. Return None for JSON Lines, which the paper also names `.json`."""
     if path.suffix.lower() != ".json":
         return None
     text = read_text(path)
     return None if re.match(r"\s*\{.*\}\s*\n\s*\{", text) else parse_json(text, str(path))
 
 
-def _is_squad(data: Any) -> bool:
-    return isinstance(data, dict) and "data" in data
-
-
-def _squad(data: Row, path: Path) -> Iterator[tuple[Document, list[Row]]]:
+def _squad(data: Any, path: Path) -> Iterator[tuple[Document, list[Row]]]:
     try:
-        for at, article in enumerate(data["data"]):
+        for at, article in enumerate(data.get("data", []) if isinstance(data, dict) else []):
             title = article.get("title", "").replace("_", " ")
             for number, paragraph in enumerate(article["paragraphs"]):
                 id = f"{title or at}#{number}"
@@ -129,8 +125,8 @@ def _squad(data: Row, path: Path) -> Iterator[tuple[Document, list[Row]]]:
         raise InputError(f"{path} is not in SQuAD's format: {error!r}") from None
 
 
-def _table(path: Path) -> Iterator[tuple[str, Row]]:
-    """The header is the first row with a cell "question", and it shows the separator."""
+def _csv_rows(path: Path) -> Iterator[tuple[str, Row]]:
+    """Read a CSV file from its header: the first row with a cell "question"."""
     text = read_text(path)
     found = re.search(r'(?im)^(?:.*?[,;\t|])?[ "]*question[ "]*(?:[,;\t|].*)?$', text)
     if not found:
@@ -145,30 +141,23 @@ def _table(path: Path) -> Iterator[tuple[str, Row]]:
             where = f"{path}, line {above + rows.line_num}"
             if any(cell.strip() for cell in cells[len(header) :]):
                 raise InputError(f"{where} has more cells than the header: quote its text")
-            if (
-                re.search(r"\w", "".join(cells))
-                and [cell.strip().lower() for cell in cells] != header
-            ):
-                yield where, _cells(zip(header, cells + [""] * len(header), strict=False))
+            repeats_header = [cell.strip().lower() for cell in cells] == header
+            if re.search(r"\w", "".join(cells)) and not repeats_header:
+                yield where, _csv_row(zip(header, cells + [""] * len(header), strict=False))
     except csv.Error as error:
-        raise InputError(
-            f"{path}, line {above + rows.line_num} is not valid CSV: {error}"
-        ) from None
+        where = f"{path}, line {above + rows.line_num}"
+        raise InputError(f"{where} is not valid CSV: {error}") from None
 
 
-def _cells(named: Iterable[tuple[str, str]]) -> Row:
-    """A list is written as JSON, or with `|` between its items."""
+def _csv_row(named: Iterable[tuple[str, str]]) -> Row:
+    """Turn cells into a row. A list is written as `["a", "b"]` or as `a | b`."""
     row: Row = {}
     for name, cell in named:
-        listed = _SYNONYMS.get(name, name) in _LISTS
-        if listed or name == "history":
-            try:
-                items = json.loads(cell) if cell.lstrip().startswith("[") else None
-            except (ValueError, RecursionError):
-                items = None
-            row[name] = (
-                [p.strip() for p in cell.split("|") if p.strip()] if items is None else items
-            )
+        if _SYNONYMS.get(name, name) in (*_LISTS, "history"):
+            row[name] = [item.strip() for item in cell.split("|") if item.strip()]
+            if cell.lstrip().startswith("["):
+                with suppress(ValueError, RecursionError):
+                    row[name] = json.loads(cell)
         elif cell.strip():
             row[name] = cell
     return row

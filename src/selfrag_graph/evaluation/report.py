@@ -1,4 +1,4 @@
-"""`evaluate`, and its report."""
+"""Run a graph on labelled questions, and report how often it is right."""
 
 import logging
 from collections.abc import Mapping
@@ -44,18 +44,18 @@ class Report(BaseModel):
     questions: int
     answerable: int
     graphs: dict[str, Figures]
-    """Under `selfrag`, and with a baseline `plain` and `plain_may_decline`."""
+    """Keyed by `selfrag`, and if a baseline ran, `plain` and `plain_may_decline`."""
     failures: list[Failure] = Field(repr=False)
-    """Those of `selfrag`."""
+    """Self-RAG's failures. The baselines' are not kept."""
 
     def table(self) -> list[list[str]]:
-        """The figures side by side, under a row of the graphs' names."""
+        """Lay out the figures with a column for each graph. The first row has the graphs' names."""
         columns = [figures.rows() for figures in self.graphs.values()]
         rows = [[name, *(column[name] for column in columns)] for name in columns[0]]
         return [["", *(_NAMES[name] for name in self.graphs)], *rows]
 
     def html(self) -> str:
-        """One page that needs no other file and no network."""
+        """Render one page that needs no other file and no network."""
         return render("page.html", report=self, names=_NAMES, shown=_MAX_SHOWN)
 
     def _repr_html_(self) -> str:
@@ -87,7 +87,7 @@ def evaluate(
         grader: A model or a function of `(row, answer)`, in place of looking for a gold answer.
         max_words: Without a grader, a longer answer is wrong.
         prices: By role, or `*` for all: the price of a million tokens in, and of a million out.
-        results: A file that keeps each answer. A second run takes from it what it can.
+        results: A file that keeps each answer. A second run reuses those that still apply.
         jobs: Questions at a time. By default 8 where a model is on a server, and otherwise 1.
         progress: Called with the number of answers done and the total.
     """
@@ -106,7 +106,7 @@ def evaluate(
         if progress:
             progress(next(done), len(asked) * len(runs))
 
-    # One graph after another, so that none is timed on what local models remember from the last.
+    # One graph after another, so that none is sped up by what local models cached for the last.
     cases = {name: runner.run(*run, asked, tick) for name, run in runs.items()}
     gold = {id for question in asked for id in question.gold}
     seen = [passage.id for case in cases["selfrag"] for passage in case.result.passages]
