@@ -1,6 +1,5 @@
 """`selfrag ask`."""
 
-import json
 from argparse import Namespace
 from pathlib import Path
 from typing import Any
@@ -8,15 +7,14 @@ from typing import Any
 from selfrag_graph.base.files import read_lines
 from selfrag_graph.cli.assembly import Assembly
 from selfrag_graph.cli.batch import run_batch, share_one_heap
-from selfrag_graph.cli.display import show_answer, show_trace
+from selfrag_graph.cli.display import show_result
 from selfrag_graph.cli.index import corpus_from
 from selfrag_graph.cli.progress import progress_bar
-from selfrag_graph.core.result import Answer
 from selfrag_graph.errors import InputError
 from selfrag_graph.graphs.compiled import about
 from selfrag_graph.models.concurrency import side_by_side
 
-__all__ = ["run", "show"]
+__all__ = ["run"]
 
 _LIGHT_JOBS = 2
 
@@ -41,22 +39,13 @@ def run(args: Namespace) -> int:
         return assembly.answer(graph, input).model_dump(mode="json")
 
     if lines and assembly.light:
-        # On its share of the cores a question takes longer, which a time limit would punish.
+        # Questions that share the cores each take longer, so with a time limit one runs at a time.
         timed = assembly.policy and assembly.policy.max_seconds
-        with side_by_side(min(args.jobs or (1 if timed else _LIGHT_JOBS), len(lines))) as lanes:
-            return run_batch(lines, answer, "Answering", args.jobs or lanes)
+        with side_by_side(min(args.jobs or (1 if timed else _LIGHT_JOBS), len(lines))) as jobs:
+            return run_batch(lines, answer, "Answering", args.jobs or jobs)
     if lines is not None:
         return run_batch(lines, answer, "Answering", args.jobs or about(graph).get("jobs", 1))
     with progress_bar("Answering"):
         result = assembly.answer(graph, {"question": args.question})
-    show(result, args)
+    show_result(result, args)
     return 0
-
-
-def show(result: Answer, args: Namespace) -> None:
-    if args.json:
-        print(json.dumps(result.model_dump(mode="json")), flush=True)
-        return
-    if args.trace:
-        show_trace(result)
-    show_answer(result)

@@ -13,9 +13,8 @@ def run(args: Namespace) -> int:
     check_writable(args.out, args)
     assembly = Assembly(args)
     with labelled(args, assembly) as (retriever, options):
-        policy = calibrate(
-            assembly.graph(retriever), args.file, max_error=args.max_error, **options
-        )
+        graph = assembly.graph(retriever)
+        policy = calibrate(graph, args.file, max_error=args.max_error, **options)
         args.out.write_text(policy.model_dump_json(indent=2) + "\n", encoding="utf-8")
     proof = policy.certificate
     assert proof

@@ -9,9 +9,9 @@ from uuid import uuid4
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.pregel import Pregel
 
-from selfrag_graph.cli import describe
-from selfrag_graph.cli.ask import show
+from selfrag_graph.cli import describe, say
 from selfrag_graph.cli.assembly import Assembly
+from selfrag_graph.cli.display import show_result
 from selfrag_graph.cli.index import corpus_from
 from selfrag_graph.cli.progress import progress_bar
 from selfrag_graph.errors import InputError, ModelError, StoreError
@@ -22,7 +22,7 @@ _HELP = "Ask about the documents. /new starts afresh, and /quit ends."
 
 
 def run(args: Namespace) -> int:
-    """A turn that fails is reported, and the conversation goes on."""
+    """Answer each line of input. A turn that fails is reported, and the conversation goes on."""
     assembly = Assembly(args)
     graph = assembly.graph(corpus_from(args).as_retriever())
     if isinstance(graph, Pregel):
@@ -41,10 +41,10 @@ def run(args: Namespace) -> int:
             with progress_bar("Answering"):
                 config = {"configurable": {"thread_id": thread}}
                 result = assembly.answer(graph, {"question": question}, config)
-            show(result, args)
+            show_result(result, args)
         except (InputError, ModelError, StoreError) as error:
             message, status = describe(error)
-            print(f"selfrag: error: {message}", file=sys.stderr)
+            say(f"error: {message}")
     return status
 
 

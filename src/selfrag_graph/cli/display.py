@@ -1,19 +1,19 @@
-"""Results as a person reads them in a terminal."""
+"""Print answers, traces and search hits in a terminal."""
 
-import re
+import json
 import textwrap
+from argparse import Namespace
 from collections.abc import Iterator
-from typing import Any
 
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
 from selfrag_graph.core.result import Answer
+from selfrag_graph.core.state import Json
+from selfrag_graph.display.control_codes import one_line, printable
 
-__all__ = ["show_answer", "show_hits", "show_trace"]
-
-Json = dict[str, Any]
+__all__ = ["show_hits", "show_result"]
 
 _COLOURS = {"supported": "green", "partial": "yellow", "abstained": "yellow"}
 _CAVEATS = {
@@ -23,15 +23,20 @@ _CAVEATS = {
 }
 
 
-def show_answer(answer: Answer) -> None:
+def show_result(answer: Answer, args: Namespace) -> None:
+    if args.json:
+        print(json.dumps(answer.model_dump(mode="json")), flush=True)
+        return
+    if args.trace:
+        _show_trace(answer)
     console = Console(soft_wrap=True)
     console.print(_text(answer.marked()), end="\n\n")
     for number, citation in enumerate(answer.citations, 1):
         source = citation.source or citation.id
         place = source if source.endswith(citation.id) else f"{citation.id} in {source}"
-        console.print(_text(f"[{number}] {place}", "cyan"))
+        console.print(_text(f"[{number}] {one_line(place)}", "cyan"))
         console.print(_text(f"    “{' '.join(citation.quote.split())}”", "dim"))
-    scored = answer.status in ("supported", "partial")
+    scored = answer.status in ("supported", "partial") and answer.confidence is not None
     facts = [
         answer.status,
         answer.reason or _CAVEATS.get(answer.status),
@@ -46,17 +51,17 @@ def show_answer(answer: Answer) -> None:
 def show_hits(hits: list[Json], headings: list[str]) -> None:
     console = Console(soft_wrap=True)
     for hit, heading in zip(hits, headings, strict=True):
-        console.print(_text(f"{hit['score']:.2f}  {hit['id']}  {heading}", "cyan"))
+        console.print(_text(one_line(f"{hit['score']:.2f}  {hit['id']}  {heading}"), "cyan"))
         console.print(_text(f"      {_brief(hit['text'], 300)}"), end="\n\n")
 
 
-def show_trace(answer: Answer) -> None:
+def _show_trace(answer: Answer) -> None:
     table = Table.grid(padding=(0, 2))
     for justify in ("left", "right", "left"):
         table.add_column(justify=justify, overflow="fold")
     for entry in answer.trace:
         table.add_row(
-            _text(entry["node"], "bold"),
+            _text(entry.get("node", "?"), "bold"),
             _text(f"{entry.get('seconds', 0):.2f} s", "dim"),
             _text("\n".join(_decisions(entry))),
         )
@@ -73,15 +78,14 @@ def _decisions(entry: Json) -> Iterator[str]:
     for search in entry.get("searches", []):
         yield f"{len(search['found'])} for “{_brief(search['query'])}”"
     for passage in entry.get("passages", []):
-        name = " > ".join(filter(None, [passage["id"], passage["section"]]))
+        name = one_line(" > ".join(filter(None, [passage["id"], passage["section"]])))
         yield f"{name} is {passage['grade'] or 'ungraded'}: {_verdict(passage['verdict'])}"
     for draft in entry.get("drafts", []):
         yield f"“{_brief(draft['text'])}”" if draft["text"] else "declined"
         yield from [f"  {draft['note']}"] if "note" in draft else []
-    for sentence in entry.get("removed", []):
-        yield f"removed “{_brief(sentence)}”"
+    yield from (f"removed “{_brief(sentence)}”" for sentence in entry.get("removed", []))
     for check in entry.get("checks", []):
-        against = f" against {' and '.join(check['ids'])}" if "ids" in check else ""
+        against = f" against {one_line(' and '.join(check['ids']))}" if "ids" in check else ""
         against += f" for “{check['part']}”" if check.get("part") else ""
         yield f"“{_brief(check.get('sentence') or check['draft'])}”{against}"
         yield f"  {_verdict(check['verdict'])}"
@@ -92,23 +96,18 @@ def _decisions(entry: Json) -> Iterator[str]:
         yield f"score {path['score']:.2f}{' (ended)' * (path['step'] == 'end')} “{path['text']}”"
     for choice, vote in entry.get("votes", {}).items():
         yield f"vote {vote:.2f} “{_brief(choice)}”"
-    for part in entry.get("waiting", []):
-        yield f"still open: “{part}”"
+    yield from (f"still open: “{part}”" for part in entry.get("waiting", []))
     yield from (f"failed: {fault}" for fault in entry.get("faults", []))
-    if "stopped" in entry:
-        yield f"stopped by {entry['stopped']}"
-    if "cut_short" in entry:
-        yield f"cut short by {entry['cut_short']}"
+    for key in sorted(entry.keys() & {"stopped", "cut_short"}):
+        yield f"{key.replace('_', ' ')} by {entry[key]}"
     if outcome := entry.get("route") or entry.get("reason") or entry.get("status"):
         yield f"→ {outcome}"
 
 
 def _verdict(verdict: Json) -> str:
     origin = ": ".join(filter(None, [verdict["source"], verdict.get("note")]))
-    counted = verdict["source"] in ("tokens", "classifier")
-    labels = [
-        f"{label}={p:.2f}" if counted else label for label, p in verdict["probabilities"].items()
-    ]
+    measured = verdict["source"] in ("tokens", "classifier")
+    labels = [f"{k}={p:.2f}" if measured else k for k, p in verdict["probabilities"].items()]
     return " ".join([*labels, f"({origin})"])
 
 
@@ -119,5 +118,5 @@ def _brief(text: str, width: int = 70) -> str:
 
 
 def _text(text: str, style: str = "") -> Text:
-    """Documents are untrusted: neither rich's markup nor control codes in them take effect."""
-    return Text(re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "", text), style)
+    """Wrap a document's text, so that neither rich's markup nor control codes in it act."""
+    return Text(printable(text), style)

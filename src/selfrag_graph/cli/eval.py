@@ -1,11 +1,12 @@
 """`selfrag eval`."""
 
-import sys
+import json
 from argparse import Namespace
 
 from rich.console import Console
 from rich.table import Table
 
+from selfrag_graph.cli import say
 from selfrag_graph.cli.assembly import Assembly
 from selfrag_graph.cli.labelled import check_writable, labelled
 from selfrag_graph.errors import InputError
@@ -14,7 +15,7 @@ from selfrag_graph.roles import ROLES
 
 __all__ = ["run"]
 
-_UNDER_THE_BAR = 3
+_MISSED_TARGET = 3
 
 
 def run(args: Namespace) -> int:
@@ -22,13 +23,13 @@ def run(args: Namespace) -> int:
     prices, assembly = dict(map(_price, args.price)), Assembly(args)
     with labelled(args, assembly) as (retriever, options):
         graph = assembly.graph(retriever)
-        # A compiled graph of the user's keeps its retriever and writer to itself.
+        # A user's compiled graph doesn't expose its retriever and writer, which a baseline needs.
         baseline = None if args.no_baseline or assembly.sealed else assembly.baseline(retriever)
         report = evaluate(graph, args.file, baseline=baseline, prices=prices, **options)
         if args.html:
             args.html.write_text(report.html(), encoding="utf-8")
     if args.json:
-        print(report.model_dump_json())
+        print(json.dumps(json.loads(report.model_dump_json())))  # in ASCII: no control code acts
     else:
         _show(report)
 
@@ -41,8 +42,8 @@ def run(args: Namespace) -> int:
     if args.max_wrong is not None and (wrong or 0) > args.max_wrong:
         missed.append(f"{wrong:.1%} wrong is over --max-wrong {args.max_wrong}")
     if missed:
-        print(f"selfrag: {', and '.join(missed)}", file=sys.stderr)
-    return _UNDER_THE_BAR if missed else 0
+        say(", and ".join(missed))
+    return _MISSED_TARGET if missed else 0
 
 
 def _price(text: str) -> tuple[str, tuple[float, float]]:
@@ -50,9 +51,7 @@ def _price(text: str) -> tuple[str, tuple[float, float]]:
     try:
         going_in, coming_out = map(float, prices.split(","))
     except ValueError:
-        raise InputError(
-            f"--price takes IN,OUT or ROLE=IN,OUT, as in 0.4,1.6, not {text}"
-        ) from None
+        raise InputError(f"--price takes [ROLE=]IN,OUT, as in 0.4,1.6, not {text}") from None
     if role and role not in ROLES:
         raise InputError(f"unknown role {role!r} in --price: use {', '.join(ROLES)}")
     return role or "*", (going_in, coming_out)

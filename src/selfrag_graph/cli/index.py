@@ -1,14 +1,16 @@
 """`selfrag index`, and the corpus that other commands search."""
 
 from argparse import Namespace
+from typing import Any
 
 from selfrag_graph.base.files import existing, parse_object
 from selfrag_graph.cli.progress import progress_bar
 from selfrag_graph.corpus import Corpus
 from selfrag_graph.corpus.store import is_store, shown
+from selfrag_graph.display.control_codes import one_line
 from selfrag_graph.errors import InputError
 
-__all__ = ["corpus_from", "run", "stored_corpus"]
+__all__ = ["corpus_from", "in_memory", "run", "stored_corpus"]
 
 
 def run(args: Namespace) -> int:
@@ -19,19 +21,21 @@ def run(args: Namespace) -> int:
     with progress_bar("Indexing") as progress:
         report = corpus.add(paths, metadata=metadata, progress=progress)
     print(
-        f"{shown(args.store)}: {report.indexed} indexed, {report.unchanged} unchanged, "
+        f"{one_line(shown(args.store))}: {report.indexed} indexed, {report.unchanged} unchanged, "
         f"{report.removed} removed, {len(report.skipped)} skipped"
     )
     return 0
 
 
 def corpus_from(args: Namespace) -> Corpus:
-    """A store has its own embedder, so `--multilingual` chooses one only for `--docs`."""
-    if not args.docs:
-        return stored_corpus(args.store)
+    """Index `--docs` in memory, or else open `--store`, which has its own embedder."""
+    return in_memory(args.docs, args) if args.docs else stored_corpus(args.store)
+
+
+def in_memory(documents: list[Any], args: Namespace) -> Corpus:
     corpus = Corpus(embedder="multilingual" if getattr(args, "multilingual", False) else None)
     with progress_bar("Indexing") as progress:
-        corpus.add(args.docs, progress=progress)
+        corpus.add(documents, progress=progress)
     return corpus
 
 

@@ -1,4 +1,4 @@
-"""Ctrl-C: the first waits for the calls under way, and the second doesn't."""
+"""Handle Ctrl-C: the first waits for the calls under way, and the second exits at once."""
 
 import os
 import signal
@@ -16,24 +16,24 @@ _SHOW_CURSOR = b"\x1b[?25h\n"
 
 @contextmanager
 def two_interrupts() -> Iterator[None]:
-    """Left to itself, Python would exit under a model's running thread, and that aborts."""
+    """Install the handlers. Without them Python exits while a model's thread runs, and aborts."""
     untouched = signal.getsignal(signal.SIGINT) is signal.default_int_handler
     if untouched and threading.current_thread() is threading.main_thread():
-        signal.signal(signal.SIGINT, _first)
+        signal.signal(signal.SIGINT, _stop_gracefully)
     try:
         yield
     finally:
-        if signal.getsignal(signal.SIGINT) is _first:
+        if signal.getsignal(signal.SIGINT) is _stop_gracefully:
             signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
-def _first(*_: object) -> None:
-    signal.signal(signal.SIGINT, _second)
+def _stop_gracefully(*_: object) -> None:
+    signal.signal(signal.SIGINT, _exit_now)
     os.write(_STDERR, b"\nselfrag: stopping. Press Ctrl-C again to stop at once.\n")
     raise KeyboardInterrupt
 
 
-def _second(*_: object) -> None:
+def _exit_now(*_: object) -> None:
     if os.isatty(_STDERR):  # a progress bar may have hidden it
         os.write(_STDERR, _SHOW_CURSOR)
     os._exit(INTERRUPTED)

@@ -1,7 +1,6 @@
 """What `eval` and `calibrate` share: the questions, their documents, and the results so far."""
 
 import os
-import sys
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,8 +9,9 @@ from typing import Any
 
 from selfrag_graph.backends import backend_from
 from selfrag_graph.base.passage import digest
+from selfrag_graph.cli import say
 from selfrag_graph.cli.assembly import Assembly, imported
-from selfrag_graph.cli.index import corpus_from
+from selfrag_graph.cli.index import corpus_from, in_memory
 from selfrag_graph.cli.progress import progress_bar
 from selfrag_graph.corpus import Corpus
 from selfrag_graph.corpus.corpus import chunks_in
@@ -26,13 +26,13 @@ _BACKENDS = ("local", "multilingual", "critics", "reflection", "openai", "anthro
 
 @contextmanager
 def labelled(args: Namespace, assembly: Assembly) -> Iterator[tuple[RetrieverLike, dict[str, Any]]]:
-    """The retriever, and the arguments that `evaluate` and `calibrate` both take."""
+    """Yield the retriever, and the arguments that `evaluate` and `calibrate` both take."""
     own_passages = all(question.ctxs or question.passages for question in read_questions(args.file))
     grader = args.grader and _grader(args.grader, args.grader_url)
     corpus = _corpus(args, own_passages)
-    results = args.results or _scratch(args, corpus)
+    results = args.results or _resume_file(args, corpus)
     if not args.results and results.exists() and results.stat().st_size:
-        print(f"selfrag: taking up the answers in {results}", file=sys.stderr)
+        say(f"taking up the answers in {results}")
     options = {"policy": assembly.policy, "filter": assembly.context["filter"], "grader": grader}
     options |= {"max_words": args.max_words, "results": results, "jobs": args.jobs}
     with progress_bar("Answering") as progress:
@@ -43,7 +43,7 @@ def labelled(args: Namespace, assembly: Assembly) -> Iterator[tuple[RetrieverLik
 
 
 def check_writable(path: Path | None, args: Namespace) -> None:
-    """Before a long run, not after it."""
+    """Refuse an output file that can't be written, before a long run is paid for."""
     if path and path.resolve() in [each.resolve() for each in (args.file, args.results) if each]:
         raise InputError(f"{path} has this run's questions or results: write to another file")
     if path and (path.is_dir() or not os.access(path.parent, os.W_OK)):
@@ -54,10 +54,7 @@ def _corpus(args: Namespace, own_passages: bool) -> Corpus | None:
     if args.docs or args.store:
         return corpus_from(args)
     if paragraphs := paragraphs_in(args.file):
-        corpus = Corpus(embedder="multilingual" if args.multilingual else None)
-        with progress_bar("Indexing") as progress:
-            corpus.add(paragraphs, progress=progress)
-        return corpus
+        return in_memory(paragraphs, args)
     if own_passages or ":" in args.graph:
         return None
     raise InputError(f"{args.file} has no passages of its own: give --docs PATH or --store DIR")
@@ -69,22 +66,11 @@ def _grader(spec: str, url: str | None) -> Any:
     return backend_from(spec, base_url=url)
 
 
-def _scratch(args: Namespace, corpus: Corpus | None) -> Path:
-    """The same command, run again on the same documents, finds the same file."""
-    texts = (
-        [digest(f"{c.id} {c.page_content} {c.metadata}") for c in chunks_in(corpus)]
-        if corpus
-        else []
-    )
-    command = [
-        Path.cwd(),
-        args.command,
-        args.file,
-        args.graph,
-        args.model,
-        args.judge,
-        args.role,
-        texts,
-    ]
+def _resume_file(args: Namespace, corpus: Corpus | None) -> Path:
+    """Name a file for the answers so far. The same command on the same documents finds it again."""
+    chunks = chunks_in(corpus) if corpus else []
+    texts = [digest(f"{c.id} {c.page_content} {c.metadata}") for c in chunks]
+    models = [args.graph, args.model, args.judge, args.role]
+    command = [Path.cwd(), args.command, args.file, *models, texts]
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     return cache / "selfrag" / f"{digest(repr(command))}.jsonl"

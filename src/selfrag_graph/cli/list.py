@@ -5,6 +5,7 @@ from argparse import Namespace
 
 from selfrag_graph.cli.index import stored_corpus
 from selfrag_graph.cli.options import filter_from
+from selfrag_graph.display.control_codes import one_line
 
 __all__ = ["run"]
 
@@ -15,5 +16,6 @@ def run(args: Namespace) -> int:
         print(json.dumps(documents))
         return 0
     for document in documents:
-        print(document["id"], document["chunks"], document["source"] or "", sep="\t")
+        fields = document["id"], str(document["chunks"]), document["source"] or ""
+        print(*map(one_line, fields), sep="\t")
     return 0

@@ -1,4 +1,4 @@
-"""Options that several commands share, as the objects that they stand for."""
+"""Parse the options that several commands share: `--policy`, `--set` and `--filter`."""
 
 import json
 from argparse import Namespace
@@ -20,8 +20,9 @@ def policy_from(args: Namespace) -> Policy:
     if name not in _PRESETS and not Path(name).exists():
         raise InputError(f"there is no policy {name}: give a JSON file or {', '.join(_PRESETS)}")
     policy = _PRESETS[name]() if name in _PRESETS else Policy.load(name)
-    settings = [pair(setting, "--set KEY=VALUE") for setting in args.set]
-    return policy.replace(**{key: _value(key, text) for key, text in settings})
+    settings = dict(pair(setting, "--set KEY=VALUE") for setting in args.set)
+    texts = {key for key, field in Policy.model_fields.items() if field.annotation is str}
+    return policy.replace(**{k: v if k in texts else value_of(v) for k, v in settings.items()})
 
 
 def filter_from(args: Namespace) -> dict[str, Any] | None:
@@ -39,14 +40,8 @@ def pair(text: str, form: str) -> tuple[str, str]:
     return key.strip(), value
 
 
-def _value(key: str, text: str) -> Any:
-    if key in Policy.model_fields and Policy.model_fields[key].annotation is str:
-        return text
-    return value_of(text)
-
-
 def value_of(text: str) -> Any:
-    """A setting's value: JSON, or else the text itself."""
+    """Read a setting's value as JSON if it is, so `3` is a number and `flag` is a string."""
     try:
         return json.loads(text)
     except ValueError:

@@ -1,10 +1,11 @@
-"""The command line's grammar."""
+"""Define the command line's commands and options."""
 
-import math
 from argparse import ArgumentParser, ArgumentTypeError
+from collections.abc import Callable
+from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from selfrag_graph.errors import InputError
 from selfrag_graph.models.retries import MAX_CONCURRENCY, TIMEOUT
@@ -32,36 +33,29 @@ def build_parser() -> ArgumentParser:
     parser.add_argument("--version", action="version", version=version("selfrag-graph"))
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
-    def command(name: str, summary: str, epilog: str | None = None) -> ArgumentParser:
-        return commands.add_parser(
-            name, help=summary, description=summary, epilog=epilog, allow_abbrev=False
-        )
+    def command(name: str, summary: str) -> ArgumentParser:
+        return commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
 
-    ask = command("ask", "answer a question", f"A SPEC is {_SPECS}.")
+    ask = command("ask", "answer a question")
     asked = ask.add_mutually_exclusive_group(required=True)
     asked.add_argument("question", nargs="?", metavar="QUESTION")
     asked.add_argument("--batch", metavar="FILE", help="JSON Lines of inputs; - is standard input")
-    _add_corpus(ask)
-    _add_graph(ask)
-    chat = command("chat", "hold a conversation", f"A SPEC is {_SPECS}.")
-    _add_corpus(chat)
-    _add_graph(chat)
+    chat = command("chat", "hold a conversation")
     for each in (ask, chat):
+        _add_graph(each)
         each.add_argument("--trace", action="store_true", help="show each decision")
 
-    measure = command("eval", "measure Self-RAG beside plain RAG", f"A SPEC is {_SPECS}.")
-    calibrate = command("calibrate", "certify a limit on wrong answers", f"A SPEC is {_SPECS}.")
+    measure = command("eval", "measure Self-RAG beside plain RAG")
+    calibrate = command("calibrate", "certify a limit on wrong answers")
     _add_measuring(measure, calibrate)
     for each, here in ((ask, "1 or 2"), (measure, "1"), (calibrate, "1")):
-        text = f"questions at a time (8 on a server, else {here})"
-        each.add_argument("--jobs", type=_count, metavar="N", help=text)
+        _add_count(each, "--jobs", f"questions at a time (8 on a server, else {here})")
 
-    mcp = command("mcp", "serve ask, search and check to agents", f"A SPEC is {_SPECS}.")
-    _add_corpus(mcp)
+    mcp = command("mcp", "serve ask, search and check to agents")
     _add_graph(mcp)
     mcp.add_argument("--http", action="store_true", help="streamable HTTP, in place of stdio")
     mcp.add_argument("--host", default="127.0.0.1", help="for --http (127.0.0.1)")
-    mcp.add_argument("--port", type=_count, default=8000, metavar="N", help="for --http (8000)")
+    _add_count(mcp, "--port", "for --http (8000)", 8000)
 
     index = command("index", "bring a store in step with files and folders")
     index.add_argument("paths", nargs="+", metavar="PATH", help="a file or a folder")
@@ -89,11 +83,13 @@ def build_parser() -> ArgumentParser:
     _add_corpus(search)
     search.add_argument("-k", type=int, default=5, help="how many (default 5)")
 
-    check = command("check", "check claims against their evidence", f"A SPEC is {_SPECS}.")
+    check = command("check", "check claims against their evidence")
     check.add_argument(
         "--batch", required=True, metavar="FILE", help='JSON Lines of {"claim", "evidence": [...]}'
     )
-    check.add_argument("--judge", default="local", metavar="SPEC", help="the support judge")
+    check.add_argument(
+        "--judge", default="local", metavar="SPEC", help=f"the support judge: {_SPECS}"
+    )
     check.add_argument("--base-url", metavar="URL", help="the judge's server")
     _add_policy(check)
 
@@ -101,26 +97,17 @@ def build_parser() -> ArgumentParser:
     return parser
 
 
-def _add_graph(parser: ArgumentParser) -> None:
+def _add_graph(parser: ArgumentParser, needs_documents: bool = True) -> None:
+    _add_corpus(parser, needs_documents)
+    parser.epilog = f"A SPEC is {_SPECS}."
     add = parser.add_argument
     add("--model", default="local", metavar="SPEC", help="backs every role (default local)")
     add("--judge", metavar="SPEC", help="backs the four judges")
-    add(
-        "--role",
-        action="append",
-        default=[],
-        metavar="ROLE=SPEC",
-        help="backs one of gate, relevance, writer, support, utility, rewriter",
-    )
+    roles = "gate, relevance, writer, support, utility, rewriter"
+    _add_repeated(parser, "--role", "ROLE=SPEC", f"backs one of {roles}")
     add("--base-url", metavar="URL", help="the server of a chat or reflection model")
     add("--timeout", type=_seconds, default=TIMEOUT, metavar="SECONDS", help="for a request to it")
-    add(
-        "--max-concurrency",
-        type=_count,
-        default=MAX_CONCURRENCY,
-        metavar="N",
-        help="requests to it at a time",
-    )
+    _add_count(parser, "--max-concurrency", "requests to it at a time", MAX_CONCURRENCY)
     add("--graph", default="short", help="short (default), long, plain or MODULE:NAME")
     add("--instructions", metavar="TEXT", help="voice and format, for a chat writer")
     add("--domain", metavar="TEXT", help="what the documents cover, for a chat gate")
@@ -132,13 +119,7 @@ def _add_measuring(measure: ArgumentParser, calibrate: ArgumentParser) -> None:
     add = measure.add_argument
     add("--html", type=_path, metavar="FILE", help="write a report with plots and failures")
     add("--no-baseline", action="store_true", help="leave out plain RAG")
-    add(
-        "--price",
-        action="append",
-        default=[],
-        metavar="[ROLE=]IN,OUT",
-        help="of a million tokens in, and of a million out",
-    )
+    _add_repeated(measure, "--price", "[ROLE=]IN,OUT", "of a million tokens in, and a million out")
     add("--min-right", type=_share, metavar="SHARE", help="exit 3 under this, of the answerable")
     add("--max-wrong", type=_share, metavar="SHARE", help="exit 3 over this, of all questions")
     add = calibrate.add_argument
@@ -149,10 +130,9 @@ def _add_measuring(measure: ArgumentParser, calibrate: ArgumentParser) -> None:
         add("file", type=_path, metavar="FILE", help="labelled questions: .jsonl, .json or .csv")
         add("--grader", metavar="SPEC", help="a model, or MODULE:NAME, that says what is right")
         add("--grader-url", metavar="URL", help="the grader's server")
-        add("--max-words", type=_count, default=50, metavar="N", help="in a right answer (50)")
+        _add_count(parser, "--max-words", "in a right answer (50)", 50)
         add("--results", type=_path, metavar="FILE", help="keep the answers, and reuse them")
-        _add_corpus(parser, required=False)
-        _add_graph(parser)
+        _add_graph(parser, needs_documents=False)
 
 
 def _add_stages(train: ArgumentParser) -> None:
@@ -192,10 +172,8 @@ def _add_stages(train: ArgumentParser) -> None:
     for parser in (label, annotate):
         _add_documents(parser)
         parser.add_argument("--base-url", metavar="URL", help="the model's server")
-        parser.add_argument("--limit", type=_count, metavar="N", help="only the first N rows")
-        parser.add_argument(
-            "--jobs", type=_count, default=4, metavar="N", help="rows at a time (4)"
-        )
+        _add_count(parser, "--limit", "only the first N rows")
+        _add_count(parser, "--jobs", "rows at a time (4)", 4)
     for parser, files in [(critic, "labelled examples"), (generator, "annotated lines or labels")]:
         parser.add_argument("files", nargs="+", type=_path, metavar="FILE", help=files)
         _add_finetuning(parser)
@@ -204,47 +182,38 @@ def _add_stages(train: ArgumentParser) -> None:
 def _add_finetuning(parser: ArgumentParser) -> None:
     parser.add_argument("--base", default=_BASE, metavar="NAME", help=f"a causal model ({_BASE})")
     parser.add_argument("--full", action="store_true", help="train every weight, not an adapter")
-    parser.add_argument("--rank", type=_count, default=16, metavar="N", help="the adapter's (16)")
-    parser.add_argument(
-        "--row-tokens", type=_count, default=512, metavar="N", help="in one forward pass (512)"
-    )
+    _add_count(parser, "--rank", "the adapter's (16)", 16)
+    _add_count(parser, "--row-tokens", "in one forward pass (512)", 512)
     parser.add_argument("--notes", type=_path, metavar="FILE", help="Markdown for the model card")
-    parser.add_argument(
-        "--set",
-        action="append",
-        default=[],
-        metavar="KEY=VALUE",
-        help="a field of transformers' TrainingArguments, such as num_train_epochs=3",
-    )
+    fields = "a field of transformers' TrainingArguments, such as num_train_epochs=3"
+    _add_repeated(parser, "--set", "KEY=VALUE", fields)
+
+
+def _add_repeated(parser: ArgumentParser, option: str, metavar: str, help: str) -> None:
+    parser.add_argument(option, action="append", default=[], metavar=metavar, help=help)
+
+
+def _add_count(parser: ArgumentParser, option: str, help: str, default: int | None = None) -> None:
+    parser.add_argument(option, type=_count, default=default, metavar="N", help=help)
 
 
 def _path(text: str) -> Path:
     return Path(text).expanduser()
 
 
-def _count(text: str) -> int:
-    if not (text.isdecimal() and int(text)):
-        raise ArgumentTypeError(f"{text!r} is not a whole number above 0")
-    return int(text)
+def _number(kind: type, accepts: Callable[[Any], bool], expected: str) -> Callable[[str], Any]:
+    def parse(text: str) -> Any:
+        with suppress(ValueError):
+            if accepts(number := kind(text)):
+                return number
+        raise ArgumentTypeError(f"{text} is not {expected}")
+
+    return parse
 
 
-def _number(text: str) -> float:
-    try:
-        return float(text)
-    except ValueError:
-        return math.nan
-
-
-def _share(text: str) -> float:
-    if not 0 <= _number(text) <= 1:
-        raise ArgumentTypeError(f"{text} is not a share from 0 to 1, such as 0.1")
-    return float(text)
-
-
-def _seconds(text: str) -> float:
-    if not _number(text) > 0:
-        raise ArgumentTypeError(f"{text} is not a number of seconds above 0")
-    return float(text)
+_count = _number(int, lambda n: n > 0, "a whole number above 0")
+_share = _number(float, lambda n: 0 <= n <= 1, "a share from 0 to 1, such as 0.1")
+_seconds = _number(float, lambda n: n > 0, "a number of seconds above 0")
 
 
 def _add_documents(parser: ArgumentParser, required: bool = True) -> None:
@@ -264,6 +233,4 @@ def _add_corpus(parser: ArgumentParser, required: bool = True) -> None:
 
 def _add_policy(parser: ArgumentParser) -> None:
     parser.add_argument("--policy", metavar="FILE", help="a JSON file, strict, balanced or lenient")
-    parser.add_argument(
-        "--set", action="append", default=[], metavar="KEY=VALUE", help="one field of the policy"
-    )
+    _add_repeated(parser, "--set", "KEY=VALUE", "one field of the policy")

@@ -1,4 +1,4 @@
-"""Progress on standard error, shown only on a terminal."""
+"""Show progress on standard error, but only on a terminal."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -11,7 +11,7 @@ __all__ = ["progress_bar"]
 
 @contextmanager
 def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
-    """Yields a function of the number done and the total."""
+    """Show a bar, and yield the function `(done, total)` that moves it."""
     console = Console(stderr=True)
     with Progress(
         *Progress.get_default_columns(),

@@ -59,13 +59,9 @@ def _label(args: Namespace) -> Summary:
     writer, corpus = backends[writing].writer("writer"), corpus_from(args)
     labeller = Labeller(corpus, backends[args.teacher], writer, questions)
 
-    items: list[Any] = questions
-    label: Any = labeller.label
+    items: list[Any] = questions or [Passage.model_validate(c) for c in chunks_in(corpus)]
+    label: Any = labeller.label if questions else labeller.label_passage
     if not questions:
-        items, label = (
-            [Passage.model_validate(c) for c in chunks_in(corpus)],
-            labeller.label_passage,
-        )
         Random(0).shuffle(items)
     with progress_bar("Labelling") as progress:
         write_rows(
@@ -123,7 +119,7 @@ def _finetune(args: Namespace, lines: list[Line]) -> Summary | None:
     from selfrag_graph.training.finetune import Settings, finetune
 
     fields = dict(pair(setting, "--set KEY=VALUE") for setting in args.set)
-    # An adapter names its base, and must find it from any folder.
+    # An adapter records its base model's path, which must work from any folder.
     base = Path(args.base).expanduser()
     settings = Settings(
         base=str(base.resolve()) if base.is_dir() else args.base,
