@@ -115,8 +115,12 @@ def test_a_second_interrupt_does_not_wait_for_the_calls_under_way(provider, stor
 
 
 def test_a_failed_model_in_a_batch_exits_with_one(ask, provider, tmp_path):
-    provider.script["gate"] = [Says("no", status=404), "search"]
-    status, out, _ = ask("--batch", lines_file(tmp_path, {"question": "A?"}, {"question": "B?"}))
+    def gate(body):
+        return Says("no", status=404) if "Doomed?" in str(body["messages"]) else "search"
+
+    provider.script["gate"] = gate
+    batch = lines_file(tmp_path, {"question": "Doomed?"}, {"question": "B?"})
+    status, out, _ = ask("--batch", batch)
     assert (status, ["error" in json.loads(line) for line in out.splitlines()]) == (
         1,
         [True, False],
