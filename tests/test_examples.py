@@ -11,7 +11,8 @@ from nbclient import NotebookClient
 pytestmark = pytest.mark.models
 
 RUNNABLE = (
-    "agents apps checking corpus evaluation long-answers graph models notebooks reflection review"
+    "agents apps checking corpus development evaluation long-answers graph models notebooks "
+    "reflection review"
 )
 
 

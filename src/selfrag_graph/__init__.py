@@ -10,8 +10,7 @@ if TYPE_CHECKING:
     from selfrag_graph.corpus import Corpus
     from selfrag_graph.errors import InputError, ModelError, StoreError
     from selfrag_graph.evaluation import calibrate, evaluate
-    from selfrag_graph.graphs import build_graph, build_long_graph, build_plain_graph
-    from selfrag_graph.graphs.checking import check
+    from selfrag_graph.graphs import build_graph, build_long_graph, build_plain_graph, check
     from selfrag_graph.integrations.stepper import Stepper
     from selfrag_graph.integrations.tool import as_tool
     from selfrag_graph.roles import Draft, Request, Verdict
@@ -39,17 +38,16 @@ __all__ = [
 
 # Names load on first use, so that `selfrag --help` doesn't wait for Chroma or LangGraph.
 _MODULES = {
-    "graphs.checking": ["check"],
-    "corpus": ["Corpus"],
-    "errors": ["InputError", "ModelError", "StoreError"],
-    "evaluation": ["calibrate", "evaluate"],
-    "graphs": ["build_graph", "build_long_graph", "build_plain_graph"],
     "base.passage": ["Passage"],
     "core.policy": ["Policy"],
     "core.result": ["Answer"],
-    "roles": ["Draft", "Request", "Verdict"],
+    "corpus": ["Corpus"],
+    "errors": ["InputError", "ModelError", "StoreError"],
+    "evaluation": ["calibrate", "evaluate"],
+    "graphs": ["build_graph", "build_long_graph", "build_plain_graph", "check"],
     "integrations.stepper": ["Stepper"],
     "integrations.tool": ["as_tool"],
+    "roles": ["Draft", "Request", "Verdict"],
 }
 
 

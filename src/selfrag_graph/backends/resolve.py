@@ -9,7 +9,7 @@ from selfrag_graph.backends.chat import ChatBackend
 from selfrag_graph.backends.chat.client import is_chat_model
 from selfrag_graph.backends.specs import backend_from
 from selfrag_graph.errors import InputError
-from selfrag_graph.roles import LABELS, Backend, JudgeLike, JudgeName, WriterLike, WriterName
+from selfrag_graph.roles import LABELS, ROLES, Backend, JudgeLike, WriterLike
 
 __all__ = ["BackendLike", "Resolver", "RoleLike", "is_backend"]
 
@@ -32,16 +32,16 @@ class Resolver:
         self._urls, self._limits = urls or {}, limits
         self._built: dict[str | int, Backend] = {}
 
-    def judge(self, name: JudgeName, choice: Any = None) -> JudgeLike:
-        return self._backend(choice).judge(name) if is_backend(choice) else choice
+    def role(self, name: Any, choice: Any = None) -> Any:
+        """Take the role from the backend chosen, or from the default. A function stays as it is."""
+        if not is_backend(choice):
+            return choice
+        backend = self._backend(choice)
+        return backend.judge(name) if name in LABELS else backend.writer(name)
 
-    def writer(self, name: WriterName, choice: Any = None) -> WriterLike:
-        return self._backend(choice).writer(name) if is_backend(choice) else choice
-
-    def roles(self, **choices: Any) -> dict[str, Any]:
-        """Resolve each role that is named. A choice of None means the default backend."""
-        named: dict[Any, Any] = choices
-        return {n: (self.judge if n in LABELS else self.writer)(n, c) for n, c in named.items()}
+    def roles(self, *choices: Any) -> dict[str, Any]:
+        """The choices are in the order of `ROLES`."""
+        return {name: self.role(name, c) for name, c in zip(ROLES, choices, strict=True)}
 
     def _backend(self, choice: Any) -> Backend:
         choice = self._default if choice is None else choice

@@ -89,7 +89,8 @@ class Assembly:
         args = self._args
         urls = base_urls(set(specs.values()), args.base_url)
         limits = {"timeout": args.timeout, "max_concurrency": args.max_concurrency}
-        return Resolver(args.model, urls, **limits).roles(**specs)
+        resolver = Resolver(args.model, urls, **limits)
+        return {role: resolver.role(role, spec) for role, spec in specs.items()}
 
 
 def imported(target: str, what: str) -> Any:

@@ -16,10 +16,9 @@ _PRESETS = {"strict": Policy.strict, "balanced": Policy.balanced, "lenient": Pol
 
 
 def policy_from(args: Namespace) -> Policy:
-    name = args.policy or "balanced"
-    if name not in _PRESETS and not Path(name).exists():
+    if (name := args.policy) and name not in _PRESETS and not Path(name).exists():
         raise InputError(f"there is no policy {name}: give a JSON file or {', '.join(_PRESETS)}")
-    policy = _PRESETS[name]() if name in _PRESETS else Policy.load(name)
+    policy = Policy.load(name) if name and name not in _PRESETS else _PRESETS.get(name, Policy)()
     settings = dict(pair(setting, "--set KEY=VALUE") for setting in args.set)
     texts = {key for key, field in Policy.model_fields.items() if field.annotation is str}
     return policy.replace(**{k: v if k in texts else value_of(v) for k, v in settings.items()})

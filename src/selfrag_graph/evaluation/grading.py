@@ -30,7 +30,7 @@ class Grader:
         self._how, self._max_words, self._journal = how, max_words, journal
         self._judge = None
         if how is not None and is_backend(how):
-            self._judge = as_judge("support", Resolver("critics").judge("support", how))
+            self._judge = as_judge("support", Resolver("critics").role("support", how))
         self._is_function = how is not None and self._judge is None
 
     def admit(self, questions: list[Question]) -> None:

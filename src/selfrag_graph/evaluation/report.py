@@ -82,7 +82,7 @@ def evaluate(
         graph: The graph to measure.
         questions: A file, or rows with `question` and `answers`.
         baseline: From `build_plain_graph`. It runs with and without the offer to decline.
-        policy: In place of the graph's own, or fields that override it.
+        policy: Fields that override the graph's own, as a dict or a `Policy`.
         filter: For every question.
         grader: A model or a function of `(row, answer)`, in place of looking for a gold answer.
         max_words: Without a grader, a longer answer is wrong.

@@ -1,6 +1,7 @@
 """What the three graphs share: `begin`, the user's replacements, checked routes and compiling."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, cast
 
@@ -14,6 +15,7 @@ from selfrag_graph.core.policy import Policy
 from selfrag_graph.core.state import Input, Output, State
 from selfrag_graph.errors import InputError
 from selfrag_graph.graphs.compiled import Graph
+from selfrag_graph.roles.retriever import RetrieverLike
 
 __all__ = ["Builder"]
 
@@ -22,31 +24,26 @@ _RECURSION_LIMIT = 10_000
 _JOBS_ON_A_SERVER = 8
 
 
+@dataclass
 class Builder:
     """Collects a graph's nodes and edges. Plain edges go straight on `graph`."""
 
-    def __init__(
-        self,
-        name: str,
-        roles: Mapping[str, Any],
-        policy: Policy | None,
-        instructions: str | None,
-        domain: str | None = None,
-        replace: Mapping[str, Any] | None = None,
-        fallback: bool = False,
-    ) -> None:
+    name: str
+    roles: Mapping[str, Any]
+    policy: Policy | None
+    instructions: str | None
+    domain: str | None = None
+    replace: Mapping[str, Any] | None = None
+    fallback: RetrieverLike | None = None
+
+    def __post_init__(self) -> None:
         self.graph = StateGraph(State, Context, input_schema=Input, output_schema=Output)
-        self.roles, self.instructions, self.domain = roles, instructions, domain
-        self._name, self._policy, self._replace = name, policy, replace or {}
-        self._setup = {
-            "graph": name,
-            **{f"{name}_model": _identity(role) for name, role in roles.items()},
-            "instructions": instructions,
-            "domain": domain,
-            "replaced": sorted(self._replace),
-            "fallback": fallback,
-        }
-        self.begin = nodes.begin(policy, setup=self._setup)
+        self._replace = self.replace or {}
+        models = {f"{name}_model": _identity(role) for name, role in self.roles.items()}
+        texts = {"instructions": self.instructions, "domain": self.domain}
+        wiring = {"replaced": sorted(self._replace), "fallback": self.fallback is not None}
+        self._setup = {"graph": self.name, **models, **texts, **wiring}
+        self.begin = nodes.begin(self.policy, setup=self._setup)
 
     def add(self, *added: Runnable[Any, Any]) -> None:
         """Add nodes under their names, or the user's in their place."""
@@ -83,12 +80,12 @@ class Builder:
             names = ", ".join(self.graph.nodes)
             raise InputError(f"there is no node {min(unknown)!r}: use {names}")
         self.graph.add_edge(START, "begin").add_edge("finish", END).add_edge("abstain", END)
-        made = self.graph.compile(checkpointer=checkpointer, name=self._name)
+        made = self.graph.compile(checkpointer=checkpointer, name=self.name)
         made.__class__ = Graph
         remote = any(getattr(role, "remote", False) for role in self.roles.values())
         known = {
             "setup": self._setup,
-            "policy": Policy.model_validate(self._policy or {}).model_dump(exclude_defaults=True),
+            "policy": Policy.model_validate(self.policy or {}).model_dump(exclude_defaults=True),
             "jobs": _JOBS_ON_A_SERVER if remote else 1,
         }
         limited = made.with_config(recursion_limit=_RECURSION_LIMIT, metadata={"selfrag": known})

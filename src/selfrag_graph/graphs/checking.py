@@ -57,7 +57,7 @@ def claims_in(
     if not held:
         lacking = Verdict.by_rule("none", "there is no evidence")
         return [Claim(span, lacking, "none", []) for span in split_sentences(given.answer)]
-    role = as_judge("support", Resolver("critics").judge("support", judge))
+    role = as_judge("support", Resolver("critics").role("support", judge))
     draft, by_key = candidate_from(Draft(text=given.answer), held), {p.key: p for p in held}
     checking = partial(check_support, [draft], by_key, judge=partial(call_each, role))
     asking = Request(question=question, grouped=given.policy.group_calls)

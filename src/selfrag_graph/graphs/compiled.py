@@ -31,17 +31,15 @@ class Graph(CompiledStateGraph[State, Context, Input, Output]):
         self, input: Any, config: RunnableConfig | None = None, **options: Any
     ) -> Iterator[Any]:
         saved = self.get_state(thread) if (thread := self._thread(config, options)) else None
-        yield from super().stream(
-            _storable(input), _minding_review(saved, input, config), **options
-        )
+        config = _guard_review(saved, input, config)
+        yield from super().stream(_storable(input), config, **options)
 
     async def astream(
         self, input: Any, config: RunnableConfig | None = None, **options: Any
     ) -> AsyncIterator[Any]:
         saved = await self.aget_state(thread) if (thread := self._thread(config, options)) else None
-        run: Any = super().astream(
-            _storable(input), _minding_review(saved, input, config), **options
-        )
+        config = _guard_review(saved, input, config)
+        run: Any = super().astream(_storable(input), config, **options)
         async with aclosing(run) as chunks:
             async for chunk in chunks:
                 yield chunk
@@ -83,10 +81,10 @@ def _storable(input: Any) -> Any:
     return {**input, "passages": [passage.model_dump() for passage in read]}
 
 
-def _minding_review(
+def _guard_review(
     saved: StateSnapshot | None, input: Any, config: RunnableConfig | None
 ) -> RunnableConfig | None:
-    """See that a reviewer's decision applies to the answer that they were shown."""
+    """Make sure that a reviewer's decision applies to the answer that they were shown."""
     waiting = [t for t in saved.tasks if t.name == "review" and t.interrupts] if saved else []
     if not (saved and waiting):
         return config

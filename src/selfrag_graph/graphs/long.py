@@ -42,26 +42,12 @@ def build_long_graph(
 
     The arguments are those of `build_graph`.
     """
-    roles = Resolver(backend).roles(
-        gate=gate,
-        relevance=relevance,
-        writer=writer,
-        support=support,
-        utility=utility,
-        rewriter=rewriter,
-    )
-    builder = Builder(
-        "selfrag_long",
-        with_cache(roles, cache),
-        policy,
-        instructions,
-        domain,
-        replace,
-        fallback is not None,
-    )
-    add_core(builder, retriever, fallback)
+    chosen = Resolver(backend).roles(gate, relevance, writer, support, utility, rewriter)
+    roles = with_cache(chosen, cache)
+    builder = Builder("selfrag_long", roles, policy, instructions, domain, replace, fallback)
+    add_core(builder, retriever)
     builder.add(
-        nodes.gate_segment(builder.roles["gate"]),
+        nodes.gate_segment(roles["gate"]),
         nodes.retrieve_segment(retriever, fallback=fallback),
         nodes.draft_segment(roles["writer"], instructions=instructions),
         nodes.prune(),

@@ -29,7 +29,7 @@ def build_plain_graph(
 
     The arguments are those of `build_graph`.
     """
-    roles = Resolver(backend).roles(writer=writer)
+    roles = {"writer": Resolver(backend).role("writer", writer)}
     builder = Builder("plain_rag", roles, policy, instructions)
     builder.add(
         builder.begin,

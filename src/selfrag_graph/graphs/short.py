@@ -59,31 +59,17 @@ def build_graph(
         cache: Any LangGraph cache. Verdicts of models are kept in it.
         replace: Nodes of your own, by the name of the one that each replaces.
     """
-    roles = Resolver(backend).roles(
-        gate=gate,
-        relevance=relevance,
-        writer=writer,
-        support=support,
-        utility=utility,
-        rewriter=rewriter,
-    )
-    builder = Builder(
-        "selfrag",
-        with_cache(roles, cache),
-        policy,
-        instructions,
-        domain,
-        replace,
-        fallback is not None,
-    )
-    add_core(builder, retriever, fallback)
+    chosen = Resolver(backend).roles(gate, relevance, writer, support, utility, rewriter)
+    roles = with_cache(chosen, cache)
+    builder = Builder("selfrag", roles, policy, instructions, domain, replace, fallback)
+    add_core(builder, retriever)
     builder.graph.add_conditional_edges("grade", after_grading).add_edge("support", "select")
     return builder.compile(checkpointer)
 
 
-def add_core(builder: Builder, retriever: RetrieverLike, fallback: RetrieverLike | None) -> None:
+def add_core(builder: Builder, retriever: RetrieverLike) -> None:
     """Add what the long graph has too: everything but the edges from `grade` and `support`."""
-    roles, graph = builder.roles, builder.graph
+    roles, graph, fallback = builder.roles, builder.graph, builder.fallback
     builder.add(
         splitting(builder.begin, roles["rewriter"]),
         nodes.follow_up(roles["rewriter"]),

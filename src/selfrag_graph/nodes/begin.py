@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping
+from functools import cache, partial
 from typing import Any
 
 from langchain_core.runnables import ensure_config
@@ -32,7 +33,9 @@ def begin(policy: Policy | None = None, *, setup: Json | None = None) -> Node:
         raise InputError(f"a policy is an object such as Policy.strict(), not {policy!r}")
     with validating("policy"):
         default = Policy.model_validate({} if policy is None else policy)
-    warned: set[str] = set()
+    warn_once = cache(
+        partial(logger.warning, "the policy's certificate doesn't cover this run: %s")
+    )
 
     def logic(state: State, run: NodeRun) -> State:
         if state.get("version", _VERSION) > _VERSION:
@@ -41,12 +44,10 @@ def begin(policy: Policy | None = None, *, setup: Json | None = None) -> Node:
         in_force = default.overridden_by(context.get("policy"))
         filter = _filter(state, context, in_force.require_filter)
         _check_limits(given.question, in_force)
-        if (changed := _uncertified(in_force, setup or {})) and changed not in warned:
-            warned.add(changed)
-            logger.warning("the policy's certificate doesn't cover this run: %s", changed)
         run.note(policy=in_force.model_dump(), filter=filter, setup=setup or {})
-        if changed:
+        if changed := _uncertified(in_force, setup or {}):
             run.note(uncertified=changed)
+            warn_once(changed)
         memory = recalled(state, filter)
         told = [message.model_dump() for message in given.history or []]
         # A parent graph that shares the key `passages` hands back the last turn's result. Those

@@ -16,6 +16,8 @@ def prune() -> Node:
     def logic(state: State, run: NodeRun) -> State:
         policy, beam = run.policy, state.get("beam", [])
         longer, outgrown = _scored(state, policy)
+        rounds = state.get("rounds", 0) + 1
+        # A path that wasn't extended ends, unless it has yet to try a search.
         paths = [
             path | {"step": "retrieve" if path["step"] == "continue" else "end"}
             for at, path in enumerate(beam)
@@ -24,14 +26,13 @@ def prune() -> Node:
         paths = sorted([*paths, *longer], key=lambda path: -(path["score"] or 0.0))
         paths = [*{path["text"]: path for path in reversed(paths)}.values()][::-1]
         unfinished = any(path["step"] != "end" for path in paths)
-        if unfinished and (out_of_budget(state) or not _room_for_a_round(state, run)):
+        if unfinished and (out_of_budget(state) or not _has_time_for_a_round(run, rounds)):
             paths = [path | {"step": "end"} for path in paths]
 
         # An ended path takes no place from one that goes on.
         going = [path for path in paths if path["step"] != "end"][: policy.beam_width]
         ended = [path for path in paths if path["step"] == "end"][: policy.beam_width]
         run.note(beam=[{k: p[k] for k in ("text", "score", "step")} for p in going + ended])
-        rounds = state.get("rounds", 0) + 1
         if going:
             return {"route": "gate_segment", "beam": going + ended, "rounds": rounds}
         calls, each = calls_in(run.budget), len(rated_on(state))
@@ -43,7 +44,7 @@ def prune() -> Node:
 
 
 def _scored(state: State, policy: Policy) -> tuple[list[Path], set[int | None]]:
-    """The new paths that the constraint allows, and the positions of those that they replace.
+    """Score the new paths that the constraint allows. Also returns the parents that they replace.
 
     Under the hard constraint, a path isn't given up for one that is only partly supported.
     """
@@ -63,8 +64,7 @@ def _scored(state: State, policy: Policy) -> tuple[list[Path], set[int | None]]:
     return scored, outgrown
 
 
-def _room_for_a_round(state: State, run: NodeRun) -> bool:
+def _has_time_for_a_round(run: NodeRun, rounds: int) -> bool:
     """Ask for time for two more average rounds: one to write, and one spare for the rating."""
     spent, limit = run.budget.get("seconds", 0.0), run.policy.max_seconds
-    rounds = state.get("rounds", 0) + 1
     return (limit is None or spent + 2 * spent / rounds < limit) and run.may_retry()
