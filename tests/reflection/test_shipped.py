@@ -1,8 +1,6 @@
 """The shipped model: here, under and over other models, and on a real llama-server."""
 
 import json
-import subprocess
-import sys
 
 import pytest
 import torch
@@ -13,6 +11,7 @@ from selfrag_graph.backends.reflection.source import SHIPPED, Source
 from selfrag_graph.backends.reflection.tokens import GROUPS, text_of
 from selfrag_graph.cli import main
 from tests.fakes import QUESTION, REFUNDS, SHIPPING, documents, entry_of
+from tests.gguf_file import write_gguf
 from tests.llama import program, serving
 from tests.tiny import plain_pass
 
@@ -35,13 +34,11 @@ def shipped():
 
 
 @pytest.fixture(scope="module")
-def url(shared, tmp_path_factory):
+def url(tmp_path_factory):
     program()
     folder = tmp_path_factory.mktemp("served")
     assert main(["train", "export", "reflection", "--out", str(folder / "whole")]) == 0
-    convert = [shared / "tools/to_gguf.py", folder / "whole", folder / "model.gguf"]
-    subprocess.run([sys.executable, *convert], check=True)
-    with serving(folder / "model.gguf") as url:
+    with serving(write_gguf(folder / "whole", folder / "model.gguf")) as url:
         yield url
 
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from selfrag_graph.training.lines import Encoded
 from selfrag_graph.training.packing import pack
 from selfrag_graph.training.trainer import logits_at_targets, reads_trees
-from tests.tiny import save_tiny
+from tests.tiny import SMOL, save_tiny
 
 LINES = st.lists(st.tuples(st.integers(3, 5), st.booleans()), min_size=1, max_size=7).map(
     lambda pairs: Encoded((1, *(id for id, _ in pairs), 2), (False, *(b for _, b in pairs), True))
@@ -36,6 +36,7 @@ def test_what_lines_share_is_read_once():
     assert [len(row.ids) for row in pack([lines], 100)] == [53]
 
 
+@pytest.mark.models
 @pytest.mark.parametrize(
     ("config", "packs"),
     [
@@ -44,8 +45,8 @@ def test_what_lines_share_is_read_once():
         (transformers.BloomConfig, False),
     ],
 )
-def test_a_row_gives_the_logits_of_its_separate_lines(config, packs, paper_tokenizer, tmp_path):
-    folder = save_tiny(tmp_path, paper_tokenizer, config)
+def test_a_row_gives_the_logits_of_its_separate_lines(config, packs, tmp_path):
+    folder = save_tiny(tmp_path, transformers.AutoTokenizer.from_pretrained(SMOL), config)
     model = transformers.AutoModelForCausalLM.from_pretrained(folder)
     assert reads_trees(model) == packs
     lines = [(1, 5, 6, 7, 2), (1, 5, 6, 8, 9, 2), (1, 5, 4, 2)]
