@@ -1,12 +1,17 @@
 """Time and paid tokens, against a scripted server that answers after a fixed delay."""
 
 import argparse
+import json
+import math
 import random
 import re
 import time
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from statistics import fmean, median
+from threading import Thread
 
+from langchain_openai import ChatOpenAI
 from tokenizers import Tokenizer
 
 from benchmarks.grading import read_rows
@@ -14,10 +19,47 @@ from selfrag_graph import Corpus, Policy, build_graph, build_plain_graph
 from selfrag_graph.backends import backend_from
 from selfrag_graph.text.sentences import split_sentences
 from selfrag_graph.text.words import coverage, keywords
-from tests.provider import DEFAULTS, Provider, Says
 
 DELAY = 0.3
 IN_A_ROW = ["You judge"] * 4 + ["You answer", "You check", "You rate"]
+# By how the system prompt opens, a reply that lets the graph answer on its first try.
+REPLIES = {
+    "You route": "search",
+    "You judge": "yes",
+    "You check": "yes",
+    "You rate": "5",
+    "You answer": "Refunds take 5 days [1].",
+    "You write queries": "refund time",
+    "You are a friendly": "Hello!",
+}
+
+
+class ScriptedChat(BaseHTTPRequestHandler):
+    """Reply from the server's `script`, which holds texts or functions of the request's body."""
+
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self.server.requests.append(body)
+        system = body["messages"][0]["content"]
+        [reply] = [r for opening, r in self.server.script.items() if system.startswith(opening)]
+        text = reply(body) if callable(reply) else reply
+        token = {"token": text, "logprob": math.log(0.9)}
+        choice = {"message": {"role": "assistant", "content": text}, "finish_reason": "stop"}
+        if body.get("logprobs"):
+            choice["logprobs"] = {"content": [token | {"top_logprobs": [token]}]}
+        time.sleep(self.server.delay)
+        self.send_response(200)
+        self.send_header("Content-Type", "application/json")
+        self.end_headers()
+        self.wfile.write(json.dumps({"model": "m", "choices": [choice]}).encode())
+
+    def log_message(self, *arguments):
+        pass
+
+
+def client(server):
+    url = f"http://127.0.0.1:{server.server_port}/v1"
+    return ChatOpenAI(model="m", base_url=url, api_key="-", max_retries=0)
 
 
 def quote(body):
@@ -40,9 +82,9 @@ def seconds(work, *arguments):
     return time.perf_counter() - start
 
 
-def latency(provider, retriever, rows):
-    provider.script = {role: Says(said, delay=DELAY) for role, said in DEFAULTS.items()}
-    model = provider.model()
+def latency(server, retriever, rows):
+    server.script, server.delay = REPLIES, DELAY
+    model = client(server)
     graph = build_graph(retriever, model, policy=Policy(top_k=4))
 
     def sequential(input):
@@ -55,20 +97,20 @@ def latency(provider, retriever, rows):
     print(f"{usual / ours:.2f} times as fast as 7 calls in a row ({ours:.2f} s, {usual:.2f} s)")
 
 
-def cost(provider, retriever, rows):
+def cost(server, retriever, rows):
     tokenizer = Tokenizer.from_pretrained("HuggingFaceTB/SmolLM2-135M-Instruct")
-    provider.script = DEFAULTS | {"writer": quote, "rewriter": reword}
+    server.script, server.delay = REPLIES | {"You answer": quote, "You write queries": reword}, 0
     judges = dict.fromkeys(["gate", "relevance", "support", "utility"], backend_from("critics"))
-    graph = build_graph(retriever, provider.model(), **judges)
-    plain = build_plain_graph(retriever, provider.model())
+    graph = build_graph(retriever, client(server), **judges)
+    plain = build_plain_graph(retriever, client(server))
 
     def paid(graph, row):
-        provider.requests.clear()
+        server.requests.clear()
         result = graph.invoke(row)
-        texts = [m["content"] for _, body in provider.requests for m in body["messages"]]
+        texts = [m["content"] for body in server.requests for m in body["messages"]]
         path = [entry["node"] for entry in result["trace"]]
         first = result["status"] == "supported" and path.count("select") == path.count("grade") == 1
-        return len(provider.requests), sum(len(tokenizer.encode(t)) for t in texts), first
+        return len(server.requests), sum(len(tokenizer.encode(t)) for t in texts), first
 
     pairs = [(paid(graph, row), paid(plain, row)) for row in rows]
     for name, some in [("first try", [p for p in pairs if p[0][2]]), ("with retries", pairs)]:
@@ -91,9 +133,12 @@ def main():
         [{"question": r["question"]} for r in sample],
         Corpus(args.store).as_retriever(),
     )
-    with Provider() as provider:
-        latency(provider, retriever, rows)
-        cost(provider, retriever, rows)
+    with ThreadingHTTPServer(("127.0.0.1", 0), ScriptedChat) as server:
+        server.requests = []
+        Thread(target=server.serve_forever, daemon=True).start()
+        latency(server, retriever, rows)
+        cost(server, retriever, rows)
+        server.shutdown()
 
 
 if __name__ == "__main__":

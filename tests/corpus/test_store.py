@@ -15,11 +15,11 @@ from chromadb.config import Settings
 from chromadb.errors import InternalError
 from langchain_core.documents import Document
 
-from benchmarks import crashes
 from selfrag_graph import Corpus, InputError, Passage, StoreError
 from selfrag_graph.corpus import Report
 from selfrag_graph.corpus.store.server import ServerStore, _unpacked
 from selfrag_graph.corpus.store.vectors import Vectors
+from tests.corpus import crashes
 from tests.fakes import REFUNDS, SHIPPING, WordEmbeddings, documents
 from tests.samples import as_word, write
 

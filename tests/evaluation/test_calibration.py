@@ -4,11 +4,11 @@ from random import Random
 import pytest
 from langchain_core.runnables import RunnableLambda
 
-from benchmarks.certainty import WORLDS, simulate
 from selfrag_graph import InputError, Policy, build_graph, calibrate, evaluate
 from selfrag_graph.evaluation import UncertifiedError
 from selfrag_graph.evaluation.certifying import Trial
 from selfrag_graph.testing import FakeBackend
+from tests.evaluation.certainty import WORLDS, simulate
 from tests.fakes import Script
 
 

@@ -1,4 +1,7 @@
-"""How often a certificate is false, in simulated calibrations whose true risk is known."""
+"""Count false certificates, in simulated calibrations whose true risk is known.
+
+The tests bound the counts. To print them, run `python -m tests.evaluation.certainty`.
+"""
 
 import numpy as np
 

@@ -1,4 +1,7 @@
-"""Kill indexing at random points, and race two writers, while a reader goes on searching."""
+"""Kill indexing at random points, and race two writers, while a reader goes on searching.
+
+The tests run a few rounds. For many, run `python -m tests.corpus.crashes`.
+"""
 
 import argparse
 import multiprocessing
@@ -10,7 +13,8 @@ from dataclasses import dataclass, field
 from itertools import count, takewhile
 from pathlib import Path
 
-from benchmarks.precomputed import Precomputed
+from langchain_core.embeddings import DeterministicFakeEmbedding
+
 from selfrag_graph import Corpus
 from selfrag_graph.corpus.corpus import chunks_in
 
@@ -29,7 +33,7 @@ class Outcome:
 
 
 def opened(place):
-    return Corpus(place, embedder=Precomputed(32))
+    return Corpus(place, embedder=DeterministicFakeEmbedding(size=24))
 
 
 def vectors_in(corpus):
