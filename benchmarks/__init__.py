@@ -1,1 +1,1 @@
-"""Measurements and fitting. Run each module with `python -m benchmarks.NAME --help`."""
+"""Measurements. Run each module with `python -m benchmarks.NAME --help`."""

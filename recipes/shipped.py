@@ -11,7 +11,7 @@ import sys
 from pathlib import Path
 
 from benchmarks.grading import read_rows
-from benchmarks.leaning import lean
+from recipes.logit_bias import bias_toward_irrelevant
 from selfrag_graph.backends.reflection.source import SHIPPED
 from selfrag_graph.text.sentences import split_sentences
 
@@ -21,7 +21,8 @@ SERVICE_QUESTIONS = 450
 SMALL_TALK_REPLIES = 110
 CREATIVE_REPLIES = 60
 ANNOTATED = 70
-LEANING = 2.2  # on short/tune, this cut wrong answers by a third, and right ones by a twentieth
+# On short/tune, this cut wrong answers by a third, and right ones by a twentieth.
+LOGIT_BIAS = 2.2
 TRAINER = ["learning_rate=6e-4", "gradient_accumulation_steps=1", "adam_beta2=0.99"]
 
 # The gate's data has no replies to small talk. These are ours, by what the message is about.
@@ -52,7 +53,7 @@ questions from SQuAD 2.0. The agreement below is from before this step.
 
 **This model is tiny**: a fiftieth of the paper's, trained for under two hours on two CPU cores.
 It answers in short phrases, in English, from one passage, and is often wrong. It shows the method
-at work on a laptop, and the `local` default answers better. `python -m benchmarks.shipped DATA`
+at work on a laptop, and the `local` default answers better. `python -m recipes.shipped DATA`
 trains it again.
 """
 
@@ -159,7 +160,7 @@ def main():
     graded = [
         row for row in read_rows(args.work / "labels.jsonl") if row.get("role") == "relevance"
     ]
-    lean(SHIPPED, graded[:: len(graded) // 60], LEANING)
+    bias_toward_irrelevant(SHIPPED, graded[:: len(graded) // 60], LOGIT_BIAS)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Lean an adapter toward [Irrelevant], in its weights, so that every engine reads it alike.
+"""Raise an adapter's logit for [Irrelevant]. It is done in the weights, so every engine agrees.
 
 A third of the training passages are relevant, and far fewer of those that a search finds.
 """
@@ -15,8 +15,12 @@ from selfrag_graph.backends.reflection.tokens import Token, paragraph, prompt
 FILE = "adapter_model.safetensors"
 
 
-def lean(folder, examples, logits):
-    """The output layer has no bias, so the token's row moves along the mean state that it meets."""
+def bias_toward_irrelevant(folder, examples, logits):
+    """Add about `logits` to the token's logit after a passage.
+
+    The output layer has no bias term, so the token's row is moved along the examples' mean hidden
+    state instead.
+    """
     source = Source(str(folder.resolve()))
     model, codec = source.model("float32"), source.codec()
     states = []

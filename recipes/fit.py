@@ -28,7 +28,7 @@ WAYS = {
 # A document question taken for small talk gets an unchecked reply: the worse mistake.
 WEIGHT_OF_RETRIEVAL = 4
 # Real search queries are few in the tune files, so their way of answering is given better odds.
-LEAN_TO_TOPIC = 1.25
+TOPIC_BIAS = 1.25
 # The share of short/tune that may be answered wrongly at the default threshold.
 WRONG_ALLOWED = 0.072
 # Of the three best passages: the rank above which each is drafted from, and its most lag.
@@ -110,7 +110,7 @@ def fit_utility(rows):
         scale = signals.std(axis=0)
         model = LogisticRegression(max_iter=1000).fit(signals[among] / scale, good[among])
         weights[way] = dict(zip(WAYS[way], model.coef_[0] / scale, strict=True))
-        weights[way]["bias"] = model.intercept_[0] + LEAN_TO_TOPIC * (way == "topic")
+        weights[way]["bias"] = model.intercept_[0] + TOPIC_BIAS * (way == "topic")
 
     best = {}
     for row, found in drafts:

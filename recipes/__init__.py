@@ -1,0 +1,1 @@
+"""Make the weights that ship in the package. Run `python -m recipes.NAME --help`."""
