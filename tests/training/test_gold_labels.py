@@ -5,7 +5,7 @@ import pytest
 from selfrag_graph import Passage
 from selfrag_graph.backends.reflection.tokens import unparse
 from selfrag_graph.training.examples import Example
-from selfrag_graph.training.gold_labels import examples_from_answer, swapped
+from selfrag_graph.training.gold_labels import examples_from_answer, falsify
 from selfrag_graph.training.lines import lines_from
 
 GOLD = Passage(
@@ -41,9 +41,16 @@ def test_an_answer_that_is_only_part_of_a_word_gives_nothing():
 
 @pytest.mark.parametrize("sentence", ["It costs $1,200.", "It was founded by Ada Reyes."])
 def test_a_swap_changes_one_fact(sentence):
-    [untrue] = swapped(sentence, GOLD.text, Random(0))
+    [untrue] = falsify(sentence, GOLD.text, Random(0))
     assert untrue != sentence and untrue.split()[:2] == sentence.split()[:2]
-    assert swapped("It is blue.", GOLD.text, Random(0)) == []
+    assert falsify("It is blue.", GOLD.text, Random(0)) == []
+
+
+def test_wrong_answers_come_from_a_german_passage_too():
+    passage = Passage(text="Der Laden ist klein und alt. Die Räder sind sehr teuer und schwer.")
+    examples = examples_from_answer("Wie ist der Laden?", "klein", passage, None, [])
+    [wrong] = [example.draft for example in examples if example.label == "1"]
+    assert wrong in ("alt", "sehr teuer", "schwer")
 
 
 def test_only_a_good_drafts_text_is_learned_and_only_by_the_generator():

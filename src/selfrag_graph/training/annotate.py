@@ -1,4 +1,4 @@
-"""Stage 3: an instruction and its response, put in the paper's format by a critic."""
+"""Stage 3: have a critic insert passages and reflection tokens into an instruction's response."""
 
 from pathlib import Path
 from typing import Any
@@ -6,23 +6,22 @@ from typing import Any
 from pydantic import AliasChoices, BaseModel, Field
 
 from selfrag_graph.backends.reflection.tokens import Piece, Token, paragraph, unparse
-from selfrag_graph.base.files import read_objects
 from selfrag_graph.base.passage import Passage
 from selfrag_graph.core import scoring
 from selfrag_graph.core.policy import Policy
 from selfrag_graph.corpus import Corpus
-from selfrag_graph.errors import InputError, validating
 from selfrag_graph.roles import Backend, JudgeName, Request, Verdict
 from selfrag_graph.text.sentences import split_sentences
+from selfrag_graph.training.examples import read_rows
 from selfrag_graph.training.lines import token_for
 
 __all__ = ["Annotator", "Instruction", "read_instructions"]
 
-_JUDGED = 3
+_PASSAGES_JUDGED = 3
 
 
 class Instruction(BaseModel):
-    """A line of instruction data, under Alpaca's names or Dolly's."""
+    """A line of instruction data, with the field names of Alpaca or of Dolly."""
 
     instruction: str = Field(pattern=r"\S")
     input: str | None = Field(default=None, validation_alias=AliasChoices("input", "context"))
@@ -30,16 +29,10 @@ class Instruction(BaseModel):
 
 
 def read_instructions(path: Path) -> list[Instruction]:
-    rows = []
-    for where, row in read_objects(path):
-        with validating(f"instruction in {where}"):
-            rows.append(Instruction.model_validate(row))
-    if not rows:
-        raise InputError(f"{path} has no instructions")
-    return rows
+    return read_rows(path, Instruction, "instruction")
 
 
-class _Unreadable(Exception):
+class _UnreadableVerdict(Exception):
     pass
 
 
@@ -48,15 +41,15 @@ class Annotator:
         self._corpus, self._critic = corpus, critic
 
     def annotate(self, row: Instruction) -> list[dict[str, Any]]:
-        """The row's training line, or none if a verdict could not be read."""
+        """Return a list with the row's training line. It is empty if a verdict was unreadable."""
         try:
-            output = unparse(self._response(row))
-        except _Unreadable:
+            output = unparse(self._annotate_response(row))
+        except _UnreadableVerdict:
             return []
         line = {"instruction": row.instruction, "input": row.input or "", "output": output}
         return [{"version": 1, **line}]
 
-    def _response(self, row: Instruction) -> list[Piece]:
+    def _annotate_response(self, row: Instruction) -> list[Piece]:
         asked = Request(question="\n\n".join(filter(None, [row.instruction, row.input])))
         response = row.output.strip()
         pieces: list[Piece] = []
@@ -68,35 +61,35 @@ class Annotator:
             for span in split_sentences(response):
                 # A line break goes with the sentence after it, so that a list stays a list.
                 sentence = response[start : span.end].lstrip(" ")
-                more, passage = self._segment(asked, sentence, used[-1:], first=not start)
+                more, passage = self._annotate_sentence(asked, sentence, used[-1:], first=not start)
                 pieces, used, start = [*pieces, *more], [*used, *passage], span.end
         whole = asked.model_copy(update={"draft": response, "passages": Passage.distinct(used)})
         [rating] = self._ask("utility", [whole])
-        return [*pieces, _token("utility", rating)]
+        return [*pieces, _top_token("utility", rating)]
 
-    def _segment(
-        self, asked: Request, sentence: str, held: list[Passage], *, first: bool
+    def _annotate_sentence(
+        self, asked: Request, sentence: str, current: list[Passage], *, first: bool
     ) -> tuple[list[Piece], list[Passage]]:
-        """A sentence with its tokens, and the passage that it rests on."""
+        """Return the sentence with its tokens, and the passage (if any) that it is judged on."""
 
         def about(passages: list[Passage], draft: str | None = None) -> list[Request]:
             return [asked.model_copy(update={"passages": [p], "draft": draft}) for p in passages]
 
-        for verdict in self._ask("support", about(held, sentence)):
-            if _token("support", verdict) is Token.FULL:
-                return [Token.CONTINUE, sentence, Token.FULL], held
-        hits = self._corpus.search(f"{asked.question} {sentence}", k=_JUDGED)
+        for verdict in self._ask("support", about(current, sentence)):
+            if _top_token("support", verdict) is Token.FULL:
+                return [Token.CONTINUE, sentence, Token.FULL], current
+        hits = self._corpus.search(f"{asked.question} {sentence}", k=_PASSAGES_JUDGED)
         if not hits or not (first or self._needs_evidence(sentence)):
             return [Token.NO_RETRIEVAL, sentence], []
 
         found = [Passage.model_validate(hit) for hit in hits]
         grades = zip(found, self._ask("relevance", about(found)), strict=True)
-        relevant = [p for p, verdict in grades if _token("relevance", verdict) is Token.RELEVANT]
+        relevant = [p for p, grade in grades if _top_token("relevance", grade) is Token.RELEVANT]
         if not relevant:
             return [*paragraph(found[:1]), Token.IRRELEVANT, sentence], []
         checks = zip(relevant, self._ask("support", about(relevant, sentence)), strict=True)
-        best, verdict = max(checks, key=lambda check: scoring.support(check[1]))
-        return [*paragraph([best]), Token.RELEVANT, sentence, _token("support", verdict)], [best]
+        best, check = max(checks, key=lambda pair: scoring.support(pair[1]))
+        return [*paragraph([best]), Token.RELEVANT, sentence, _top_token("support", check)], [best]
 
     def _needs_evidence(self, text: str) -> bool:
         [verdict] = self._ask("gate", [Request(question=text)])
@@ -105,9 +98,9 @@ class Annotator:
     def _ask(self, role: JudgeName, requests: list[Request]) -> list[Verdict]:
         verdicts = self._critic.judge(role).batch(requests) if requests else []
         if not all(verdict.probabilities for verdict in verdicts):
-            raise _Unreadable
+            raise _UnreadableVerdict
         return verdicts
 
 
-def _token(role: JudgeName, verdict: Verdict) -> Token:
+def _top_token(role: JudgeName, verdict: Verdict) -> Token:
     return token_for(role, max(verdict.probabilities, key=verdict.p))

@@ -1,17 +1,19 @@
-"""A labelled example: what a judge was asked, and the right answer."""
+"""Labelled examples, each a request to a judge with its right label, and how rows are read."""
 
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from selfrag_graph.base.files import read_objects
 from selfrag_graph.base.passage import Passage
 from selfrag_graph.errors import InputError, validating
-from selfrag_graph.roles import LABELS, JudgeName, Request, Verdict
+from selfrag_graph.roles import LABELS, JudgeName, Request
 from selfrag_graph.roles.labels import label_of
 
-__all__ = ["Example", "read_examples"]
+__all__ = ["Example", "read_examples", "read_rows"]
+
+Schema = TypeVar("Schema", bound=BaseModel)
 
 
 class Example(BaseModel):
@@ -26,10 +28,10 @@ class Example(BaseModel):
     draft: str | None = None
     label: str
     by: str | None = None
-    """The model that gave the label, or `data` where it follows from the question's own row."""
+    """What gave the label: a model's name, `rule`, or `data` for the questions file itself."""
 
     @model_validator(mode="after")
-    def _complete(self) -> Self:
+    def _check_fields_for_role(self) -> Self:
         label = label_of(self.role, self.label.replace("_", " "))
         if label is None:
             raise ValueError(
@@ -47,14 +49,6 @@ class Example(BaseModel):
         asked = request.model_dump(include={"question", "draft"})
         return cls(role=role, **asked, passages=request.passages, label=label, by=by)
 
-    @classmethod
-    def judged(cls, role: JudgeName, request: Request, verdict: Verdict) -> list[Self]:
-        """The verdict's likeliest label. An unreadable verdict gives no example."""
-        if not verdict.probabilities:
-            return []
-        label = max(verdict.probabilities, key=verdict.p)
-        return [cls.of(role, request, label, verdict.model or verdict.source)]
-
     @property
     def request(self) -> Request:
         return Request(question=self.question, passages=self.passages, draft=self.draft)
@@ -65,10 +59,15 @@ class Example(BaseModel):
 
 
 def read_examples(path: Path) -> list[Example]:
-    examples = []
+    return read_rows(path, Example, "example")
+
+
+def read_rows(path: Path, schema: type[Schema], noun: str) -> list[Schema]:
+    """Validate each line of a JSON Lines file. Errors name a row by `noun`: "invalid example"."""
+    rows = []
     for where, row in read_objects(path):
-        with validating(f"example in {where}"):
-            examples.append(Example.model_validate(row))
-    if not examples:
-        raise InputError(f"{path} has no examples")
-    return examples
+        with validating(f"{noun} in {where}"):
+            rows.append(schema.model_validate(row))
+    if not rows:
+        raise InputError(f"{path} has no {noun}s")
+    return rows

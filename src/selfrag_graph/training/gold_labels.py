@@ -1,40 +1,41 @@
-"""Labels that follow from a question's known answer, and need no teacher."""
+"""Derive labelled examples from a question's gold answer, with no teacher model."""
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 from random import Random
 
 from selfrag_graph.base.passage import Passage
 from selfrag_graph.roles import JudgeName, Request
 from selfrag_graph.text.sentences import Span, split_sentences
-from selfrag_graph.text.words import coverage, terms
+from selfrag_graph.text.words import coverage, keywords, terms
 from selfrag_graph.training.examples import Example
 
-__all__ = ["examples_from_answer", "find", "swapped"]
+__all__ = ["examples_from_answer", "falsify", "locate"]
 
 _NUMBER = re.compile(r"\$?\b\d(?:[\d,.]*\d)?\b%?")
-_NAME = re.compile(r"(?<=[\w,;] )[A-Z][\w'-]+(?: (?:of |the )?[A-Z][\w'-]+)*")
-_PHRASE = re.compile(r"(?<=\bthe )[a-z]+(?: [a-z]{4,})?|(?<=\bof )[a-z]{4,}(?: [a-z]{5,})?")
+_NAME = re.compile(r"(?<=[\w,;] )[A-Z][\w'-]+(?: [A-Z][\w'-]+)*")
 
 # Most examples are a few sentences of a passage: a model learns more from many short ones than
 # from a few long ones that cost as much.
 _SHARE_WHOLE = 0.15
+# How many sentences an excerpt has around the answer's: one of these, at random.
 _BEFORE, _AFTER = (0, 0, 0, 1, 1, 2), (0, 0, 1)
 
 
 def examples_from_answer(
-    question: str, answer: str, gold: Passage, rival: Passage | None, decoys: Sequence[str]
+    question: str, answer: str, gold: Passage, negative: Passage | None, decoys: Sequence[str]
 ) -> Iterator[Example]:
-    """Examples for relevance, support and utility.
+    """Yield examples for relevance, support and utility.
 
     Args:
         question: What was asked. It seeds every random choice.
         answer: A phrase of `gold`.
         gold: The passage that holds the answer.
-        rival: The best-ranked passage that doesn't.
+        negative: The best-ranked passage that doesn't hold it.
         decoys: The answers to other questions about `gold`.
     """
-    random, place = Random(question), find(answer, gold.text)
+    random, place = Random(question), locate(answer, gold.text)
     spans = split_sentences(gold.text)
     holding = [i for i, s in enumerate(spans) if place and s.start < place[1] and s.end > place[0]]
     if not (place and holding):
@@ -50,9 +51,9 @@ def examples_from_answer(
         ]
 
     # A passage cut before its answer is the hardest kind of irrelevant one.
-    stretch = _stretch(spans, holding[0], holding[-1], random)
-    for last in stretch:
-        passage = _excerpt(gold, stretch[0], last)
+    window = _random_window(spans, holding[0], holding[-1], random)
+    for last in window:
+        passage = _excerpt(gold, window[0], last)
         if last.end >= place[1] or last.end <= place[0]:
             yield example("relevance", passage, "relevant" if last.end > place[0] else "irrelevant")
 
@@ -63,32 +64,32 @@ def examples_from_answer(
     if wrong and random.random() < 0.1:
         yield from verdicts(passage, f"{answer} and {wrong[-1]}", "partial", "3")
 
-    # Other writers answer in sentences. One may be backed, and still not answer.
+    # Chat models reply in whole sentences. One can be supported and still miss the question.
     if random.random() < 0.15:
-        sentence = random.choice([spans[holding[0]], *stretch]).text
-        yield from verdicts(passage, sentence, "full", "4" if find(answer, sentence) else "2")
-        for untrue in swapped(sentence, gold.text, random):
+        sentence = random.choice([spans[holding[0]], *window]).text
+        yield from verdicts(passage, sentence, "full", "4" if locate(answer, sentence) else "2")
+        for untrue in falsify(sentence, gold.text, random):
             yield example("support", passage, "none", untrue)
 
-    if rival and (spans := split_sentences(rival.text)):
+    if negative and (spans := split_sentences(negative.text)):
         closest = max(range(len(spans)), key=lambda i: coverage(question, spans[i].text))
-        stretch = _stretch(spans, closest, closest, random)
-        for last in stretch:
-            passage = _excerpt(rival, stretch[0], last)
+        window = _random_window(spans, closest, closest, random)
+        for last in window:
+            passage = _excerpt(negative, window[0], last)
             yield example("relevance", passage, "irrelevant")
-        lures = _wrong_answers(question, answer, spans[closest].text, [], random)
+        distractors = _wrong_answers(question, answer, spans[closest].text, [], random)
         if random.random() < 0.6:
-            yield example("support", passage, "none", random.choice([*lures[:1] * 3, answer]))
+            yield example("support", passage, "none", random.choice([*distractors[:1] * 3, answer]))
 
 
-def find(phrase: str, text: str) -> tuple[int, int] | None:
-    """Where the phrase first stands as whole words."""
+def locate(phrase: str, text: str) -> tuple[int, int] | None:
+    """Find the phrase's first span as whole words, in any case: "99" isn't found in "1998"."""
     match = re.search(rf"(?<!\w){re.escape(phrase)}(?!\w)", text, re.IGNORECASE)
     return match.span() if match and phrase else None
 
 
-def swapped(sentence: str, passage: str, random: Random) -> list[str]:
-    """The sentence with one number or name changed, if it has one that can be."""
+def falsify(sentence: str, passage: str, random: Random) -> list[str]:
+    """Falsify one number or name: "It costs $5" may give ["It costs $8"]. With neither, give []."""
     changes = []
     for match in _NUMBER.finditer(sentence):
         digit = re.search(r"[1-9](?=[^1-9]*$)", match[0])
@@ -102,7 +103,7 @@ def swapped(sentence: str, passage: str, random: Random) -> list[str]:
     return [sentence[: match.start()] + new + sentence[match.end() :] for match, new in chosen]
 
 
-def _stretch(spans: list[Span], first: int, last: int, random: Random) -> list[Span]:
+def _random_window(spans: list[Span], first: int, last: int, random: Random) -> list[Span]:
     if random.random() < _SHARE_WHOLE:
         return spans
     return spans[max(0, first - random.choice(_BEFORE)) : last + 1 + random.choice(_AFTER)]
@@ -115,15 +116,22 @@ def _excerpt(passage: Passage, first: Span, last: Span) -> Passage:
 def _wrong_answers(
     question: str, answer: str, text: str, decoys: Sequence[str], random: Random
 ) -> list[str]:
-    """Phrases of the text that aren't the answer, the likeliest to be taken for it first."""
-    kind = _NUMBER if _NUMBER.search(answer) else _NAME if answer != answer.lower() else _PHRASE
-    alike = [phrase for phrase in kind.findall(text) if not terms(phrase) <= terms(question)]
+    """List wrong answers from the text, the most plausible first: for "1998", other numbers."""
+    numbers, names, phrases = _NUMBER.findall(text), _NAME.findall(text), _lowercase_phrases(text)
+    alike = numbers if _NUMBER.search(answer) else names if answer != answer.lower() else phrases
     groups = [
-        [decoy for decoy in decoys if find(decoy, text)],
-        alike,
-        [phrase for pattern in (_NUMBER, _NAME, _PHRASE) for phrase in pattern.findall(text)],
+        [decoy for decoy in decoys if locate(decoy, text)],
+        [phrase for phrase in alike if not terms(phrase) <= terms(question)],
+        [*numbers, *names, *phrases],
     ]
     groups = [[p for p in group if terms(p) and not terms(p) & terms(answer)] for group in groups]
     shuffled = [random.sample(group, len(group)) for group in groups]
     firsts = [phrase for group in shuffled[:2] for phrase in group[:1]]
     return list(dict.fromkeys([*firsts, *(phrase for group in shuffled for phrase in group)]))
+
+
+def _lowercase_phrases(text: str) -> list[str]:
+    """Find runs of lower-case keywords: "Ada is at the old mill" gives ["old mill"]."""
+    wanted = {word for word in keywords(text) if word.islower()}
+    runs = groupby(re.findall(r"[\w'’-]+|\S", text), wanted.__contains__)
+    return [" ".join(run) for is_wanted, run in runs if is_wanted]
