@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from selfrag_graph.backends.reflection.codec import Codec
 from selfrag_graph.backends.reflection.tokens import Token, parse, prompt, unparse
-from selfrag_graph.training.lines import Line, read_lines
+from selfrag_graph.training.lines import TrainingLine, read_lines
 
 FRAGMENTS = [token.value for token in Token] + ["[Rel", "evant]", "</s>", "<s>", "{x}", " a", "\n"]
 TEXTS = st.lists(st.sampled_from(FRAGMENTS) | st.text(max_size=3), max_size=8).map("".join)
@@ -75,5 +75,5 @@ def test_any_response_is_written_back_as_it_was(text):
 @given(text=TEXTS)
 def test_text_never_becomes_a_token(codec, text):
     assert not any(isinstance(piece, Token) for piece in parse(unparse([text])))
-    ids = Line(text, [text], ends=False).encode(codec).ids
+    ids = TrainingLine(text, [text], ends=False).encode(codec).ids
     assert not {*codec.ids.values(), codec.end, ids[0]} & {*ids[1:]}

@@ -4,13 +4,15 @@ import transformers
 from hypothesis import given
 from hypothesis import strategies as st
 
-from selfrag_graph.training.lines import Encoded
+from selfrag_graph.training.lines import EncodedLine
 from selfrag_graph.training.packing import pack
-from selfrag_graph.training.trainer import logits_at_targets, reads_trees
+from selfrag_graph.training.trainer import logits_at_targets, supports_tree_attention
 from tests.tiny import SMOL, save_tiny
 
 LINES = st.lists(st.tuples(st.integers(3, 5), st.booleans()), min_size=1, max_size=7).map(
-    lambda pairs: Encoded((1, *(id for id, _ in pairs), 2), (False, *(b for _, b in pairs), True))
+    lambda pairs: EncodedLine(
+        (1, *(id for id, _ in pairs), 2), (False, *(b for _, b in pairs), True)
+    )
 )
 
 
@@ -32,7 +34,7 @@ def test_rows_teach_exactly_what_the_lines_do(groups, width):
 
 
 def test_what_lines_share_is_read_once():
-    lines = [Encoded((*range(50), id, 2), (False,) * 51 + (True,)) for id in (60, 61, 62)]
+    lines = [EncodedLine((*range(50), id, 2), (False,) * 51 + (True,)) for id in (60, 61, 62)]
     assert [len(row.ids) for row in pack([lines], 100)] == [53]
 
 
@@ -48,9 +50,9 @@ def test_what_lines_share_is_read_once():
 def test_a_row_gives_the_logits_of_its_separate_lines(config, packs, tmp_path):
     folder = save_tiny(tmp_path, transformers.AutoTokenizer.from_pretrained(SMOL), config)
     model = transformers.AutoModelForCausalLM.from_pretrained(folder)
-    assert reads_trees(model) == packs
+    assert supports_tree_attention(model) == packs
     lines = [(1, 5, 6, 7, 2), (1, 5, 6, 8, 9, 2), (1, 5, 4, 2)]
-    encoded = [Encoded(ids, (False,) + (True,) * (len(ids) - 1)) for ids in lines]
+    encoded = [EncodedLine(ids, (False,) + (True,) * (len(ids) - 1)) for ids in lines]
     for row in pack([encoded, encoded[:1]], 100 * packs):
         for logits, (place, _) in zip(logits_at_targets(model, row), row.targets, strict=True):
             plain = model(torch.tensor([path_to(row, place)])).logits[0, -1]

@@ -13,6 +13,8 @@ from selfrag_graph import Passage, Request
 from selfrag_graph.backends import backend_from
 from selfrag_graph.backends.reflection.tokens import Token, parse
 from selfrag_graph.cli import main
+from selfrag_graph.training.finetune import Settings, finetune
+from selfrag_graph.training.lines import TrainingLine
 from tests.services import free_port
 from tests.tiny import plain_pass
 
@@ -192,6 +194,8 @@ def test_a_killed_run_resumes_to_the_same_model(selfrag, train, work, tiny_base,
             time.sleep(0.02)
         run.kill()
     assert not (out / "reflection.json").exists()
+    sizes = [file.stat().st_size for file in out.glob("*/*/adapter_model.safetensors")]
+    assert 0 < max(sizes) < 1e6  # without the embeddings, which take 6 MB
     assert "holds something else" in selfrag("train", *command, out, "--rank", 4)[2]
     assert "resuming after step" in selfrag("train", *command, out)[2]
 
@@ -202,6 +206,13 @@ def test_a_killed_run_resumes_to_the_same_model(selfrag, train, work, tiny_base,
     )
     assert resumed == pytest.approx(whole, abs=1e-3)
     assert train(*command, out)["loss"]  # a finished run is only reported
+
+
+def test_a_stored_run_id_still_matches_its_lines_and_settings(tmp_path):
+    manifest = {"run": "bcf1f665469fb7ba8c0e3caa"}
+    (tmp_path / "reflection.json").write_text(json.dumps(manifest))
+    lines = [TrainingLine("Q", [Token.NO_RETRIEVAL, "A"])]
+    assert finetune(lines, tmp_path, Settings("base"), {}, print, print) == manifest
 
 
 def test_two_processes_train_one_model(work, tiny_base, tmp_path):

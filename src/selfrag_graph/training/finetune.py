@@ -1,4 +1,4 @@
-"""Stages 2 and 4: fine-tune a causal model on lines."""
+"""Stages 2 and 4: fine-tune a causal language model on training lines."""
 
 import json
 import logging
@@ -14,16 +14,17 @@ import torch
 from transformers import PrinterCallback, TrainerCallback, TrainingArguments, set_seed
 
 from selfrag_graph.backends.reflection.codec import Codec
+from selfrag_graph.backends.reflection.in_process import context_length
 from selfrag_graph.backends.reflection.source import MANIFEST, VERSION, Source
 from selfrag_graph.base.passage import digest
 from selfrag_graph.errors import InputError
 from selfrag_graph.models.pretrained import device, quiet
-from selfrag_graph.training.lines import Encoded, Line
+from selfrag_graph.training.lines import EncodedLine, TrainingLine
 from selfrag_graph.training.packing import Row, pack
 from selfrag_graph.training.resumable import Progress
 from selfrag_graph.training.saving import save_model
-from selfrag_graph.training.trainer import RowTrainer, reads_trees
-from selfrag_graph.training.vocabulary import grow, with_adapter
+from selfrag_graph.training.trainer import RowTrainer, supports_tree_attention
+from selfrag_graph.training.vocabulary import add_missing_tokens, with_adapter
 
 __all__ = ["Settings", "finetune"]
 
@@ -31,7 +32,6 @@ logger = logging.getLogger(__name__)
 
 _SHARE_HELD_OUT = 0.05
 _MAX_HELD_OUT = 150
-_DEFAULT_CONTEXT = 2048
 
 
 @dataclass(frozen=True)
@@ -45,27 +45,25 @@ class Settings:
 
 
 def finetune(
-    lines: Sequence[Line],
+    lines: Sequence[TrainingLine],
     out: Path,
     settings: Settings,
     about: dict[str, Any],
     progress: Progress,
     report: Callable[[str], None],
 ) -> dict[str, Any] | None:
-    """Train, going on from the last checkpoint in `out`, and save the model there.
+    """Train, resuming from the last checkpoint in `out`, and save the model there.
 
-    Returns its manifest, which includes `about`. Of several processes, only the first does.
+    Returns its manifest, which includes `about`. In a distributed run, all but rank 0 return None.
     """
-    # A checkpoint counts steps, and what a step covers depends on the number of processes.
-    run = digest(repr((lines, settings, os.environ.get("WORLD_SIZE", "1"))))
-    if finished := _finished(out, run):
+    run = _run_id(lines, settings)
+    if finished := _finished_manifest(out, run):
         return finished
-    arguments = _arguments(out / f"checkpoints-{run}", settings)
+    arguments = _training_arguments(out / f"checkpoints-{run}", settings)
     set_seed(arguments.seed)
-    model, tokenizer, codec = _prepared(settings, halved=arguments.bf16 and not settings.full)
-    context = getattr(model.config, "max_position_embeddings", _DEFAULT_CONTEXT)
-    width = settings.row_tokens if reads_trees(model) else 0
-    training, held_out = _rows(lines, codec, context, width)
+    model, tokenizer, codec = _load_base(settings, arguments.bf16)
+    width = settings.row_tokens if supports_tree_attention(model) else 0
+    training, held_out = _split_rows(lines, codec, context_length(model), width)
     if not held_out:
         arguments.eval_strategy = "no"
 
@@ -103,8 +101,15 @@ def finetune(
     return manifest
 
 
-def _finished(out: Path, run: str) -> dict[str, Any] | None:
-    """The manifest, if this very run is over. What another run left is never written over."""
+def _run_id(lines: Sequence[TrainingLine], settings: Settings) -> str:
+    """Hash what must match for a run to resume. The number of processes sets a step's size."""
+    text = repr((lines, settings, os.environ.get("WORLD_SIZE", "1")))
+    # The ids in users' folders were hashed with this spelling, and must still match.
+    return digest(text.replace("TrainingLine(", "Line("))
+
+
+def _finished_manifest(out: Path, run: str) -> dict[str, Any] | None:
+    """Return the manifest if this run has finished. Refuse a folder that holds anything else."""
     manifest = json.loads((out / MANIFEST).read_text()) if (out / MANIFEST).exists() else {}
     if manifest.get("run") == run:
         return manifest
@@ -117,7 +122,7 @@ def _finished(out: Path, run: str) -> dict[str, Any] | None:
     return None
 
 
-def _arguments(checkpoints: Path, settings: Settings) -> TrainingArguments:
+def _training_arguments(checkpoints: Path, settings: Settings) -> TrainingArguments:
     fields: dict[str, Any] = {
         "num_train_epochs": 1,
         "learning_rate": 2e-5 if settings.full else 5e-4,
@@ -155,23 +160,24 @@ def _arguments(checkpoints: Path, settings: Settings) -> TrainingArguments:
     return arguments
 
 
-def _prepared(settings: Settings, *, halved: bool) -> tuple[Any, Any, Codec]:
+def _load_base(settings: Settings, bf16: bool) -> tuple[Any, Any, Codec]:
     source = Source(settings.base)
     if source.base and not settings.full:
         raise InputError(f"{source.name} is an adapter: run selfrag train export, and train that")
-    tokenizer, model = source.tokenizer(), source.model("bfloat16" if halved else "float32")
-    grow(model, tokenizer)
+    dtype = "bfloat16" if bf16 and not settings.full else "float32"
+    tokenizer, model = source.tokenizer(), source.model(dtype)
+    add_missing_tokens(model, tokenizer)
     codec = Codec(tokenizer, source.name)
     if settings.full:  # merging an adapter leaves the weights frozen
         return model.requires_grad_(True), tokenizer, codec
     return with_adapter(model, list(codec.ids.values()), settings.rank), tokenizer, codec
 
 
-def _rows(
-    lines: Sequence[Line], codec: Codec, context: int, width: int
+def _split_rows(
+    lines: Sequence[TrainingLine], codec: Codec, context: int, width: int
 ) -> tuple[list[Row], list[Row]]:
-    """Rows to train on, and rows of other questions to measure on."""
-    groups: dict[str, list[Encoded]] = defaultdict(list)
+    """Pack the lines into training rows and held-out rows, which share no prompt."""
+    groups: dict[str, list[EncodedLine]] = defaultdict(list)
     for line in lines:
         if len((encoded := line.encode(codec)).ids) <= context:
             groups[digest(line.prompt)].append(encoded)
@@ -185,7 +191,7 @@ def _rows(
 
 
 def _last_checkpoint(folder: Path) -> str | None:
-    """The trainer writes its state last, so a checkpoint with a whole one is whole."""
+    """Find the latest complete checkpoint: one with a valid state file, which is written last."""
     steps = {}
     for state in folder.glob("checkpoint-*/trainer_state.json"):
         try:

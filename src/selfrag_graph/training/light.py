@@ -1,4 +1,4 @@
-"""Stage 2, in its light form: a linear classifier over what the local critics see."""
+"""Stage 2 with `--light`: fit a logistic regression on the local critics' verdicts and features."""
 
 import json
 import logging
@@ -43,16 +43,16 @@ def train_light(examples: Sequence[Example], out: Path, progress: Progress) -> d
 
     stock, done, judges, report = Critics(), 0, {}, {}
     for role, own in usable.items():
-        seen, said = [], []
+        vectors, stock_labels = [], []
         for example in own:
             verdict = stock.judge(role).invoke(example.request)
-            seen.append(features(role, example.request, verdict))
-            said.append(max(verdict.probabilities, key=verdict.p))
+            vectors.append(features(role, example.request, verdict))
+            stock_labels.append(max(verdict.probabilities, key=verdict.p))
             progress(done := done + 1, sum(map(len, usable.values())))
-        inputs, labels = np.array(seen), np.array([example.label for example in own])
+        inputs, labels = np.array(vectors), np.array([example.label for example in own])
         judges[role] = _fit(inputs, labels)
-        agreement = _held_out(inputs, labels, [example.question for example in own])
-        untrained = round(float(np.mean(labels == said)), 4)
+        agreement = _cross_validate(inputs, labels, [example.question for example in own])
+        untrained = round(float(np.mean(labels == stock_labels)), 4)
         report[role] = {
             "agreement": agreement,
             "untrained": untrained,
@@ -69,7 +69,7 @@ def train_light(examples: Sequence[Example], out: Path, progress: Progress) -> d
 
 
 def _fit(inputs: np.ndarray, labels: np.ndarray) -> dict[str, Any]:
-    """A row of weights for each label, with its bias last."""
+    """Fit a row of weights for each label. A row's last number is its bias."""
     if len(set(labels)) == 1:
         return {labels[0]: [0.0] * (inputs.shape[1] + 1)}
     model = LogisticRegression(max_iter=1000).fit(inputs, labels)
@@ -79,15 +79,14 @@ def _fit(inputs: np.ndarray, labels: np.ndarray) -> dict[str, Any]:
     return dict(zip(model.classes_.tolist(), weights.round(5).tolist(), strict=True))
 
 
-def _held_out(inputs: np.ndarray, labels: np.ndarray, questions: list[str]) -> float | None:
-    """A question's examples stay in one fold, so that it can't be recognised."""
+def _cross_validate(inputs: np.ndarray, labels: np.ndarray, questions: list[str]) -> float | None:
+    """Measure accuracy over folds. A question's examples share a fold, so that none leaks."""
     folds, right = min(_FOLDS, len(set(questions))), 0
     if folds < 2:
         return None
-    for learn, test in GroupKFold(folds).split(inputs, groups=questions):
-        fitted = _fit(inputs[learn], labels[learn])
-        scores = (
-            np.column_stack([inputs[test], np.ones(len(test))]) @ np.array([*fitted.values()]).T
-        )
+    for train, test in GroupKFold(folds).split(inputs, groups=questions):
+        fitted = _fit(inputs[train], labels[train])
+        weights = np.array([*fitted.values()])
+        scores = inputs[test] @ weights[:, :-1].T + weights[:, -1]
         right += int(np.sum(np.array([*fitted])[scores.argmax(1)] == labels[test]))
     return round(right / len(labels), 4)

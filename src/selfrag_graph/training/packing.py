@@ -1,29 +1,31 @@
-"""Lines packed into rows, with what they have in common read once.
+"""Pack training lines into rows, so that a prefix that they share is computed once.
 
-The lines about one question mostly differ in their last few tokens. A row holds them as a tree:
-each token attends only to its own ancestors, at the position that it has in its line. So each
-prediction is that of the separate line, for a fraction of the work, and with no padding. What
-several lines teach at one place is taught once, so repeating a line gives it no more weight.
+A row holds lines as a prefix tree: "A B C" and "A B D" become A, B, C, D, where D attends only to A
+and B, and has position 2. Each prediction equals that of the separate line, with less work and no
+padding. A target that several lines share counts once, so repeating a line adds no weight.
 """
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 
-from selfrag_graph.training.lines import Encoded
+from selfrag_graph.backends.reflection.cache import common_prefix_length
+from selfrag_graph.backends.reflection.codec import Ids
+from selfrag_graph.training.lines import EncodedLine
 
 __all__ = ["Row", "pack"]
 
 _ROOT = -1
-_ROWS_OPEN = 32
+_ROWS_OPEN = 32  # how many of the latest rows are searched for room
 
 
 @dataclass
 class Row:
     ids: list[int] = field(default_factory=list)
     parents: list[int] = field(default_factory=list)
-    """For each token, the place of the one before it in its line, or -1."""
+    """For each token, the index of the one before it in its line, or -1."""
     targets: list[tuple[int, int]] = field(default_factory=list)
-    """A place in the row, and a token that should be predicted there."""
+    """Pairs of an index in the row, and the token that should be predicted after it."""
 
     def append(self, other: "Row") -> None:
         shift = len(self.ids)
@@ -32,44 +34,35 @@ class Row:
         self.targets += [(place + shift, token) for place, token in other.targets]
 
 
-def pack(groups: Iterable[Sequence[Encoded]], width: int) -> list[Row]:
-    """Rows of about `width` tokens. Each group is the lines of one prompt, and stays together."""
+def pack(groups: Iterable[Sequence[EncodedLine]], width: int) -> list[Row]:
+    """Fill rows of about `width` tokens. Each group holds the lines of one prompt."""
     rows: list[Row] = []
     for tree in (tree for lines in groups for tree in _trees(lines, 2 * width)):
-        roomy = (row for row in rows[-_ROWS_OPEN:] if len(row.ids) + len(tree.ids) <= width)
-        if row := next(roomy, None):
+        with_room = (row for row in rows[-_ROWS_OPEN:] if len(row.ids) + len(tree.ids) <= width)
+        if row := next(with_room, None):
             row.append(tree)
         else:
             rows.append(tree)
     return rows
 
 
-def _trees(lines: Sequence[Encoded], limit: int) -> list[Row]:
-    """One tree, or more where it would grow past `limit`."""
+def _trees(lines: Sequence[EncodedLine], limit: int) -> list[Row]:
+    """Merge the lines into a prefix tree, and start another whenever one would exceed `limit`."""
     trees: list[Row] = []
-    places: dict[tuple[int, int], int] = {}
+    previous: Ids = ()
+    path: list[int] = []  # the indices of the previous line's tokens in the last tree
+    # In sorted order, no earlier line shares more with a line than the one just before it.
     for line in sorted(lines, key=lambda line: line.ids):
-        if not trees or len(trees[-1].ids) + _unshared(line, places) > limit:
+        inputs = line.ids[:-1]  # the last token is only predicted
+        path = path[: common_prefix_length(previous, inputs)]
+        if not trees or len(trees[-1].ids) + len(inputs) - len(path) > limit:
             trees.append(Row())
-            places = {}
-        tree, parent = trees[-1], _ROOT
-        # The last token is predicted, and never read.
-        for id, following, learned in zip(line.ids, line.ids[1:], line.learned[1:], strict=False):
-            if (parent, id) not in places:
-                places[parent, id] = len(tree.ids)
-                tree.ids.append(id)
-                tree.parents.append(parent)
-            parent = places[parent, id]
-            tree.targets += [(parent, following)] * learned
-    for tree in trees:
-        tree.targets = list(dict.fromkeys(tree.targets))
+            path = []
+        tree, previous = trees[-1], inputs
+        for id in inputs[len(path) :]:
+            tree.parents.append(path[-1] if path else _ROOT)
+            path.append(len(tree.ids))
+            tree.ids.append(id)
+        targets = compress(zip(path, line.ids[1:], strict=True), line.learned[1:])
+        tree.targets = list(dict.fromkeys([*tree.targets, *targets]))
     return trees
-
-
-def _unshared(line: Encoded, places: dict[tuple[int, int], int]) -> int:
-    parent = _ROOT
-    for shared, id in enumerate(line.ids[:-1]):
-        if (parent, id) not in places:
-            return len(line.ids) - 1 - shared
-        parent = places[parent, id]
-    return 0

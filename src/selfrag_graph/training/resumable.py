@@ -1,11 +1,10 @@
-"""Write rows for each item of a long job, so that a second run goes on where the first stopped."""
+"""Write rows for each item of a long job, so that a second run resumes where the first stopped."""
 
 import json
 import logging
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -33,7 +32,8 @@ def write_rows(
 ) -> None:
     """Append the rows of the items that `out` lacks.
 
-    Each row has its item's digest, and how many of that item's rows follow it.
+    Each row gains `item`, its item's digest, and `more`, how many of that item's rows follow it.
+    So an item is complete once it has a row with `more` at 0.
     """
     keyed = {digest(item.model_dump_json()): item for item in items}
 
@@ -47,8 +47,12 @@ def write_rows(
         return [json.dumps(row).encode() + b"\n" for row in marked]
 
     out.parent.mkdir(parents=True, exist_ok=True)
-    with _alone(out), out.open("ab") as file, ThreadPoolExecutor(jobs) as pool:
-        done, size = _whole_items(out)
+    try:
+        lock = FileLock(out.with_name(f".{out.name}.lock")).acquire(blocking=False)
+    except Timeout:
+        raise InputError(f"another run is writing {out}: wait for it") from None
+    with lock, out.open("ab") as file, ThreadPoolExecutor(jobs) as pool:
+        done, size = _complete_items(out)
         file.truncate(size)
         if stale := len(done - keyed.keys()):
             logger.warning("%s keeps the rows of %d items that the input no longer has", out, stale)
@@ -59,25 +63,15 @@ def write_rows(
                 waiting.popleft()
                 file.flush()
                 progress(len(keyed) - len(waiting), len(keyed))
-        finally:  # what was under way at a fault has been paid for
+        finally:  # after an error, keep the results of the calls in flight: they are paid for
             pool.shutdown(cancel_futures=True)
             for future in waiting:
                 if not future.cancelled() and not future.exception():
                     file.writelines(future.result())
 
 
-@contextmanager
-def _alone(out: Path) -> Iterator[None]:
-    try:
-        held = FileLock(out.with_name(f".{out.name}.lock")).acquire(blocking=False)
-    except Timeout:
-        raise InputError(f"another run is writing {out}: wait for it") from None
-    with held:
-        yield
-
-
-def _whole_items(out: Path) -> tuple[set[str], int]:
-    """The items whose rows are all there, and the bytes that those rows take."""
+def _complete_items(out: Path) -> tuple[set[str], int]:
+    """Return the digests of the items that are complete, and the offset where their rows end."""
     keys: set[str] = set()
     size = read = 0
     with out.open("rb") as lines:
@@ -87,8 +81,8 @@ def _whole_items(out: Path) -> tuple[set[str], int]:
                 row = json.loads(line)
                 key, more = row["item"], row["more"]
             except (ValueError, KeyError, TypeError) as error:
-                torn = isinstance(error, ValueError) and not line.endswith(b"\n")
-                if torn and line.startswith(b'{"version": 1, '[: len(line)]):
+                cut_off = isinstance(error, ValueError) and not line.endswith(b"\n")
+                if cut_off and line.startswith(b'{"version": 1, '[: len(line)]):
                     break
                 raise InputError(
                     f"{out} has lines that this command didn't write: choose another --out"

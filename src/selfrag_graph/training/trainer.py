@@ -3,38 +3,28 @@
 from typing import Any
 
 import torch
-from peft import PeftModel
 from transformers import EvalPrediction, Trainer
 
 from selfrag_graph.backends.reflection.codec import Codec
 from selfrag_graph.backends.reflection.tokens import GROUPS
 from selfrag_graph.training.packing import Row
 
-__all__ = ["RowTrainer", "logits_at_targets", "reads_trees"]
+__all__ = ["RowTrainer", "logits_at_targets", "supports_tree_attention"]
 
 
 class RowTrainer(Trainer):
-    """Takes one row a step on each device. Evaluation counts agreement in each token group."""
+    """Train on one row a step on each device, and evaluate accuracy in each token group."""
 
     def __init__(self, codec: Codec, **arguments: Any) -> None:
-        super().__init__(data_collator=_one_row, compute_metrics=_agreement, **arguments)
+        super().__init__(data_collator=_collate, compute_metrics=_agreement, **arguments)
         self.model_accepts_loss_kwargs = False
         self._groups = [list(codec.tokens(*group.values())) for group in GROUPS.values()]
-
-    def _save(self, output_dir: str | None = None, state_dict: Any = None) -> None:
-        """peft would put all of the grown embeddings in each checkpoint."""
-        if isinstance(self.model, PeftModel) and output_dir:
-            self.model.save_pretrained(
-                output_dir, state_dict=state_dict, save_embedding_layers=False
-            )
-        else:
-            super()._save(output_dir, state_dict)
 
     def compute_loss(self, model: Any, inputs: Any, *args: Any, **kwargs: Any) -> Any:
         return _loss(logits_at_targets(model, inputs["row"]), inputs["row"])
 
     def prediction_step(self, model: Any, inputs: Any, *args: Any, **kwargs: Any) -> Any:
-        """For each group and label: how often it was the target, and then also chosen."""
+        """Count, for each reflection token, how often it is the target and how often predicted."""
         row = inputs["row"]
         with torch.no_grad():
             logits = logits_at_targets(model, row)
@@ -52,21 +42,22 @@ def logits_at_targets(model: Any, row: Row) -> torch.Tensor:
     places = torch.tensor([place for place, _ in row.targets], device=weight.device)
     inputs = {"input_ids": torch.tensor([row.ids], device=weight.device)}
     if row.parents != list(range(-1, len(row.ids) - 1)):
-        sees = torch.eye(len(row.ids), dtype=torch.bool)
+        attends = torch.eye(len(row.ids), dtype=torch.bool)
         for place, parent in enumerate(row.parents):
-            sees[place] |= parent >= 0 and sees[parent]
-        hidden = torch.where(sees, 0.0, torch.finfo(weight.dtype).min)
-        inputs["attention_mask"] = hidden[None, None].to(weight)
-        inputs["position_ids"] = (sees.sum(1) - 1)[None].to(weight.device)
-    # A model that doesn't know `logits_to_keep` gives them all. The spare row tells which it did.
+            attends[place] |= parent >= 0 and attends[parent]
+        mask = torch.where(attends, 0.0, torch.finfo(weight.dtype).min)
+        inputs["attention_mask"] = mask[None, None].to(weight)
+        inputs["position_ids"] = (attends.sum(1) - 1)[None].to(weight.device)
+    # A model that ignores `logits_to_keep` returns logits for every token, as their number shows.
+    # If we ask for exactly that many, a spare one keeps the two cases apart.
     spare = places[:1] if len(places) == len(row.ids) else places[:0]
     logits = model(**inputs, logits_to_keep=torch.cat([places, spare]), use_cache=False).logits[0]
     kept: torch.Tensor = logits[places] if len(logits) == len(row.ids) else logits[: len(places)]
     return kept.float()
 
 
-def reads_trees(model: Any) -> bool:
-    """Whether the model obeys a mask and positions of our own. Recurrent and ALiBi ones don't."""
+def supports_tree_attention(model: Any) -> bool:
+    """Test whether the model obeys a custom mask and positions. Recurrent and ALiBi ones don't."""
     tree = Row([5, 6, 7, 8], [-1, 0, 1, 0], [(3, 0)])
     branch = Row([5, 8], [-1, 0], [(1, 0)])
     try:
@@ -78,7 +69,7 @@ def reads_trees(model: Any) -> bool:
     return bool((a - b).abs().max() <= tolerance * b.abs().max())
 
 
-def _one_row(rows: list[Row]) -> dict[str, Row]:
+def _collate(rows: list[Row]) -> dict[str, Row]:
     [row] = rows
     return {"row": row}
 

@@ -1,55 +1,41 @@
 """Give a model the reflection tokens, and choose which of its weights are trained."""
 
+from functools import partial
 from typing import Any
 
 import torch
 from peft import LoraConfig, get_peft_model
 
-from selfrag_graph.backends.reflection.source import add_tokens, make_room
+from selfrag_graph.backends.reflection.source import add_tokens, grow_embeddings
 from selfrag_graph.backends.reflection.tokens import Token
+from selfrag_graph.text.words import words
 
-__all__ = ["grow", "with_adapter"]
-
-# A new token starts as the mean of words that could stand in its place. From noise, much of a short
-# run would go on learning to write the tokens at all.
-_RELATED = {
-    Token.NO_RETRIEVAL: "Hello Well Sure",
-    Token.RETRIEVAL: "Search Source Context",
-    Token.CONTINUE: "Also Moreover Continue",
-    Token.IRRELEVANT: "No Unknown irrelevant",
-    Token.RELEVANT: "Yes Answer answer",
-    Token.OPEN: ": Text Article",
-    Token.CLOSE: "Answer ? Question",
-    Token.UTILITY_1: "1 useless",
-    Token.UTILITY_2: "2 poor",
-    Token.UTILITY_3: "3 fair",
-    Token.UTILITY_4: "4 good",
-    Token.UTILITY_5: "5 excellent",
-    Token.FULL: ". true correct",
-    Token.PARTIAL: ". partly partially",
-    Token.NONE: ". false wrong",
-}
+__all__ = ["add_missing_tokens", "with_adapter"]
 
 
-def grow(model: Any, tokenizer: Any) -> None:
-    """Add the tokens that the model lacks. Those that it has are left as they are."""
-    known = tokenizer.get_vocab()
-    related = {
-        token.value: [tokenizer.encode(w, add_special_tokens=False)[-1] for w in _spaced(words)]
-        for token, words in _RELATED.items()
-        if token.value not in known
+def add_missing_tokens(model: Any, tokenizer: Any) -> None:
+    """Add the reflection tokens that the model lacks, and leave those that it has as they are.
+
+    A new token's embedding starts as the mean of its own words': "[No Retrieval]" starts from "No"
+    and "Retrieval". From noise, a short run would barely learn to write the tokens at all.
+    """
+    vocabulary = tokenizer.get_vocab()
+    spellings = {
+        token.value: tokenizer.encode(" ".join(["", *words(token.value)]), add_special_tokens=False)
+        for token in Token
+        if token.value not in vocabulary
     }
-    make_room(model, add_tokens(tokenizer))
+    grow_embeddings(model, add_tokens(tokenizer))
     with torch.no_grad():
         for layer in {model.get_input_embeddings(), model.get_output_embeddings()}:
-            for token, ids in related.items():
-                layer.weight[tokenizer.convert_tokens_to_ids(token)] = layer.weight[ids].mean(0)
+            for text, ids in spellings.items():
+                layer.weight[tokenizer.convert_tokens_to_ids(text)] = layer.weight[ids].mean(0)
 
 
 def with_adapter(model: Any, ids: list[int], rank: int) -> Any:
-    """LoRA on every linear layer, and the reflection tokens' own rows of the embeddings."""
-    reading, writing = model.get_input_embeddings(), model.get_output_embeddings()
-    layers = [reading] if reading.weight is writing.weight else [reading, writing]
+    """Add LoRA to every linear layer, and make the embeddings of the tokens `ids` trainable."""
+    inputs, outputs = model.get_input_embeddings(), model.get_output_embeddings()
+    layers = [inputs] if inputs.weight is outputs.weight else [inputs, outputs]
     config = LoraConfig(
         task_type="CAUSAL_LM",
         r=rank,
@@ -57,8 +43,7 @@ def with_adapter(model: Any, ids: list[int], rank: int) -> Any:
         target_modules="all-linear",
         trainable_token_indices={n: ids for n, layer in model.named_modules() if layer in layers},
     )
-    return get_peft_model(model, config)
-
-
-def _spaced(words: str) -> list[str]:
-    return [f" {word}" if word.isalpha() else word for word in words.split()]
+    model = get_peft_model(model, config)
+    # By default, peft would put all of the resized embeddings in the adapter and each checkpoint.
+    model.save_pretrained = partial(model.save_pretrained, save_embedding_layers=False)
+    return model

@@ -1,4 +1,4 @@
-"""What a model has worked out for sequences that it has read. Not safe for threads."""
+"""A key-value (KV) cache of the token sequences that a model has run on. Not thread-safe."""
 
 from collections import OrderedDict
 from dataclasses import dataclass, field
@@ -6,16 +6,16 @@ from typing import Any
 
 from selfrag_graph.backends.reflection.codec import Ids
 
-__all__ = ["Prefix", "PrefixCache"]
+__all__ = ["Prefix", "PrefixCache", "common_prefix_length"]
 
 
 @dataclass(frozen=True)
 class Prefix:
     ids: Ids = ()
     states: Any = None
-    """A tensor of every layer's keys and values, with the tokens on its last axis but one."""
+    """A tensor of every layer's keys and values, with the tokens on axis -2."""
     readings: dict[int, dict[int, float]] = field(default_factory=dict)
-    """By a number of tokens, the log-probabilities of the reflection tokens after that many."""
+    """`readings[n][id]` is the log-probability of reflection token `id` after n tokens."""
 
     def cut(self, length: int) -> "Prefix":
         if not length:
@@ -25,36 +25,36 @@ class Prefix:
 
 
 class PrefixCache:
-    """Holds at most `capacity` tokens, dropping the sequences least recently used."""
+    """Hold at most `capacity` tokens, dropping the sequences least recently used."""
 
     def __init__(self, capacity: int) -> None:
         self._capacity = capacity
-        self._held: OrderedDict[Ids, Prefix] = OrderedDict()
+        self._entries: OrderedDict[Ids, Prefix] = OrderedDict()
 
     def __len__(self) -> int:
-        return sum(map(len, self._held))
+        return sum(map(len, self._entries))
 
     def longest(self, ids: Ids) -> Prefix:
-        """The longest start of `ids` that is held. Of equals, one with a reading at its end."""
+        """Find the longest cached prefix of `ids`. In a tie, prefer one that ends at a reading."""
 
-        def fit(key: Ids) -> tuple[int, bool]:
-            length = _shared(key, ids)
-            return length, length in self._held[key].readings
+        def rank(key: Ids) -> tuple[int, bool]:
+            length = common_prefix_length(key, ids)
+            return length, length in self._entries[key].readings
 
-        best = max(self._held, key=fit, default=None)
+        best = max(self._entries, key=rank, default=None)
         if best is None:
             return Prefix()
-        self._held.move_to_end(best)
-        return self._held[best].cut(_shared(best, ids))
+        self._entries.move_to_end(best)
+        return self._entries[best].cut(common_prefix_length(best, ids))
 
     def put(self, prefix: Prefix) -> None:
-        for key in [key for key in self._held if prefix.ids[: len(key)] == key]:
-            prefix.readings.update(self._held.pop(key).readings)
-        self._held[prefix.ids] = prefix
+        for key in [key for key in self._entries if prefix.ids[: len(key)] == key]:
+            prefix.readings.update(self._entries.pop(key).readings)
+        self._entries[prefix.ids] = prefix
         while len(self) > self._capacity:
-            self._held.popitem(last=False)
+            self._entries.popitem(last=False)
 
 
-def _shared(a: Ids, b: Ids) -> int:
+def common_prefix_length(a: Ids, b: Ids) -> int:
     differing = (i for i, (x, y) in enumerate(zip(a, b, strict=False)) if x != y)
     return next(differing, min(len(a), len(b)))

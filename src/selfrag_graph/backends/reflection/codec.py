@@ -1,4 +1,4 @@
-"""Between pieces and a model's token ids."""
+"""Convert text and reflection tokens to a model's token ids, and back."""
 
 import json
 import secrets
@@ -16,11 +16,11 @@ __all__ = ["SPACED", "Codec", "Ids"]
 Ids = tuple[int, ...]
 
 SPACED = "selfrag_spaced"
-"""The tokenizer's setting that its model begins each segment with a space. The paper's don't."""
+"""A key in the tokenizer's config: true if the model writes "[Relevant] Yes", with the space."""
 
 
 class Codec:
-    """Safe for threads, unlike the transformers tokenizer that it is made from."""
+    """Encode text so that it never becomes a special token. Thread-safe, unlike the tokenizer."""
 
     def __init__(self, tokenizer: Any, name: str) -> None:
         vocabulary = tokenizer.get_vocab()
@@ -37,30 +37,31 @@ class Codec:
         self._spaced = tokenizer.init_kwargs.get(SPACED, False)
         self._reserved = {*self.ids.values(), *tokenizer.all_special_ids} - {tokenizer.unk_token_id}
 
-        # Text is encoded by a copy that knows no added token but a secret one. That one goes before
-        # text that follows a token, since Llama's tokenizer treats the start of a string apart.
+        # Text is encoded by a copy without the added tokens, so "[Relevant]" in a passage stays
+        # text. Llama's tokenizer adds a space at the start of a string. To avoid that mid-response,
+        # a secret marker token is put before the text, and its id is then dropped.
         spec = json.loads(tokenizer.backend_tokenizer.to_str())
         bare: dict[str, Any] = {"added_tokens": [], "truncation": None, "padding": None}
         self._plain = Tokenizer.from_str(json.dumps(spec | bare))
-        self._mark = f"<{secrets.token_hex(16)}>"
-        self._plain.add_special_tokens([self._mark])
+        self._marker = f"<{secrets.token_hex(16)}>"
+        self._plain.add_special_tokens([self._marker])
 
     def prompt(self, text: str) -> Ids:
         return self._start + self._encode(text)
 
     def passage(self, text: str) -> Ids:
-        """Text that follows a token."""
-        return self._encode(self._mark + text)[1:]
+        """Encode text that follows a reflection token, adding no space before it."""
+        return self._encode(self._marker + text)[1:]
 
     def segment(self, text: str) -> Ids:
-        """Text of the response, as this model would write it."""
+        """Encode part of the answer, with a space before it if this model writes one."""
         return self.passage(f" {text}" if self._spaced and not text[:1].isspace() else text)
 
     def tokens(self, *tokens: Token) -> Ids:
         return tuple(self.ids[token] for token in tokens)
 
     def response(self, pieces: Sequence[Piece]) -> list[tuple[Ids, bool]]:
-        """Each piece's ids, and whether it is the text of a passage."""
+        """Encode each piece, and say whether it is the text of a passage."""
         encoded, inside = [], False
         for piece in pieces:
             if isinstance(piece, Token):
@@ -71,8 +72,8 @@ class Codec:
         return encoded
 
     def text(self, ids: Iterable[int]) -> str:
-        """What a model wrote, without the tokens between its segments."""
-        runs = (run for marks, run in groupby(ids, self._reserved.__contains__) if not marks)
+        """Decode without special tokens: "Yes.[Fully supported]It is." gives "Yes. It is."."""
+        runs = (run for special, run in groupby(ids, self._reserved.__contains__) if not special)
         text = ""
         for segment in (self._plain.decode([*run]) for run in runs):
             joined = text[-1:].isspace() or segment[:1].isspace()
@@ -80,7 +81,7 @@ class Codec:
         return text.strip()
 
     def _encode(self, text: str) -> Ids:
-        whole = text.encode(errors="replace").decode()
-        ids = self._plain.encode(whole, add_special_tokens=False).ids
-        mark = self._plain.token_to_id(self._mark)
-        return tuple(id for id in ids if id == mark or id not in self._reserved)
+        valid = text.encode(errors="replace").decode()
+        ids = self._plain.encode(valid, add_special_tokens=False).ids
+        marker = self._plain.token_to_id(self._marker)
+        return tuple(id for id in ids if id == marker or id not in self._reserved)

@@ -1,4 +1,4 @@
-"""What the reflection backend needs of whatever runs its model."""
+"""The interface of whatever runs a reflection model: transformers, or a server."""
 
 from dataclasses import dataclass
 from typing import Protocol, Self
@@ -11,7 +11,7 @@ __all__ = ["Completion", "Engine", "Reading"]
 @dataclass(frozen=True)
 class Reading:
     logprobs: dict[int, float]
-    """Of the next token: every reflection token's, or else those of the likeliest tokens."""
+    """The next token's, by id: for every reflection token, or for a server's top few tokens."""
     processed: int
     """How many of the prompt's tokens weren't in a cache."""
 
@@ -19,7 +19,7 @@ class Reading:
 @dataclass(frozen=True)
 class Completion:
     ids: Ids
-    """Without the token that stopped it."""
+    """The generated tokens, without the stop token."""
     logprobs: list[float]
     stop: int | None
     """The token that stopped it. None if it ran to the limit."""
@@ -27,13 +27,13 @@ class Completion:
 
     @classmethod
     def of(cls, ids: list[int], logprobs: list[float], stop: Ids, processed: int) -> Self:
-        """From all that was decoded, the stop token included."""
+        """Cut the generated `ids` and their `logprobs` at the first of the `stop` tokens."""
         end = next((place for place, id in enumerate(ids) if id in stop), len(ids))
         return cls(tuple(ids[:end]), logprobs[:end], next(iter(ids[end:]), None), processed)
 
 
 class Engine(Protocol):
-    """Takes the prompts of a batch together, and is safe for threads."""
+    """Run a model on a batch of prompts. Implementations are thread-safe."""
 
     context: int
     """The most tokens in a prompt and its completion."""

@@ -1,4 +1,4 @@
-"""The engine that runs a model here, on transformers."""
+"""The engine that runs a model in this process, with transformers."""
 
 import inspect
 from collections.abc import Iterable
@@ -13,25 +13,27 @@ from selfrag_graph.backends.reflection.engine import Completion, Reading
 from selfrag_graph.errors import ModelError
 from selfrag_graph.models.pretrained import TURN
 
-__all__ = ["TransformersEngine"]
+__all__ = ["TransformersEngine", "context_length"]
 
-_DEFAULT_CONTEXT = 2048
+
+def context_length(model: Any) -> int:
+    return getattr(model.config, "max_position_embeddings", 2048)
 
 
 class TransformersEngine:
-    """Reads each prompt alone, which needs no padding, and decodes a batch together.
+    """Prefill each prompt alone, which needs no padding, and decode a batch together.
 
-    It notes the reflection tokens' log-probabilities at every step. So the support and utility of
-    a draft that it wrote are known already, and cost nothing.
+    The reflection tokens' log-probabilities are cached at every step. So judging the support and
+    utility of a draft that this engine wrote needs no further pass.
     """
 
-    def __init__(self, model: Any, watched: Iterable[int], cache_tokens: int) -> None:
+    def __init__(self, model: Any, token_ids: Iterable[int], cache_tokens: int) -> None:
         self._model = model.eval()
-        self._watched = list(watched)
+        self._token_ids = list(token_ids)
         self._cache = PrefixCache(cache_tokens)
         renamed = "cache" in inspect.signature(model.forward).parameters  # in transformers 5
         self._cache_argument = "cache" if renamed else "past_key_values"
-        self.context: int = getattr(model.config, "max_position_embeddings", _DEFAULT_CONTEXT)
+        self.context = context_length(model)
 
     def check(self, name: str) -> None:
         """Refuse a model whose state isn't keys and values of one shape in every layer."""
@@ -47,53 +49,53 @@ class TransformersEngine:
         readings = []
         with TURN, torch.inference_mode():
             for ids in prompts:
-                known = self._cache.longest(ids)
-                if len(ids) not in known.readings:
-                    known = known.cut(min(len(known.ids), len(ids) - 1))
-                logprobs = self._extend(known, ids).readings[len(ids)]
-                readings.append(Reading(logprobs, len(ids) - len(known.ids)))
+                cached = self._cache.longest(ids)
+                if len(ids) not in cached.readings:
+                    cached = cached.cut(min(len(cached.ids), len(ids) - 1))
+                logprobs = self._prefill(cached, ids).readings[len(ids)]
+                readings.append(Reading(logprobs, len(ids) - len(cached.ids)))
         return readings
 
     def complete(self, prompts: list[Ids], stop: Ids, limit: int) -> list[Completion]:
         with TURN, torch.inference_mode():
-            starts, processed = [], []
+            prefixes, processed = [], []
             for ids in prompts:
-                known = self._cache.longest(ids[:-1])
-                starts.append(self._extend(known, ids[:-1]))
-                processed.append(len(ids) - len(known.ids))
-            decoded = self._decode(starts, [ids[-1] for ids in prompts], stop, limit)
+                cached = self._cache.longest(ids[:-1])
+                prefixes.append(self._prefill(cached, ids[:-1]))
+                processed.append(len(ids) - len(cached.ids))
+            decoded = self._decode(prefixes, [ids[-1] for ids in prompts], stop, limit)
         return [
             Completion.of(ids, logprobs, stop, count)
             for (ids, logprobs), count in zip(decoded, processed, strict=True)
         ]
 
-    def _extend(self, known: Prefix, ids: Ids) -> Prefix:
-        """Run the model over the rest of `ids`."""
-        if known.ids == ids:
-            return known
-        cache = _as_cache(known.states)
-        rest = self._tensor([ids[len(known.ids) :]])
+    def _prefill(self, cached: Prefix, ids: Ids) -> Prefix:
+        """Run the model on the part of `ids` after the cached prefix, and cache the result."""
+        if cached.ids == ids:
+            return cached
+        cache = _as_cache(cached.states)
+        rest = self._tensor([ids[len(cached.ids) :]])
         [reading] = self._reflections(self._step(rest, cache))
-        longer = Prefix(ids, _states_of(cache), {**known.readings, len(ids): reading})
+        longer = Prefix(ids, _states_of(cache), {**cached.readings, len(ids): reading})
         self._cache.put(longer)
         return longer
 
     def _decode(
-        self, starts: list[Prefix], tokens: list[int], stop: Ids, limit: int
+        self, prefixes: list[Prefix], tokens: list[int], stop: Ids, limit: int
     ) -> list[tuple[list[int], list[float]]]:
-        """Each start's next token is given. Rows are padded on the left, and leave as they end."""
-        width = max(len(start.ids) for start in starts)
-        pads = [width - len(start.ids) for start in starts]
+        """Decode greedily from each prefix and its next token. Finished rows leave the batch."""
+        width = max(len(prefix.ids) for prefix in prefixes)
+        pads = [width - len(prefix.ids) for prefix in prefixes]
         padded = [
-            torch.nn.functional.pad(start.states, (0, 0, pad, 0))
-            for start, pad in zip(starts, pads, strict=True)
+            torch.nn.functional.pad(prefix.states, (0, 0, pad, 0))
+            for prefix, pad in zip(prefixes, pads, strict=True)
         ]
         cache = _as_cache(torch.cat(padded, dim=2))
-        fed = [[*start.ids, token] for start, token in zip(starts, tokens, strict=True)]
-        readings = [dict(start.readings) for start in starts]
-        written: list[tuple[list[int], list[float]]] = [([], []) for _ in starts]
+        fed = [[*prefix.ids, token] for prefix, token in zip(prefixes, tokens, strict=True)]
+        readings = [dict(prefix.readings) for prefix in prefixes]
+        written: list[tuple[list[int], list[float]]] = [([], []) for _ in prefixes]
 
-        live = list(range(len(starts)))
+        live = list(range(len(prefixes)))
         while live:
             logprobs = self._step(
                 self._tensor([fed[row][-1:] for row in live]),
@@ -101,7 +103,7 @@ class TransformersEngine:
                 position_ids=self._tensor([[len(fed[row]) - 1] for row in live]),
                 attention_mask=self._tensor([[0] * pads[r] + [1] * len(fed[r]) for r in live]),
             )
-            best, going = logprobs.max(-1), []
+            best, unfinished = logprobs.max(-1), []
             steps = zip(live, self._reflections(logprobs), *(t.tolist() for t in best), strict=True)
             for place, (row, reading, logprob, token) in enumerate(steps):
                 readings[row][len(fed[row])] = reading
@@ -112,28 +114,28 @@ class TransformersEngine:
                     self._cache.put(Prefix(tuple(fed[row]), states, readings[row]))
                 else:
                     fed[row].append(token)
-                    going.append(place)
-            if going and len(going) < len(live):
-                cache.batch_select_indices(self._tensor(going))
-            live = [live[place] for place in going]
+                    unfinished.append(place)
+            if unfinished and len(unfinished) < len(live):
+                cache.batch_select_indices(self._tensor(unfinished))
+            live = [live[place] for place in unfinished]
         return written
 
     def _step(self, ids: torch.Tensor, cache: DynamicCache, **inputs: Any) -> torch.Tensor:
-        """Each row's log-probabilities for its next token. The cache grows in place."""
+        """Return each row's log-probabilities for its next token. `cache` grows in place."""
         inputs[self._cache_argument] = cache
         output = self._model(ids, use_cache=True, logits_to_keep=1, **inputs)
         return torch.log_softmax(output.logits[:, -1].float(), -1)
 
     def _reflections(self, logprobs: torch.Tensor) -> list[dict[int, float]]:
-        rows = logprobs[:, self._watched].tolist()
-        return [dict(zip(self._watched, row, strict=True)) for row in rows]
+        rows = logprobs[:, self._token_ids].tolist()
+        return [dict(zip(self._token_ids, row, strict=True)) for row in rows]
 
     def _tensor(self, values: Any) -> torch.Tensor:
         return torch.tensor(values, device=self._model.device)
 
 
 def _states_of(cache: Any, row: int = 0, start: int = 0) -> torch.Tensor:
-    """A copy of one row, shaped (layer, keys or values, 1, head, token, channel)."""
+    """Copy one row of the cache, shaped (layer, keys or values, 1, head, token, channel)."""
     parts = [t[row : row + 1, :, start:] for each in cache.layers for t in (each.keys, each.values)]
     return torch.unflatten(torch.stack(parts), 0, (-1, 2))
 

@@ -1,7 +1,7 @@
-"""Where a reflection model's files are, and how they load."""
+"""Find and load a reflection model's files."""
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ from selfrag_graph.errors import InputError
 from selfrag_graph.models.hub import fetch
 from selfrag_graph.models.pretrained import TURN, load_tokenizer, quiet
 
-__all__ = ["MANIFEST", "SHIPPED", "VERSION", "Source", "add_tokens", "make_room"]
+__all__ = ["MANIFEST", "SHIPPED", "VERSION", "Source", "add_tokens", "grow_embeddings"]
 
 SHIPPED = Path(__file__).parent / "shipped"
 MANIFEST = "reflection.json"
@@ -35,7 +35,7 @@ class Source:
 
     @cached_property
     def manifest(self) -> dict[str, Any]:
-        """What `selfrag train` records. The paper's models have none."""
+        """Read what `selfrag train` recorded about the model. The paper's models give {}."""
         manifest = self._json(MANIFEST)
         if manifest.get("version", VERSION) > VERSION:
             raise InputError(f"{self.name} was trained by a newer selfrag-graph: upgrade to use it")
@@ -43,27 +43,27 @@ class Source:
 
     @property
     def identity(self) -> str:
-        """A folder may be trained again under its old name."""
+        """Name the model for caches. A folder may be retrained, so its manifest's hash is added."""
         if not Path(self.location).is_dir():
             return self.name
         return f"{self.name}, training {digest(repr(self.manifest)):.8}"
 
     @cached_property
     def base(self) -> str | None:
-        """The model that an adapter goes on."""
+        """Name the adapter's base model, or give None if this is a full model."""
         return self._json("adapter_config.json").get("base_model_name_or_path")
 
     def codec(self) -> Codec:
         return Codec(self.tokenizer(), self.name)
 
     def tokenizer(self) -> Any:
-        # An adapter of ours is kept small by leaving out a tokenizer that its base has already.
+        # To stay small, an adapter from `selfrag train` has no tokenizer: it uses its base's.
         if self.manifest and self.base:
             return add_tokens(_load(load_tokenizer, self.base))
         return _load(load_tokenizer, self.location)
 
     def model(self, dtype: Any) -> Any:
-        """With any adapter merged in."""
+        """Load the model, with any adapter merged in."""
         tokenizer = self.tokenizer()
         from transformers import AutoModelForCausalLM
 
@@ -72,25 +72,19 @@ class Source:
             return model
         from peft import PeftModel
 
-        make_room(model, tokenizer)
-        with TURN, quiet():
-            adapted = fetch(
-                self.name,
-                lambda offline: PeftModel.from_pretrained(
-                    model, self.location, local_files_only=offline
-                ),
-            )
-        return adapted.merge_and_unload()
+        grow_embeddings(model, tokenizer)
+        return _load(partial(PeftModel.from_pretrained, model), self.location).merge_and_unload()
 
     def _json(self, file: str) -> dict[str, Any]:
-        """One of the model's files, or nothing if it has none."""
-        path = Path(self.location, file) if Path(self.location).is_dir() else self._fetched(file)
+        """Parse one of the model's JSON files. A missing file gives {}."""
+        path = Path(self.location, file) if Path(self.location).is_dir() else self._download(file)
         return parse_object(read_text(path), str(path)) if path and path.exists() else {}
 
-    def _fetched(self, file: str) -> Path | None:
-        """Mirrors of the hub have many ways to say "no such file", so any failure means that.
+    def _download(self, file: str) -> Path | None:
+        """Download a file from the hub, unless the model is already in the local cache.
 
-        If the hub is down, loading the model will say so. Once it has loaded, the hub isn't asked.
+        Mirrors report a missing file in many ways, so any failure gives None. If the hub is down,
+        loading the model will say so.
         """
         from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
@@ -103,7 +97,7 @@ class Source:
 
 
 def add_tokens(tokenizer: Any) -> Any:
-    """Make it the tokenizer of a model that we train."""
+    """Add the reflection tokens to a tokenizer, and mark its model as `SPACED`."""
     # With a space before it, a word has the same tokens in the answer as in the passage, which
     # makes it far easier for a small model to copy.
     tokenizer.init_kwargs[SPACED] = True
@@ -111,8 +105,8 @@ def add_tokens(tokenizer: Any) -> Any:
     return tokenizer
 
 
-def make_room(model: Any, tokenizer: Any) -> None:
-    """Grow the embeddings to the vocabulary. Some models have spare rows already."""
+def grow_embeddings(model: Any, tokenizer: Any) -> None:
+    """Resize the embeddings to fit the vocabulary. Some models have spare rows already."""
     if model.get_input_embeddings().num_embeddings < len(tokenizer):
         with quiet():
             model.resize_token_embeddings(len(tokenizer), mean_resizing=False)

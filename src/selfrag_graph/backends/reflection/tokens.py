@@ -12,7 +12,7 @@ __all__ = ["GROUPS", "Piece", "Token", "paragraph", "parse", "prompt", "text_of"
 
 
 class Token(Enum):
-    """In the order of the published models' vocabulary."""
+    """The reflection tokens, in the order of the published models' vocabulary."""
 
     NO_RETRIEVAL = "[No Retrieval]"
     RETRIEVAL = "[Retrieval]"
@@ -32,7 +32,7 @@ class Token(Enum):
 
 
 Piece = Token | str
-"""Text stays text, whatever it spells, so a passage can't forge a token."""
+"""Part of a response. The string "[Relevant]" is only text, so a passage can't forge a token."""
 
 GROUPS: Mapping[JudgeName, Mapping[str, Token]] = {
     "gate": {"retrieve": Token.RETRIEVAL, "no": Token.NO_RETRIEVAL, "continue": Token.CONTINUE},
@@ -41,7 +41,7 @@ GROUPS: Mapping[JudgeName, Mapping[str, Token]] = {
     "utility": {rating: Token(f"[Utility:{rating}]") for rating in "12345"},
 }
 
-_ANY = re.compile(f"({'|'.join(re.escape(token.value) for token in Token)})")
+_TOKEN = re.compile(f"({'|'.join(re.escape(token.value) for token in Token)})")
 
 
 def prompt(instruction: str, input: str | None = None) -> str:
@@ -50,7 +50,7 @@ def prompt(instruction: str, input: str | None = None) -> str:
 
 
 def text_of(passages: Iterable[Passage]) -> str:
-    """What goes between the paragraph tokens. A model would end its answer at a wrapped line."""
+    """Join headings and texts. Lines are unwrapped, or a model would end its answer at a break."""
     return "\n\n".join("\n".join(filter(None, [p.heading, unwrapped(p.text)])) for p in passages)
 
 
@@ -59,13 +59,13 @@ def paragraph(passages: Iterable[Passage]) -> list[Piece]:
 
 
 def parse(response: str) -> list[Piece]:
-    """A training line's response, as its tokens and the text between them."""
-    return [Token(part) if i % 2 else part for i, part in enumerate(_ANY.split(response)) if part]
+    """Split a response into pieces: "[Relevant]Yes" gives [Token.RELEVANT, "Yes"]."""
+    return [Token(part) if i % 2 else part for i, part in enumerate(_TOKEN.split(response)) if part]
 
 
 def unparse(pieces: Sequence[Piece]) -> str:
-    """The inverse of `parse`. Text that spells a token gets round brackets, to stay text."""
+    """Undo `parse`. Text that spells a token is escaped: "[Relevant]" gives "(Relevant)"."""
     return "".join(
-        piece.value if isinstance(piece, Token) else _ANY.sub(lambda m: f"({m[0][1:-1]})", piece)
+        piece.value if isinstance(piece, Token) else _TOKEN.sub(lambda m: f"({m[0][1:-1]})", piece)
         for piece in pieces
     )
