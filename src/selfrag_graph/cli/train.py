@@ -22,7 +22,7 @@ from selfrag_graph.errors import InputError, require_extra
 from selfrag_graph.training.annotate import Annotator, read_instructions
 from selfrag_graph.training.examples import read_examples
 from selfrag_graph.training.label import Labeller, read_questions
-from selfrag_graph.training.lines import Line, lines_from, read_lines
+from selfrag_graph.training.lines import TrainingLine, lines_from, read_lines
 from selfrag_graph.training.resumable import write_rows
 
 __all__ = ["run"]
@@ -114,7 +114,7 @@ def _export(args: Namespace) -> Summary:
     return {}
 
 
-def _finetune(args: Namespace, lines: list[Line]) -> Summary | None:
+def _finetune(args: Namespace, lines: list[TrainingLine]) -> Summary | None:
     require_extra("local", "torch", "transformers", "peft", "accelerate")
     from selfrag_graph.training.finetune import Settings, finetune
 

@@ -23,7 +23,7 @@ from selfrag_graph.roles import JudgeName
 from selfrag_graph.text.sentences import split_sentences
 from selfrag_graph.training.examples import Example
 
-__all__ = ["EncodedLine", "Line", "TrainingLine", "lines_from", "read_lines", "token_for"]
+__all__ = ["EncodedLine", "TrainingLine", "lines_from", "read_lines", "token_for"]
 
 _DraftKey = tuple[str, str, str]  # question, evidence, draft
 
@@ -57,9 +57,6 @@ class TrainingLine:
             tuple(id for ids, _ in parts for id in ids),
             tuple(learned for ids, learned in parts for _ in ids),
         )
-
-
-Line = TrainingLine  # the name that cli/train.py imports
 
 
 class _AnnotatedRow(BaseModel):

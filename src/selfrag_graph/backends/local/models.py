@@ -61,7 +61,7 @@ def tensors(tokenizer: Any, window: Any) -> dict[str, Any]:
 
 @cache
 def fitted(name: str) -> dict[str, Any]:
-    """The weights that `benchmarks/fit.py` wrote for a judge."""
+    """The weights that `recipes/fit.py` wrote for a judge."""
     return dict(json.loads((files(__package__) / "fitted" / f"{name}.json").read_text()))
 
 
