@@ -104,7 +104,7 @@ def test_any_other_judge_sees_only_the_real_evidence_for_a_sum_and_is_obeyed(
 @pytest.mark.parametrize("grouped", [False, True])
 def test_a_chat_judge_does_its_own_sums_and_finds_its_own_signposts(provider, grouped):
     def support(body):
-        said, working = body["messages"][-1]["content"], "Yes: 3 × $20 × 12 = $720."
+        said, working = body["messages"][-1]["content"], "Yes: (3 × $20) × 12 = $720."
         if "<item" in said:
             return f"1: empty\n2: {working}"
         return working if "<sentence>\nA year" in said else "**Empty**"
@@ -113,7 +113,7 @@ def test_a_chat_judge_does_its_own_sums_and_finds_its_own_signposts(provider, gr
     graph = build_graph(lambda q, f: ["It is $20 per seat per month."], provider.model())
     result = graph.invoke({"question": "3 seats?"}, context={"policy": {"group_calls": grouped}})
     assert Answer(**result).marked() == "Gladly! A year costs $720. [1]"
-    assert result["sentences"][1]["derived"] == ["3 × $20 × 12 = $720"]
+    assert result["sentences"][1]["derived"] == ["(3 × $20) × 12 = $720"]
     assert len(provider.asked("support")) == (1 if grouped else 2)
 
 

@@ -7,7 +7,7 @@ import chromadb
 import pytest
 from langchain_core.documents import Document
 from langchain_core.retrievers import BaseRetriever
-from langchain_core.runnables import RunnableLambda
+from langchain_core.runnables import ConfigurableField, RunnableLambda
 from langchain_core.vectorstores import VectorStore
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, StateGraph
@@ -36,7 +36,7 @@ class Chroma(VectorStore):
 
     def __init__(self):
         self.collection, self.words = (
-            chromadb.Client().create_collection(uuid4().hex),
+            chromadb.EphemeralClient(SETTINGS).create_collection(uuid4().hex),
             WordEmbeddings(),
         )
         rows = [{"tenant": tenant, "year": year} for tenant in "AB" for year in (2024, 2025)]
@@ -67,6 +67,10 @@ class Merging(BaseRetriever):
         return [hit for each in self.retrievers for hit in each.invoke(query, **options)]
 
 
+def closure():
+    return RunnableLambda(lambda query, **options: of_tenant("A").invoke(query, **options))
+
+
 def of_tenant(tenant):
     return Chroma().as_retriever(search_kwargs={"filter": {"tenant": tenant}})
 
@@ -91,7 +95,14 @@ def test_a_wrapped_retriever_keeps_its_own_filter(wrap, how):
     "retriever",
     [
         lambda: Merging(retrievers=[of_tenant("A"), of_tenant("B")]),
-        lambda: RunnableLambda(lambda query, **options: of_tenant("A").invoke(query, **options)),
+        closure,
+        lambda: Compressing(base_retriever=closure()),
+        lambda: Compressing(
+            base_retriever=Chroma()
+            .as_retriever()
+            .configurable_fields(search_kwargs=ConfigurableField("search"))
+            .with_config(configurable={"search": {"filter": {"tenant": "A"}}})
+        ),
     ],
 )
 def test_a_filter_that_might_replace_another_is_refused(retriever):
@@ -133,6 +144,8 @@ def test_a_second_question_cannot_take_the_place_of_one_under_review(decision, s
     [pause] = run(QUESTION)["__interrupt__"]
     with pytest.raises(InputError, match="awaits review"):
         run(second)
+    with pytest.raises(InputError, match="awaits review"):
+        run(Command(update={"question": "And gifts?"}))
     result = run(Command(resume=decision))
     assert result["question"] == pause.value["question"]
     assert result["review"]["proposed"] == pause.value["answer"]

@@ -58,6 +58,13 @@ def test_brackets_that_are_content_stay(passage, text, marker):
     assert (kept, [*cites.values()]) == (f"{text}.", [[0]])
 
 
+def test_beside_a_named_marker_or_an_equals_sign_any_list_is_content():
+    assert take_markers("Set it to [1, 2] [passage 1].", THREE)[0] == "Set it to [1, 2]."
+    assert (
+        take_markers("Run [1]:\n\n    delays = [1, 2]", THREE)[0] == "Run:\n\n    delays = [1, 2]"
+    )
+
+
 def test_a_passages_own_footnote_is_never_its_citation():
     passages = ["It opened in 1931.[2] It shut.", "It is big."]
     assert take_markers("It opened in 1931.[2]", passages) == ("It opened in 1931.[2]", {})

@@ -62,7 +62,7 @@ class Grader:
             verdict = judge.invoke(request)
             if not verdict.probabilities:
                 raise ModelError(f"the grader's verdict can't be read: it {verdict.note}")
-            return verdict.p("full") >= 0.5
+            return verdict.p("full") >= 0.5 and not verdict.no_claim
 
         return bool(self._journal.once([judge.identity, question, answer, gold], ask))
 

@@ -65,5 +65,6 @@ def claims_in(
     claims = claims_of(draft, by_key, verdicts_in(checks), given.policy)
     for claim in claims:
         if not claim.verdict.probabilities:
-            raise ModelError(f"the judge's verdict can't be read: it {claim.verdict.note}")
+            note = claim.verdict.note or "has no probabilities"
+            raise ModelError(f"the judge's verdict can't be read: it {note}")
     return claims

@@ -8,7 +8,7 @@ from langchain_core.runnables import Runnable, RunnableConfig, ensure_config
 from langchain_core.runnables.config import merge_configs
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.graph.state import CompiledStateGraph
-from langgraph.types import StateSnapshot
+from langgraph.types import Command, StateSnapshot
 
 from selfrag_graph.base.passage import Passage, plain_json
 from selfrag_graph.core.context import Context
@@ -88,7 +88,8 @@ def _guard_review(
     waiting = [t for t in saved.tasks if t.name == "review" and t.interrupts] if saved else []
     if not (saved and waiting):
         return config
-    if isinstance(input, Mapping):
+    update = input.update if isinstance(input, Command) else None
+    if isinstance(input, Mapping) or (isinstance(update, Mapping) and "question" in update):
         raise InputError(
             "an answer on this thread awaits review, and a new question would take its place: "
             'resume with a decision, such as Command(resume="reject"), or use another thread'

@@ -9,6 +9,7 @@ from langchain_core.documents import Document
 from langchain_core.retrievers import BaseRetriever
 from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
 from langchain_core.runnables.base import RunnableBindingBase
+from langchain_core.runnables.configurable import DynamicRunnable
 from langchain_core.runnables.utils import is_async_callable
 from langchain_core.vectorstores import VectorStoreRetriever
 
@@ -74,7 +75,7 @@ def still_standing(
 
 
 def _search_runnable(retriever: Runnable[str, Any], query: Query) -> Steps[list[Passage]]:
-    inner, searching = _unbound(retriever), retriever
+    inner, searching, sync = _unbound(retriever), retriever, None
     parameters: dict[str, inspect.Parameter] = {}
     if isinstance(inner, BaseRetriever):
         # Only the methods that LangChain has subclasses write show which options they take.
@@ -82,20 +83,19 @@ def _search_runnable(retriever: Runnable[str, Any], query: Query) -> Steps[list[
         parameters = dict(inspect.signature(sync).parameters)
         if _takes_no_options(awaited) and not _takes_no_options(sync):
             searching = RunnableLambda(partial(_invoke, retriever), name="search")
-    takes_k = isinstance(inner, VectorStoreRetriever) or "k" in parameters
-    options: dict[str, Any] = {"k": query.k} if takes_k else {}
+    store = inner.vectorstore if isinstance(inner, VectorStoreRetriever) else None
+    options: dict[str, Any] = {"k": query.k} if store is not None or "k" in parameters else {}
     if not query.filter:
         return _passages((yield from call(searching, query.text, **options)))
 
     unfit = InputError(
-        f"{type(getattr(inner, 'vectorstore', inner)).__name__} can't apply a filter with "
+        f"{type(inner if store is None else store).__name__} can't apply a filter with "
         "Chroma's operators: pass a function of (query, filter) that does, in its place"
     )
     own = [*{repr(filter): filter for filter in _own_filters(retriever)}.values()]
-    takes_any = any(p.kind == p.VAR_KEYWORD for p in parameters.values())
-    if not (takes_any or "filter" in parameters) or not all(isinstance(f, Mapping) for f in own):
-        raise unfit
-    if len(own) > 1:  # one option would reach them all, and no one filter is right for each
+    # One option reaches every store inside, so they must have one filter that can be read.
+    known = len(own) <= 1 and all(isinstance(filter, Mapping) for filter in own)
+    if not (known and (_takes_any(sync) or "filter" in parameters)):
         raise unfit
     # The option replaces a store's own filter, so it must include it.
     options["filter"] = {"$and": [*own, query.filter]} if own else query.filter
@@ -115,8 +115,14 @@ def _unbound(retriever: Any) -> Any:
 
 
 def _own_filters(part: Any, outer: tuple[int, ...] = ()) -> Iterator[Any]:
-    """Find the filter set on a retriever, or on each one that it wraps, however deep."""
-    if isinstance(part, Runnable) and id(part) not in outer:
+    """Find the filter set on a retriever, or on each one that it wraps, however deep.
+
+    A part that could be hiding one is given in its place, so that the search can be refused.
+    """
+    passes_on = isinstance(part, RunnableLambda) and _takes_any(getattr(part, "func", None))
+    if passes_on or isinstance(part, DynamicRunnable):
+        yield part
+    elif isinstance(part, Runnable) and id(part) not in outer:
         fields = vars(part) | (getattr(part, "__pydantic_private__", None) or {})
         presets = [fields.get("kwargs") or {}, fields.get("search_kwargs") or {}, fields]
         if filter := next((each["filter"] for each in presets if each.get("filter")), None):
@@ -126,6 +132,11 @@ def _own_filters(part: Any, outer: tuple[int, ...] = ()) -> Iterator[Any]:
     elif isinstance(part, list | tuple | dict) and id(part) not in outer:
         for item in part.values() if isinstance(part, dict) else part:
             yield from _own_filters(item, (*outer, id(part)))
+
+
+def _takes_any(function: Callable[..., Any] | None) -> bool:
+    parameters = inspect.signature(function).parameters.values() if function else []
+    return any(parameter.kind == parameter.VAR_KEYWORD for parameter in parameters)
 
 
 def _takes_no_options(method: Callable[..., Any]) -> bool:

@@ -16,7 +16,7 @@ __all__ = ["take_markers"]
 
 _NAME = r"(?:passage|source)s?:? ?"
 _CODE_OR_BRACKET = re.compile(
-    r"```.*?```|~~~.*?~~~|`[^`\n]+`|\{[^{}\n]*\}"
+    r"```.*?```|~~~.*?~~~|`[^`\n]+`|\{[^{}\n]*\}|= ?\[[^\]\n]*\]"
     rf"|(?P<opening>\[\^?|[【［])(?P<name>{_NAME})?"
     rf"(?P<numbers>\d{{1,2}}(?: ?[-–,;，、] ?(?:{_NAME})?\d{{1,2}})*)[\]】］](?!\()",
     re.DOTALL | re.IGNORECASE,
@@ -65,7 +65,7 @@ def _markers(marked: str, passages: Sequence[str]) -> list[Bracket]:
     for bracket in reversed(brackets):
         gap = marked[bracket.end() : found[0].start()] if found else "."
         # A sentence that ends with `[passage 2]` shows how its writer cites.
-        named = found and found[0]["name"] and not _SENTENCE_END.search(f"{gap}x")
+        named = found and found[0]["name"] and not re.search(r"[.!?]\s|[。！？\n]", gap)
         in_a_row = _only_joins(re.sub("[*_()]", "", gap))
         if not _is_bare(bracket) or (
             not named and _stands_as_a_marker(bracket, passages, in_a_row)

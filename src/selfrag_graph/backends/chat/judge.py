@@ -19,7 +19,7 @@ __all__ = ["ChatJudge"]
 _TOKENS = 48
 _TOKENS_ON_RETRY = 400
 _LINE = re.compile(r"\W*(?:item|passage|sentence)?\W*(\d+)\W*?[:.)]\W*(.+)", re.IGNORECASE)
-_WORKING = re.compile(r"(?i)\A\W*yes\b[^\w$€£¥]*(.*\d.*=.*\d.*?)[.\s]*\Z")
+_WORKING = re.compile(r"(?i)\A\W*yes\b[\s*:,.–—-]*(.*\d.*=.*\d.*?)[.\s]*\Z")
 _NO_CLAIM = re.compile(rf"(?i)\W*{NO_CLAIM}\W*")
 
 
