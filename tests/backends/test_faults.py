@@ -7,10 +7,11 @@ from random import Random
 from types import SimpleNamespace
 
 import pytest
+from tenacity import Retrying
 
 from selfrag_graph import ModelError, build_graph
 from selfrag_graph.backends import backend_from
-from selfrag_graph.models.retries import Patience
+from selfrag_graph.models.retries import retry_options
 from tests.fakes import QUESTION, REFUNDS, SHIPPING, documents
 from tests.provider import DEFAULTS, Says
 
@@ -37,10 +38,24 @@ def graph_on(provider, found=(REFUNDS, SHIPPING), **limits):
     return build_graph(lambda query, filter: documents(*found), backend)
 
 
+def waits_after(error):
+    """The seconds slept between the tries of a request that always fails so."""
+
+    def fail():
+        raise error
+
+    waits = []
+    with pytest.raises(type(error)):
+        Retrying(**retry_options(5, lambda _: True), sleep=waits.append)(fail)
+    return waits
+
+
+@pytest.mark.parametrize("how", ["invoke", "ainvoke"])
 @pytest.mark.parametrize("fault", FAULTS)
-def test_a_passing_fault_is_retried_once_and_counted(provider, fault):
+def test_a_passing_fault_is_retried_once_and_counted(provider, fault, how):
     provider.script["writer"] = [FAULTS[fault], DEFAULTS["writer"]]
-    result = graph_on(provider).invoke(QUESTION)
+    run = getattr(graph_on(provider), how)(QUESTION)
+    result = asyncio.run(run) if how == "ainvoke" else run
     assert result["answer"] == "Refunds take 5 days."
     assert result["usage"]["by_role"]["writer"]["calls"] == len(provider.asked("writer")) == 2
 
@@ -73,7 +88,14 @@ def test_a_writer_that_is_always_cut_short_is_an_error_and_no_abstention(provide
 def test_retry_after_is_seconds_or_a_date(after):
     error = OSError()
     error.response = SimpleNamespace(headers={"retry-after": after})
-    assert Patience(5).wait_after(error) == (20 if after == "20" else None)
+    assert waits_after(error) == ([20] * 5 if after == "20" else [])
+
+
+@pytest.mark.parametrize(("error", "retries"), [(OSError(), 5), (TimeoutError(), 2)])
+def test_waits_double_and_a_timeout_gets_fewer_retries(error, retries):
+    waits = waits_after(error)
+    assert len(waits) == retries
+    assert all(0.005 <= wait / 2**n <= 0.01 for n, wait in enumerate(waits))
 
 
 @pytest.mark.parametrize("lost", ["Shipping", "Refunds"])

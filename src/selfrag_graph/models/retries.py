@@ -1,10 +1,14 @@
-"""Whether to try a provider again, and how long to wait first."""
+"""Decide whether to retry a request to a provider, and how long to wait first."""
 
 import random
 import time
+from collections.abc import Callable
 from email.utils import mktime_tz, parsedate_tz
+from typing import Any
 
-__all__ = ["MAX_CONCURRENCY", "RETRIES", "TIMEOUT", "Patience", "is_retryable"]
+from tenacity import RetryCallState, retry_if_exception, wait_exponential
+
+__all__ = ["MAX_CONCURRENCY", "RETRIES", "TIMEOUT", "is_retryable_status", "retry_options"]
 
 TIMEOUT = 120.0
 RETRIES = 5
@@ -12,41 +16,38 @@ MAX_CONCURRENCY = 64
 
 _FIRST_WAIT, _LONGEST_WAIT = 0.25, 60.0
 # A server that is down or hangs seldom comes back at once, and each try may take the whole timeout.
-_RETRIES_IF_SILENT = 2
+_RETRIES_IF_UNREACHABLE = 2
 
 
-class Patience:
-    """The retries left to one request."""
+def retry_options(retries: int, is_retryable: Callable[[BaseException], bool]) -> dict[str, Any]:
+    """Return the arguments of tenacity's `Retrying` or `AsyncRetrying`, for one request only."""
+    unreachable = 0
 
-    def __init__(self, retries: int) -> None:
-        self._retries, self._faults, self._silences = retries, 0, 0
+    def stop(state: RetryCallState) -> bool:
+        nonlocal unreachable
+        unreachable += _is_unreachable(state.outcome and state.outcome.exception())
+        used_up = state.attempt_number > retries or unreachable > _RETRIES_IF_UNREACHABLE
+        return used_up or state.upcoming_sleep > _LONGEST_WAIT
 
-    def wait_after(self, error: BaseException) -> float | None:
-        """The seconds to wait, or None to give up."""
-        self._faults += 1
-        self._silences += _is_silence(error)
-        spent = self._faults > self._retries or self._silences > _RETRIES_IF_SILENT
-        wait = max(
-            _asked_for(error), _FIRST_WAIT * 2 ** (self._faults - 1) * random.uniform(0.5, 1)
-        )
-        return None if spent or wait > _LONGEST_WAIT else wait
+    return {"retry": retry_if_exception(is_retryable), "wait": _wait, "stop": stop, "reraise": True}
 
 
-def is_retryable(status: int) -> bool:
-    """Whether an HTTP status says that the same request may succeed later."""
+def is_retryable_status(status: int) -> bool:
     return status in (408, 429) or status >= 500
 
 
-def _is_silence(error: BaseException) -> bool:
-    """By name, because each provider's client brings its own classes."""
+def _is_unreachable(error: Any) -> bool:
+    """Tell a timeout or a refused connection by name, since each client has its own classes."""
     names = f"{type(error).__name__} {type(error.__cause__).__name__}"
     return "Timeout" in names or "ConnectError" in names
 
 
-def _asked_for(error: BaseException) -> float:
-    """`Retry-After` is a number of seconds or a date."""
-    after = getattr(getattr(error, "response", None), "headers", {}).get("retry-after", "0")
+def _wait(state: RetryCallState) -> float:
+    """Back off with jitter, or for longer if `Retry-After` gives more seconds or a later date."""
+    response = getattr(state.outcome and state.outcome.exception(), "response", None)
+    after = getattr(response, "headers", {}).get("retry-after", "0")
     try:
-        return float(after)
+        asked = float(after)
     except ValueError:
-        return mktime_tz(date) - time.time() if (date := parsedate_tz(after)) else 0.0
+        asked = mktime_tz(date) - time.time() if (date := parsedate_tz(after)) else 0
+    return max(asked, wait_exponential(_FIRST_WAIT)(state) * random.uniform(0.5, 1))

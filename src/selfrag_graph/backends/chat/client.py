@@ -1,10 +1,8 @@
-"""One exchange with a chat model: retries, a prompt that is too long, and what it cost."""
+"""Call a chat model: retry, shorten a prompt that is too long, and count the cost."""
 
-import asyncio
 import json
 import logging
 import re
-import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from threading import Lock
@@ -13,13 +11,14 @@ from typing import Any
 from langchain_core.exceptions import ContextOverflowError
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, BaseMessage
-from langchain_core.runnables import Runnable, RunnableLambda
+from langchain_core.runnables import Runnable, RunnableConfig
+from tenacity import AsyncRetrying, Retrying
 
 from selfrag_graph.backends.chat.capping import Capped
 from selfrag_graph.base.sync_async import Steps, call
 from selfrag_graph.errors import InputError, ModelError, TooLongError
 from selfrag_graph.models.providers import without_secrets
-from selfrag_graph.models.retries import Patience, is_retryable
+from selfrag_graph.models.retries import is_retryable_status, retry_options
 from selfrag_graph.roles import Cost
 from selfrag_graph.roles.labels import visible
 
@@ -28,16 +27,13 @@ __all__ = ["Client", "Exchange", "Render", "is_chat_model"]
 logger = logging.getLogger(__name__)
 
 Render = Callable[[float], list[BaseMessage]]
-"""Builds the messages with a given share of the passages' text."""
+"""Builds the messages with a share of the passages' text: 0.8 cuts off a fifth."""
 
 _SHARES = (1.0, 0.8, 0.6, 0.45, 0.3, 0.2, 0.1, 0.03, 0.01)
 _TOO_LONG = re.compile(r"context (?:size|length|window)|prompt is too long", re.IGNORECASE)
 _REFUSED = (400, 403, 422)
 _RETRIES_IF_CUT_SHORT = 2
 _USUAL_LIMIT = 1024
-_SLEEP: Runnable[float, None] = RunnableLambda(
-    lambda seconds: time.sleep(seconds), afunc=lambda seconds: asyncio.sleep(seconds), name="wait"
-)
 
 
 @dataclass(frozen=True)
@@ -63,7 +59,7 @@ class Exchange:
 
     @property
     def tokens(self) -> list[dict[str, Any]]:
-        """Each token with its log-probability and its rivals', in OpenAI's shape."""
+        """Each token with its log-probability and top alternatives, in OpenAI's format."""
         logprobs = self.message.response_metadata.get("logprobs")
         return list(logprobs.get("content") or []) if isinstance(logprobs, dict) else []
 
@@ -73,28 +69,29 @@ class Exchange:
 
 
 class Client:
-    """Finds out once which of a judge's options the provider takes."""
+    """Calls a chat model, and stops sending options that it has refused, such as `logprobs`."""
 
     def __init__(self, model: Runnable[Any, Any], retries: int, max_concurrency: int) -> None:
         self._chat = _unwrapped(model)
         self._bound = getattr(model, "kwargs", {})
-        # These would stream whenever the graph does, and then lose usage and hide a dropped line.
-        whole = re.search("openai|anthropic", self._chat._llm_type)
-        self._model = Capped(model.bind(stream=False) if whole else model, max_concurrency)
+        kind = self._chat.asdict()["_type"]
+        # These would stream whenever the graph does, which loses usage and hides a dropped line.
+        streams = re.search("openai|anthropic", kind)
+        self._model = Capped(model.bind(stream=False) if streams else model, max_concurrency)
         self._retries = retries
         named = getattr(self._chat, "model_name", None) or getattr(self._chat, "model", None)
         self.name = named if isinstance(named, str) else type(self._chat).__name__
         url = getattr(self._chat, "openai_api_base", None)
-        heat = self._bound.get("temperature", getattr(self._chat, "temperature", None))
+        temperature = self._bound.get("temperature", getattr(self._chat, "temperature", None))
         where = f" at {without_secrets(url)}" if isinstance(url, str) else ""
-        self.identity = f"{self.name}{where}{f', temperature {heat}' if heat else ''}"
-        self.remote = self._chat._llm_type != "transformers"
+        self.identity = f"{self.name}{where}{f', temperature {temperature}' if temperature else ''}"
+        self.remote = kind != "transformers"
         self._refused: set[str] = set()
         self._has_given_logprobs = False
-        self._learning = Lock()
+        self._lock = Lock()
 
     def write(self, render: Render) -> Steps[Exchange]:
-        """An exchange without sampling, unless the user has set a temperature."""
+        """Ask for a text, at temperature 0 unless the user has set one."""
         unset = getattr(self._chat, "temperature", 0) is None
         unset &= "temperature" not in {*self._refused, *self._bound}
         spent = Cost()
@@ -106,9 +103,9 @@ class Client:
         raise ModelError(f"{self.name} kept cutting its reply short: check its context and limits")
 
     def judge(self, render: Render, limit: int, replies: list[str] | None) -> Steps[Exchange]:
-        """An exchange that asks for log-probabilities, no sampling and at most `limit` tokens.
+        """Ask for a verdict of at most `limit` tokens, with log-probabilities, at temperature 0.
 
-        A model that can be held to given `replies` is.
+        A model that supports it may only give one of `replies`, such as "yes" or "no".
         """
         fields = type(self._chat).model_fields
         wanted = {"temperature": 0, "max_tokens": limit, "replies": replies}
@@ -116,58 +113,55 @@ class Client:
         full = dict(basic)
         if "logprobs" in fields and "logprobs" not in self._refused:
             full |= {"logprobs": True, "top_logprobs": 20}
-        ladder = [full, *([basic] if basic != full else []), *([{}] if basic else [])]
+        option_sets = [full, *([basic] if basic != full else []), *([{}] if basic else [])]
 
-        exchange = yield from self._exchange(render, ladder)
+        exchange = yield from self._exchange(render, option_sets)
         if exchange.cut_off and not exchange.text:  # the model thinks first, and needs the room
-            self._forgo("max_tokens")
+            self._stop_sending("max_tokens")
         elif exchange.tokens:
             self._has_given_logprobs = True
         elif exchange.text and not self._has_given_logprobs:
-            self._forgo("logprobs")
+            self._stop_sending("logprobs")
         return exchange
 
-    def _exchange(self, render: Render, ladder: list[dict[str, Any]]) -> Steps[Exchange]:
-        """Send the messages, with the first options on the ladder that aren't refused."""
-        calls = rung = cuts = 0
-        patience = Patience(self._retries)
+    def _exchange(self, render: Render, option_sets: list[dict[str, Any]]) -> Steps[Exchange]:
+        """Send the messages with the first set of options that the provider doesn't refuse."""
+        model = _RetryingModel(self._model, self._retries)
+        at = cuts = 0
         while True:
-            calls += 1
             try:
-                message = yield from call(self._model, render(_SHARES[cuts]), **ladder[rung])
+                message = yield from call(model, render(_SHARES[cuts]), **option_sets[at])
                 break
             except (InputError, ModelError):
                 raise
             except Exception as error:
-                if isinstance(error, ContextOverflowError) or _TOO_LONG.search(str(error)):
+                if _is_too_long(error):
                     cuts += 1
                     if cuts == len(_SHARES) or render(_SHARES[-1]) == render(1.0):
                         raise TooLongError(
                             f"the question and the instructions don't fit the context of "
                             f"{self.name}: shorten them, or give the model a larger context"
                         ) from error
-                elif getattr(error, "status_code", None) in _REFUSED and rung + 1 < len(ladder):
-                    rung += 1
-                elif _may_pass(error) and (wait := patience.wait_after(error)) is not None:
-                    yield from call(_SLEEP, wait)
+                elif getattr(error, "status_code", None) in _REFUSED and at + 1 < len(option_sets):
+                    at += 1
                 else:
                     raise ModelError(self._explain(error)) from error
 
-        for option in ladder[0].keys() - ladder[rung].keys():
-            self._forgo(option)
+        for option in option_sets[0].keys() - option_sets[at].keys():
+            self._stop_sending(option)
         used = message.usage_metadata or {}
         tokens = {key: used.get(key, 0) for key in ("input_tokens", "output_tokens")}
-        return Exchange(message, Cost(calls=calls, **tokens), _SHARES[cuts])
+        return Exchange(message, Cost(calls=model.calls, **tokens), _SHARES[cuts])
 
     def _ended_early(self, exchange: Exchange) -> bool:
-        """Cut off far short of its limit. A reply that reached the limit would do so again."""
+        """Tell whether a reply was cut off far below its limit, so that a retry may help."""
         limit = self._bound.get("max_tokens") or getattr(self._chat, "max_tokens", None)
         used = exchange.message.usage_metadata
         stopped = exchange.reason in ("length", "max_tokens")
         return stopped and used is not None and used["output_tokens"] < (limit or _USUAL_LIMIT) / 2
 
-    def _forgo(self, option: str) -> None:
-        with self._learning:
+    def _stop_sending(self, option: str) -> None:
+        with self._lock:
             if option == "logprobs" and option not in self._refused:
                 logger.warning("%s gives no log-probabilities: using its stated labels", self.name)
             self._refused.add(option)
@@ -187,17 +181,38 @@ class Client:
         return f"{where} failed: {' '.join(str(error).split())[:300] or type(error).__name__}"
 
 
-def _may_pass(error: Exception) -> bool:
-    if "insufficient_quota" in str(error):  # a 429 that waiting doesn't mend
+class _RetryingModel(Runnable[Any, Any]):
+    """Retries a model's failed calls, and counts every attempt."""
+
+    def __init__(self, model: Runnable[Any, Any], retries: int) -> None:
+        self._model, self.calls = model, 0
+        self._options = retry_options(retries, _is_retryable) | {"before": self._count}
+
+    def invoke(self, input: Any, config: RunnableConfig | None = None, **options: Any) -> Any:
+        return Retrying(**self._options)(self._model.invoke, input, config, **options)
+
+    async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **opts: Any) -> Any:
+        return await AsyncRetrying(**self._options)(self._model.ainvoke, input, config, **opts)
+
+    def _count(self, _: object) -> None:
+        self.calls += 1
+
+
+def _is_too_long(error: BaseException) -> bool:
+    return isinstance(error, ContextOverflowError) or bool(_TOO_LONG.search(str(error)))
+
+
+def _is_retryable(error: BaseException) -> bool:
+    if _is_too_long(error) or "insufficient_quota" in str(error):  # waiting mends neither
         return False
     if isinstance(status := getattr(error, "status_code", None), int):
-        return is_retryable(status)
+        return is_retryable_status(status)
     broken = isinstance(error, TimeoutError | ConnectionError | json.JSONDecodeError)
     return broken or getattr(error, "is_retryable", False)
 
 
 def is_chat_model(model: object) -> bool:
-    """Also true of one wrapped by `bind`, `with_config`, `with_retry` or `with_fallbacks`."""
+    """Recognize a chat model, also in `bind`, `with_config`, `with_retry` or `with_fallbacks`."""
     return isinstance(_unwrapped(model), BaseChatModel)
 
 

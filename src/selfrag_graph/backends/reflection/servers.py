@@ -1,8 +1,7 @@
-"""Engines for a model behind llama.cpp's server or vLLM's. Each keeps a prefix cache of its own."""
+"""Run a reflection model on llama.cpp's server or vLLM's. Both cache prefixes themselves."""
 
 import json
 import os
-import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -10,13 +9,14 @@ from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import httpx
+from tenacity import Retrying
 
 from selfrag_graph.backends.reflection.codec import Codec, Ids
 from selfrag_graph.backends.reflection.engine import Completion, Engine, Reading
 from selfrag_graph.backends.reflection.tokens import GROUPS
 from selfrag_graph.errors import InputError, ModelError
 from selfrag_graph.models.providers import without_secrets
-from selfrag_graph.models.retries import RETRIES, Patience, is_retryable
+from selfrag_graph.models.retries import RETRIES, is_retryable_status, retry_options
 
 __all__ = ["connect"]
 
@@ -24,9 +24,9 @@ Json = dict[str, Any]
 T = TypeVar("T")
 
 
-def connect(base_url: str, name: str, codec: Codec, timeout: float, most: int) -> Engine:
-    """The engine for whichever server is there, once it is known to have the model's tokens."""
-    http = _Http(base_url, timeout, most)
+def connect(base_url: str, name: str, codec: Codec, timeout: float, max_concurrency: int) -> Engine:
+    """Detect which server is at the URL, and check that its model has the reflection tokens."""
+    http = _Http(base_url, timeout, max_concurrency)
     with http.parsing():
         served = http.send("/v1/models")["data"]
         model = next((model for model in served if model["id"] == name), served[0])
@@ -45,26 +45,23 @@ def connect(base_url: str, name: str, codec: Codec, timeout: float, most: int) -
 
 
 class _Http:
-    def __init__(self, base_url: str, timeout: float, most: int) -> None:
+    def __init__(self, base_url: str, timeout: float, max_concurrency: int) -> None:
         root = base_url.rstrip("/").removesuffix("/v1")
         key = os.environ.get("SELFRAG_API_KEY")
         headers = {"Authorization": f"Bearer {key}"} if key else {}
         self._client = httpx.Client(base_url=root, headers=headers, timeout=timeout)
-        self.pool = ThreadPoolExecutor(most)
+        self.pool = ThreadPoolExecutor(max_concurrency)
         self.where = without_secrets(root)
 
     def send(self, path: str, body: Json | None = None) -> Any:
-        patience = Patience(RETRIES)
-        while True:
-            try:
-                response = self._client.request("POST" if body else "GET", path, json=body)
-                return response.raise_for_status().json()
-            except (httpx.HTTPError, json.JSONDecodeError) as error:
-                refused = isinstance(error, httpx.HTTPStatusError)
-                final = refused and not is_retryable(response.status_code)
-                if final or (wait := patience.wait_after(error)) is None:
-                    raise ModelError(self._explain(error, path)) from error
-                time.sleep(wait)
+        def request() -> Any:
+            response = self._client.request("POST" if body else "GET", path, json=body)
+            return response.raise_for_status().json()
+
+        try:
+            return Retrying(**retry_options(RETRIES, _is_retryable))(request)
+        except (httpx.HTTPError, json.JSONDecodeError) as error:
+            raise ModelError(self._explain(error, path)) from error
 
     def _explain(self, error: Exception, path: str) -> str:
         if isinstance(error, json.JSONDecodeError):
@@ -86,9 +83,13 @@ class _Http:
             raise ModelError(f"{self.where} sent a reply that can't be read: {error!r}") from error
 
 
-class _Server(ABC):
-    context: int
+def _is_retryable(error: BaseException) -> bool:
+    if isinstance(error, httpx.HTTPStatusError):
+        return is_retryable_status(error.response.status_code)
+    return isinstance(error, httpx.HTTPError | json.JSONDecodeError)
 
+
+class _Server(ABC):
     def __init__(self, http: _Http, model: Json, codec: Codec) -> None:
         self._http, self._model, self._codec = http, model, codec
         self.context = self._context()
@@ -128,15 +129,15 @@ class _LlamaCpp(_Server):
 
     def _read(self, ids: Ids) -> Reading:
         reply = self._ask(ids, n_predict=1, n_probs=self._TOP)
-        # There are none when the likeliest token is half a character.
+        # The server sends no probabilities when the likeliest token is half a character.
         steps = reply.get("completion_probabilities") or []
         top = {t["id"]: t["logprob"] for step in steps[:1] for t in step["top_logprobs"]}
         return Reading(top, reply["timings"]["prompt_n"])
 
     def _complete(self, ids: Ids, stop: Ids, limit: int) -> Completion:
-        # It stops at words, and special tokens are words only when they are preserved.
-        # It also withholds the last few log-probabilities before such a word. So a rating, which
-        # the end of the text follows anyway, is left to run on.
+        # llama.cpp stops at strings, and sees a special token as one only if it is "preserved".
+        # It also withholds the last few log-probabilities before a stop string. So a utility
+        # rating, after which the text ends anyway, is not made a stop string.
         ratings = GROUPS["utility"].values()
         words = [t.value for t, id in self._codec.ids.items() if id in stop and t not in ratings]
         reply = self._ask(
