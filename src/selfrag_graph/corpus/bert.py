@@ -1,44 +1,32 @@
-"""A BERT sentence encoder on NumPy, for a model that is published without ONNX weights."""
+"""Run the multilingual embedder, a BERT, on NumPy: it needs only the safetensors weights."""
 
 import json
-import threading
-from functools import cache
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from langchain_core.embeddings import Embeddings
-from numpy.typing import NDArray
+from safetensors.numpy import load_file
 
-from selfrag_graph.models.hub import fetch
+from selfrag_graph.models.onnx import Encoder, MeanPooledEmbeddings
 
 __all__ = ["MULTILINGUAL_EMBEDDER", "BertEmbeddings"]
 
 MULTILINGUAL_EMBEDDER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
-Matrix = NDArray[np.float32]
 
-_MAX_TOKENS = 256
-_LOADING = threading.Lock()
-
-
-class BertEmbeddings(Embeddings):
-    """A mean-pooled `BertModel` from the hub."""
-
+class BertEmbeddings(MeanPooledEmbeddings):
     def __init__(self, model: str = MULTILINGUAL_EMBEDDER) -> None:
         self.model = model
 
-    def embed_documents(self, texts: list[str]) -> list[list[float]]:
-        return [self.embed_query(text) for text in texts]
-
-    def embed_query(self, text: str) -> list[float]:
-        with _LOADING:
-            tokenizer, config, weights = _load(self.model)
-        mean = _encode(tokenizer.encode(text).ids, config, weights).mean(axis=0)
-        return list((mean / np.linalg.norm(mean)).tolist())
+    @staticmethod
+    def load_encoder(path: Callable[[str], str]) -> Encoder:
+        config = json.loads(Path(path("config.json")).read_bytes())
+        weights = load_file(path("model.safetensors"))
+        return lambda tokens: _encode(tokens.ids, config, weights)
 
 
-def _encode(ids: list[int], config: dict[str, Any], weights: dict[str, Matrix]) -> Matrix:
+def _encode(ids: list[int], config: dict[str, Any], weights: dict[str, Any]) -> Any:
     def linear(x: Any, name: str) -> Any:
         return x @ weights[f"{name}.weight"].T + weights[f"{name}.bias"]
 
@@ -69,23 +57,4 @@ def _encode(ids: list[int], config: dict[str, Any], weights: dict[str, Matrix]) 
         wide = linear(x, f"{layer}.intermediate.dense")
         gelu = wide * (1 + np.tanh(0.7978845608 * wide * (1 + 0.044715 * wide * wide))) / 2
         x = norm(x + linear(gelu, f"{layer}.output.dense"), f"{layer}.output")
-    return np.asarray(x)
-
-
-@cache
-def _load(model: str) -> tuple[Any, dict[str, Any], dict[str, Matrix]]:
-    from huggingface_hub import hf_hub_download
-    from safetensors.numpy import load_file
-    from tokenizers import Tokenizer
-
-    def load(local_files_only: bool) -> tuple[Any, dict[str, Any], dict[str, Matrix]]:
-        def path(file: str) -> str:
-            return hf_hub_download(model, file, local_files_only=local_files_only)
-
-        tokenizer = Tokenizer.from_file(path("tokenizer.json"))
-        tokenizer.enable_truncation(_MAX_TOKENS)
-        tokenizer.no_padding()
-        config = json.loads(Path(path("config.json")).read_bytes())
-        return tokenizer, config, load_file(path("model.safetensors"))
-
-    return fetch(model, load)
+    return x

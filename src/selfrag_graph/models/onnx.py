@@ -1,6 +1,8 @@
-"""Sentence embeddings on ONNX Runtime, which needs no torch."""
+"""Embed text on the CPU without torch, by default on ONNX Runtime."""
 
 import threading
+from abc import abstractmethod
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -10,19 +12,26 @@ from langchain_core.embeddings import Embeddings
 
 from selfrag_graph.models.hub import fetch
 
-__all__ = ["DEFAULT_EMBEDDER", "OnnxEmbeddings"]
+__all__ = ["DEFAULT_EMBEDDER", "Encoder", "MeanPooledEmbeddings", "OnnxEmbeddings"]
 
 DEFAULT_EMBEDDER = "Xenova/all-MiniLM-L6-v2"
+
+Encoder = Callable[[Any], Any]
+"""Takes a tokenizer's `Encoding`, and returns an array with a vector for each token."""
 
 _MAX_TOKENS = 256
 _LOADING = threading.Lock()
 
 
-class OnnxEmbeddings(Embeddings):
-    """A mean-pooled encoder: a hub name or a folder with `onnx/model.onnx` and `tokenizer.json`."""
+class MeanPooledEmbeddings(Embeddings):
+    """Embeds a text as the mean of its tokens' vectors, scaled to length 1."""
 
-    def __init__(self, model: str = DEFAULT_EMBEDDER) -> None:
-        self.model = model
+    model: str
+
+    @staticmethod
+    @abstractmethod
+    def load_encoder(path: Callable[[str], str]) -> Encoder:
+        """Load the model. `path("config.json")` gives the local path of that file of it."""
 
     def embed_documents(self, texts: list[str]) -> list[list[float]]:
         # One at a time: on a CPU, padding costs more than batching saves.
@@ -30,25 +39,46 @@ class OnnxEmbeddings(Embeddings):
 
     def embed_query(self, text: str) -> list[float]:
         with _LOADING:
-            tokenizer, session = _load(self.model)
-        tokens = tokenizer.encode(text)
-        offered = {
-            "input_ids": tokens.ids,
-            "attention_mask": tokens.attention_mask,
-            "token_type_ids": tokens.type_ids,
-        }
-        inputs = {i.name: np.array([offered[i.name]], np.int64) for i in session.get_inputs()}
-        mean = session.run(None, inputs)[0][0].mean(axis=0)
+            tokenizer, encoder = _load(self.model, self.load_encoder)
+        mean = encoder(tokenizer.encode(text)).mean(axis=0)
         return list((mean / np.linalg.norm(mean)).tolist())
 
 
+class OnnxEmbeddings(MeanPooledEmbeddings):
+    """Takes a hub name, or a folder with `onnx/model.onnx` and `tokenizer.json`."""
+
+    def __init__(self, model: str = DEFAULT_EMBEDDER) -> None:
+        self.model = model
+
+    @staticmethod
+    def load_encoder(path: Callable[[str], str]) -> Encoder:
+        import onnxruntime
+
+        onnxruntime.disable_telemetry_events()
+        options = onnxruntime.SessionOptions()
+        # Idle threads that spin would take cores from the models that run next.
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        providers = ["CPUExecutionProvider"]
+        session = onnxruntime.InferenceSession(path("onnx/model.onnx"), options, providers)
+
+        def encode(tokens: Any) -> Any:
+            offered = {
+                "input_ids": tokens.ids,
+                "attention_mask": tokens.attention_mask,
+                "token_type_ids": tokens.type_ids,
+            }
+            inputs = {i.name: np.array([offered[i.name]], np.int64) for i in session.get_inputs()}
+            return session.run(None, inputs)[0][0]
+
+        return encode
+
+
 @cache
-def _load(model: str) -> tuple[Any, Any]:
-    import onnxruntime
+def _load(model: str, load_encoder: Callable[..., Encoder]) -> tuple[Any, Encoder]:
     from huggingface_hub import hf_hub_download
     from tokenizers import Tokenizer
 
-    def load(local_files_only: bool) -> tuple[Any, Any]:
+    def load(local_files_only: bool) -> tuple[Any, Encoder]:
         def path(file: str) -> str:
             if Path(model).is_dir():
                 return str(Path(model, file))
@@ -57,11 +87,6 @@ def _load(model: str) -> tuple[Any, Any]:
         tokenizer = Tokenizer.from_file(path("tokenizer.json"))
         tokenizer.enable_truncation(_MAX_TOKENS)
         tokenizer.no_padding()
-        options = onnxruntime.SessionOptions()
-        # Idle threads that spin would take cores from the models that run next.
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        providers = ["CPUExecutionProvider"]
-        return tokenizer, onnxruntime.InferenceSession(path("onnx/model.onnx"), options, providers)
+        return tokenizer, load_encoder(path)
 
-    onnxruntime.disable_telemetry_events()
     return fetch(model, load)
