@@ -66,6 +66,7 @@ def _prefers_onednn() -> bool:
 def _onednn_linear(input: Any, weight: Any, bias: Any) -> Any:
     import torch
 
+    # Private: the public way, `to_mkldnn`, copies each input and loses much of the gain.
     return torch.ops.mkldnn._linear_pointwise(input, weight, bias, "none", [], "")
 
 

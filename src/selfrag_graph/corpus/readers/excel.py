@@ -9,7 +9,7 @@ from datetime import datetime, time
 from pathlib import Path
 from typing import Any
 
-from openpyxl import load_workbook
+from openpyxl.reader.excel import ExcelReader
 from openpyxl.utils.cell import range_boundaries
 
 from selfrag_graph.corpus.readers.grid import as_markdown
@@ -33,16 +33,15 @@ def read(data: bytes, path: Path) -> Iterator[Content]:
     tables = {}
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about styles and extensions that openpyxl passes over
-        book: Any = load_workbook(io.BytesIO(data), read_only=True, data_only=True)
-        for sheet in book.worksheets:
+        reader: Any = ExcelReader(io.BytesIO(data), read_only=True, data_only=True)
+        reader.read()
+        xml_files = {sheet.name: link.target for sheet, link in reader.parser.find_sheets()}
+        for sheet in reader.wb.worksheets:
             if sheet.sheet_state != "visible":
                 continue
             sheet.reset_dimensions()  # many programs write them wrong
             rows = [[_shown(cell) for cell in row] for row in sheet.iter_rows()]
-            part = getattr(sheet, "_worksheet_path", None)
-            if part is None:
-                logger.warning("%s: this openpyxl doesn't tell which cells are merged", path)
-            source = archive.read(part) if part else b""
+            source = archive.read(xml_files[sheet.title])
             for merged in _MERGED.findall(source):
                 _fill_down(rows, merged.decode())
             if _NEVER_CALCULATED.search(source):

@@ -84,7 +84,8 @@ def _delete(folder: Path) -> None:
 
 
 def _forget(folder: Path) -> None:
-    """Chroma would hand a half-started system to the next client. It has no public way to stop."""
+    """Drop a client that failed to start from Chroma's cache, so that the folder can open again."""
+    # Private: the public `clear_system_cache` would also break the clients of all other folders.
     with suppress(ImportError):
         from chromadb.api.shared_system_client import SharedSystemClient
 

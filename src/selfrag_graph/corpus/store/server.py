@@ -200,7 +200,7 @@ def _connect(url: str) -> tuple[ClientAPI, str]:
         raise StoreError(
             f"can't reach a Chroma server at {base} ({cause}): start one with chroma run"
         ) from None
-    with suppress(AttributeError):  # Chroma has no public way to set one
+    with suppress(AttributeError):  # private: Chroma has no setting for a timeout
         client._server._session.timeout = _TIMEOUT  # type: ignore[attr-defined]
     return client, "-".join(filter(None, ["selfrag", parts.fragment]))
 
