@@ -60,8 +60,12 @@ def existing(name: str | PathLike[str]) -> Path:
 
 def check_limit(name: Limit, amount: float, what: object) -> None:
     """Refuse `what` if the amount is past the limit, which `SELFRAG_MAX_{name}` adjusts."""
-    if amount > (most := _limit(name)):
-        excess = _LIMITS[name][1].format(f"{most:g}")
+    default, problem = _LIMITS[name]
+    setting = os.environ.get(f"SELFRAG_MAX_{name}")
+    if setting and not re.fullmatch(r"\d+(\.\d+)?", setting):
+        raise InputError(f"SELFRAG_MAX_{name} must be a number, not {setting!r}")
+    if amount > (most := float(setting or default)):
+        excess = problem.format(f"{most:g}")
         raise InputError(f"{what} {excess}: to read it all the same, raise SELFRAG_MAX_{name}")
 
 
@@ -144,13 +148,6 @@ def parse_json(text: str, where: str) -> Any:
         level = [v for item in level for v in (item.values() if isinstance(item, dict) else item)]
     check_limit("NESTING", depth, where)
     return value
-
-
-def _limit(name: Limit) -> float:
-    setting = os.environ.get(f"SELFRAG_MAX_{name}")
-    if setting and not re.fullmatch(r"\d+(\.\d+)?", setting):
-        raise InputError(f"SELFRAG_MAX_{name} must be a number, not {setting!r}")
-    return float(setting or _LIMITS[name][0])
 
 
 def _decode_code_page(data: bytes, path: Path, declared: str | None, fault: int) -> str:

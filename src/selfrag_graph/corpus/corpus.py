@@ -9,14 +9,11 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from langchain_core.callbacks import (
-    AsyncCallbackManagerForRetrieverRun,
-    CallbackManagerForRetrieverRun,
-)
 from langchain_core.documents import Document
 from langchain_core.embeddings import Embeddings
 from langchain_core.retrievers import BaseRetriever
 from langchain_core.runnables.config import run_in_executor
+from langchain_core.utils.iter import batch_iterate
 
 from selfrag_graph.base.files import existing, read_bytes
 from selfrag_graph.base.filters import Filter, compile_filter
@@ -28,7 +25,6 @@ from selfrag_graph.corpus.readers import check_kind, read_file
 from selfrag_graph.corpus.records import Version
 from selfrag_graph.corpus.store import open_store
 from selfrag_graph.corpus.store.base import Change
-from selfrag_graph.corpus.store.vectors import batches
 from selfrag_graph.corpus.sync import Plan
 from selfrag_graph.errors import InputError
 
@@ -126,11 +122,12 @@ class Corpus:
                 batch, size, written = [], 0, written + size
                 if progress:
                     progress(done, len(plan.changed))
-        for versions in batches(plan.relabelled, _BATCH):
+        for versions in batch_iterate(_BATCH, plan.relabelled):
             self._put(versions)
         # Last, so that a renamed file finds its vectors, and is never missing in between.
         self._store.commit(Change([], removed := plan.removed, {}, {}))
-        self._store.keep_receipts(plan.receipts)
+        if plan.receipts:
+            self._store.keep_receipts(plan.receipts)
         unchanged = plan.unchanged - plan.changed.keys()
         return Report(len(plan.changed), len(unchanged), len(removed), plan.skipped)
 
@@ -205,7 +202,7 @@ class Corpus:
         texts = dict(pair for version in versions for pair in version.embeddable())
         vectors = self._store.known(texts)
         # Embedding is slow, so it holds no lock: searches and other writers go on meanwhile.
-        for ids in batches([id for id in texts if id not in vectors], _BATCH):
+        for ids in batch_iterate(_BATCH, [id for id in texts if id not in vectors]):
             vectors.update(zip(ids, embedder.documents([texts[id] for id in ids]), strict=True))
         settings = embedder.settings([*vectors.values()][-1]) if vectors else {}
         self._store.commit(Change(versions, [], vectors, settings))
@@ -238,7 +235,7 @@ class _Retriever(BaseRetriever):
         self,
         query: str,
         *,
-        run_manager: CallbackManagerForRetrieverRun | None = None,
+        run_manager: Any = None,
         k: int | None = None,
         filter: Filter | None = None,
     ) -> list[Document]:
@@ -246,15 +243,9 @@ class _Retriever(BaseRetriever):
             query, k=self.k if k is None else k, filter=self._narrowed(filter)
         )
 
-    async def _aget_relevant_documents(
-        self,
-        query: str,
-        *,
-        run_manager: AsyncCallbackManagerForRetrieverRun | None = None,
-        k: int | None = None,
-        filter: Filter | None = None,
-    ) -> list[Document]:
-        return await run_in_executor(None, self._get_relevant_documents, query, k=k, filter=filter)
+    async def _aget_relevant_documents(self, query: str, **options: Any) -> list[Document]:
+        # LangChain's own version would drop `k` and `filter`.
+        return await run_in_executor(None, self._get_relevant_documents, query, **options)
 
     def _narrowed(self, filter: Filter | None) -> Filter | None:
         return {"$and": [self.filter or {}, filter or {}]} if self.filter or filter else None

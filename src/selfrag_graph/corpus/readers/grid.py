@@ -21,7 +21,7 @@ def as_markdown(cells: Iterable[Sequence[str]]) -> str:
         return "\n\n".join(map(_paragraph, rows))
     titles, header, body = rows[:at], rows[at], rows[at + 1 :]
     if titles and _names_groups(titles[-1]):
-        groups = accumulate(titles.pop(), _spanning)
+        groups = accumulate(titles.pop(), lambda before, name: name or before)
         header = [
             " ".join(dict.fromkeys(pair)).strip() for pair in zip(groups, header, strict=True)
         ]
@@ -59,10 +59,6 @@ def _header_in(rows: list[Row]) -> int | None:
 def _names_groups(row: Row) -> bool:
     """Names that each span some columns, as against a title or "Exported: May"."""
     return any(name and not before for before, name in pairwise(row))
-
-
-def _spanning(before: str, name: str) -> str:
-    return name or before
 
 
 def _filled(row: Row) -> int:

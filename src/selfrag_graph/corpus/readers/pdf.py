@@ -80,11 +80,8 @@ def _lines(page: Any, box: tuple[float, float, float, float]) -> Iterator[Line]:
             text = _clean(word[0])
             if cells and max(left - cells[-1].right, cells[-1].left - right) < _CELL_GAP * size:
                 last = cells.pop()
-                text, left, right = (
-                    f"{last.text} {text}",
-                    min(left, last.left),
-                    max(right, last.right),
-                )
+                text = f"{last.text} {text}"
+                left, right = min(left, last.left), max(right, last.right)
             cells.append(Cell(text, left, right))
         baseline, across = ctypes.c_double(), ctypes.c_double()
         raw.FPDFText_GetCharOrigin(page, longest, across, baseline)

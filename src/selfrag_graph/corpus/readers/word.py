@@ -12,17 +12,15 @@ from selfrag_graph.corpus.records import Content
 
 __all__ = ["read"]
 
-_STYLES = "\n".join(
-    [
-        "p[style-name='Title'] => h1:fresh",
-        "p[style-name^='toc '] => !",
-        "p[style-name^='List Bullet'] => ul > li:fresh",
-        "p[style-name^='List Number'] => ol > li:fresh",
-        "p[style-name='Code'] => pre:separator('\\n')",
-        "p[style-name='Source Code'] => pre:separator('\\n')",
-        "p[style-name='HTML Preformatted'] => pre:separator('\\n')",
-    ]
-)
+_STYLES = r"""
+p[style-name='Title'] => h1:fresh
+p[style-name^='toc '] => !
+p[style-name^='List Bullet'] => ul > li:fresh
+p[style-name^='List Number'] => ol > li:fresh
+p[style-name='Code'] => pre:separator('\n')
+p[style-name='Source Code'] => pre:separator('\n')
+p[style-name='HTML Preformatted'] => pre:separator('\n')
+"""
 
 
 def read(data: bytes, path: Path) -> Iterator[Content]:

@@ -29,7 +29,7 @@ _MIN_DEPTH = 20
 # Chroma's search costs about this many times more for a result than an exact one does for a chunk.
 _COST_OF_A_RESULT = 2
 _MAX_RESULTS = 5000
-_FREE = nullcontext()
+_FAILURES = (OSError, sqlite3.Error, ChromaError, httpx.HTTPError)
 
 
 class Change(NamedTuple):
@@ -72,27 +72,20 @@ class Store(ABC):
     ) -> list[str]:
         """The ids of the nearest vectors, looking at no chunk that isn't allowed."""
 
-    @contextmanager
-    def reading(self) -> Iterator[Catalog]:
-        """A view of the store as it is now, which later writes don't change."""
-        with self._viewing() as catalog:
-            yield catalog
+    def reading(self) -> AbstractContextManager[Catalog]:
+        """Open a snapshot of the store, which later writes don't change."""
+        return self._snapshot()
 
     def keep_receipts(self, receipts: Mapping[str, str]) -> None:
-        if receipts:
-            with (
-                self._reporting(),
-                self._lock.write_lock(),
-                self._transaction("IMMEDIATE") as catalog,
-            ):
-                catalog.keep_receipts(receipts)
+        with self._reporting(), self._lock.write_lock(), self._transaction("IMMEDIATE") as catalog:
+            catalog.keep_receipts(receipts)
 
     def search(self, query: str, vector: Vector, k: int, filter: Filter | None) -> list[Document]:
         """Dense and keyword rankings of the allowed chunks, fused by reciprocal rank."""
         depth = min(max(k, _MIN_DEPTH), 2**31)
         with self._reporting():
             self._refresh()
-        with self._viewing() as catalog:
+        with self._snapshot() as catalog:
             settings = catalog.settings()
             self.check_embedder(settings, {"dimensions": str(len(vector))})
             allowed = None
@@ -143,8 +136,10 @@ class Store(ABC):
             count *= 8
         return catalog.with_vectors(self._nearest_among(catalog, vector, depth, allowed), allowed)
 
-    def _open_catalog(self, path: Path | None, sole: AbstractContextManager[Any] = _FREE) -> None:
-        """Open it, or make it while holding `sole`. Without a path it is in memory."""
+    def _open_catalog(
+        self, path: Path | None, lock: AbstractContextManager[Any] | None = None
+    ) -> None:
+        """Open the catalog, or create it while holding `lock`. Without a path it is in memory."""
         self._uri = f"{path.as_uri()}?mode=rw" if path else f"file:/{uuid4().hex}?vfs=memdb"
         # A connection that stays open keeps a catalog in memory alive, and one on disk quick.
         held = sqlite3.connect(path or self._uri, 60, uri=not path, check_same_thread=False)
@@ -155,7 +150,7 @@ class Store(ABC):
 
         try:
             if not version():
-                with sole:
+                with lock or nullcontext():
                     if not version():
                         held.execute("PRAGMA journal_mode = WAL")
                         held.executescript(SCHEMA)
@@ -172,7 +167,7 @@ class Store(ABC):
             )
 
     @contextmanager
-    def _viewing(self) -> Iterator[Catalog]:
+    def _snapshot(self) -> Iterator[Catalog]:
         with self._reporting(), self._lock.read_lock(), self._transaction() as catalog:
             yield catalog
 
@@ -186,8 +181,11 @@ class Store(ABC):
     def _reporting(self) -> Iterator[None]:
         try:
             yield
-        except (OSError, sqlite3.Error, ChromaError, httpx.HTTPError) as error:
+        except Exception as error:
+            # Chroma reports a proxy's refusal, or a request that is too large, as a bare Exception.
+            if type(error) is not Exception and not isinstance(error, _FAILURES):
+                raise
             raise StoreError(f"the store {self.name} failed: {self._cause(error)}") from error
 
     def _cause(self, error: Exception) -> str:
-        return str(error)
+        return f"{error!s:.200}"

@@ -45,7 +45,7 @@ class LocalStore(Store):
                 # In this order, since another process may be making the store just now.
                 if (taken := self._taken()) and not (folder / CATALOG).exists():
                     raise self._in_the_way(taken)
-            self._open_catalog(folder and folder / CATALOG, self._writer or nullcontext())
+            self._open_catalog(folder and folder / CATALOG, self._writer)
 
     def known(self, vector_ids: Iterable[str]) -> dict[str, Vector]:
         with self.reading() as catalog:
@@ -69,7 +69,7 @@ class LocalStore(Store):
     def _refresh(self) -> None:
         if self._writer is None:
             return
-        with self._viewing() as catalog:
+        with self._snapshot() as catalog:
             settings = catalog.settings()
         revision = settings.get("revision")
         if revision == self._chroma.revision or revision != settings.get("indexed"):

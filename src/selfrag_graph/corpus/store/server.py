@@ -22,11 +22,12 @@ from chromadb.api import ClientAPI
 from chromadb.config import Settings
 from chromadb.errors import ChromaError, NotFoundError
 from fasteners import ReaderWriterLock
+from langchain_core.utils.iter import batch_iterate
 
 from selfrag_graph.corpus.records import Chunk, Entry, Version
 from selfrag_graph.corpus.store.base import Change, Store
 from selfrag_graph.corpus.store.catalog import FORMAT, Catalog, Mask, Vector
-from selfrag_graph.corpus.store.vectors import Vectors, batches
+from selfrag_graph.corpus.store.vectors import Vectors
 from selfrag_graph.errors import InputError, StoreError
 from selfrag_graph.models.providers import without_secrets
 
@@ -73,7 +74,7 @@ class ServerStore(Store):
     def reading(self) -> Iterator[Catalog]:
         with self._reporting():
             self._refresh()
-        with self._viewing() as catalog:
+        with self._snapshot() as catalog:
             yield catalog
 
     def known(self, vector_ids: Iterable[str]) -> dict[str, Vector]:
@@ -146,7 +147,7 @@ class ServerStore(Store):
         with self._transaction() as catalog:
             dropped = self._vectors.get(catalog.unused(self._released))
         self._vectors.remove(dropped)
-        for batch in batches(map(str, self._replaced), _PAGE):
+        for batch in batch_iterate(_PAGE, map(str, self._replaced)):
             self._log.update(batch, metadatas=[{"record": ""}] * len(batch))
         self._released, self._replaced = set(), set()
         return dropped
@@ -163,16 +164,6 @@ class ServerStore(Store):
     def _get(self, ids: list[str]) -> dict[str, str]:
         got = self._log.get(ids, include=["metadatas"])
         return {id: held["record"] for id, held in zip(got["ids"], got["metadatas"], strict=True)}
-
-    @contextmanager
-    def _reporting(self) -> Iterator[None]:
-        try:
-            with super()._reporting():
-                yield
-        except Exception as error:
-            if type(error) is not Exception:  # how Chroma reports a proxy's or a size's refusal
-                raise
-            raise StoreError(f"the store {self.name} failed: {error!s:.200}") from error
 
 
 def _connect(url: str) -> tuple[ClientAPI, str]:

@@ -1,19 +1,17 @@
 """The dense index: a Chroma collection, holding one vector per distinct chunk."""
 
-from collections.abc import Collection, Iterable, Iterator
-from itertools import islice
-from typing import Any, TypeVar
+from collections.abc import Collection, Iterable
+from typing import Any
 
 import numpy as np
 from chromadb.api import ClientAPI
 from chromadb.errors import InternalError
+from langchain_core.utils.iter import batch_iterate
 from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_random_exponential
 
 from selfrag_graph.corpus.store.catalog import Vector
 
-__all__ = ["Vectors", "batches"]
-
-T = TypeVar("T")
+__all__ = ["Vectors"]
 
 # Half the usual effort in building cuts its time by a third, and costs 0.002 of recall.
 _CONFIGURATION: Any = {"hnsw": {"space": "cosine", "ef_search": 200, "ef_construction": 50}}
@@ -39,24 +37,26 @@ class Vectors:
         return int(self._collection.count())
 
     def put(self, vectors: Iterable[tuple[str, Vector]]) -> None:
-        for batch in batches(vectors, _BATCH):
+        for batch in batch_iterate(_BATCH, vectors):
             self._collection.upsert([id for id, _ in batch], np.array([v for _, v in batch]))
 
     def remove(self, ids: Iterable[str]) -> None:
-        for batch in batches(ids, _BATCH):
+        for batch in batch_iterate(_BATCH, ids):
             self._collection.delete(batch)
 
     @_again_if_overtaken
     def get(self, ids: Collection[str]) -> dict[str, Vector]:
         """Those of the vectors that it has."""
         found: dict[str, Vector] = {}
-        for batch in batches(self.present(ids), _BATCH):
+        for batch in batch_iterate(_BATCH, self.present(ids)):
             got = self._collection.get(batch, include=["embeddings"])
             found.update(zip(got["ids"], np.array(got["embeddings"], np.float32), strict=True))
         return found
 
     def present(self, ids: Iterable[str]) -> list[str]:
-        found = (self._collection.get(batch, include=[])["ids"] for batch in batches(ids, _BATCH))
+        found = (
+            self._collection.get(batch, include=[])["ids"] for batch in batch_iterate(_BATCH, ids)
+        )
         return [id for batch in found for id in batch]
 
     def nearest(self, vector: Vector, count: int) -> list[str]:
@@ -71,15 +71,9 @@ class Vectors:
             return list(zip(got["distances"][0], got["ids"][0], strict=True))
 
         found: list[tuple[float, str]] = []
-        for batch in batches(ids, 10 * _BATCH):
+        for batch in batch_iterate(10 * _BATCH, ids):
             try:
                 found += query(batch)
             except InternalError:  # one of them is gone
                 found += query(present) if (present := self.present(batch)) else []
         return [id for _, id in sorted(found)[:count]]
-
-
-def batches(items: Iterable[T], size: int) -> Iterator[list[T]]:
-    pending = iter(items)
-    while batch := list(islice(pending, size)):
-        yield batch
