@@ -13,7 +13,7 @@ from reportlab.pdfgen.canvas import Canvas
 from selfrag_graph import Corpus, InputError, build_graph
 from selfrag_graph.corpus.chunking import chunk
 from selfrag_graph.corpus.readers import read_file
-from selfrag_graph.corpus.readers.layout import Cell, Line, as_text
+from selfrag_graph.corpus.readers.layout import Cell, PdfLine, as_text
 from selfrag_graph.text.tables import as_prose
 from tests.fakes import REFUNDS, WordEmbeddings
 from tests.samples import HANDBOOK, as_excel, as_pdf, as_word, in_each_format, write
@@ -343,7 +343,7 @@ def test_damage_anywhere_in_a_file_is_survived_or_named(name, where, noise):
 PLACES = st.sampled_from([0.0, 72.0, 84.0, 300.0, 800.0])
 CELLS = st.builds(Cell, st.sampled_from(["•", "1.", "Word", "re\xad", "end.", "7"]), PLACES, PLACES)
 LINES = st.builds(
-    Line,
+    PdfLine,
     st.lists(CELLS, min_size=1, max_size=3),
     PLACES,
     st.just(842),

@@ -25,11 +25,11 @@ def four_cores(monkeypatch):
 
 
 def meet(count):
-    """Whether that many threads can be in their lanes at once."""
+    """Whether that many threads can hold a model slot at once."""
     barrier = threading.Barrier(count, timeout=1)
 
     def run(_):
-        with concurrency.lane():
+        with concurrency.model_slot():
             barrier.wait()
 
     with ThreadPoolExecutor(count) as pool:
@@ -38,7 +38,7 @@ def meet(count):
 
 @pytest.mark.parametrize(("most", "count", "threads"), [(1, 1, 4), (2, 2, 2), (3, 2, 2), (9, 4, 1)])
 def test_the_cores_are_divided_and_then_given_back(four_cores, most, count, threads):
-    with concurrency.side_by_side(most) as given, ThreadPoolExecutor(1) as pool:
+    with concurrency.share_cores(most) as given, ThreadPoolExecutor(1) as pool:
         assert (given, pool.submit(torch.get_num_threads).result()) == (count, threads)
         assert (meet(count), meet(count + 1)) == (True, False)
     assert (torch.get_num_threads(), meet(2)) == (4, False)
@@ -46,7 +46,7 @@ def test_the_cores_are_divided_and_then_given_back(four_cores, most, count, thre
 
 def test_on_a_gpu_models_still_take_turns(four_cores, monkeypatch):
     monkeypatch.setattr(concurrency, "device", lambda: "cuda")
-    with concurrency.side_by_side(2) as given:
+    with concurrency.share_cores(2) as given:
         assert (given, torch.get_num_threads(), meet(2)) == (1, 4, False)
 
 
@@ -58,7 +58,7 @@ def test_one_threads_truncation_never_reaches_another(four_cores):
             whole = tokenizer("word " * 900, verbose=False).input_ids
             return max(len(window.ids) for window in windows), len(whole)
 
-    with concurrency.side_by_side(4), ThreadPoolExecutor(4) as pool:
+    with concurrency.share_cores(4), ThreadPoolExecutor(4) as pool:
         assert set(pool.map(lengths, range(400))) == {(512, 902)}
 
 

@@ -70,7 +70,7 @@ def check_limit(name: Limit, amount: float, what: object) -> None:
 
 
 def read_bytes(path: Path) -> bytes:
-    """A file's content. `-` is standard input."""
+    """Read a file within the size limit. `-` is standard input."""
     data = bytearray()
     try:
         with nullcontext(sys.stdin.buffer) if str(path) == "-" else path.open("rb") as file:
@@ -103,7 +103,7 @@ def read_text(path: Path) -> str:
 
 
 def lines_of(text: str) -> list[tuple[int, str]]:
-    """The lines that aren't blank, each with its number. One JSON array gives an item a line."""
+    """Number the lines that aren't blank. A JSON array of objects gives a line for each."""
     if re.match(r"\s*\[\s*\{", text):
         with suppress(ValueError, RecursionError):
             return list(enumerate(map(json.dumps, json.loads(text)), 1))
@@ -115,13 +115,13 @@ def read_lines(path: Path) -> list[tuple[int, str]]:
 
 
 def read_objects(path: Path) -> list[tuple[str, dict[str, Any]]]:
-    """The objects of a JSON Lines file, each with where it stands."""
+    """Read a JSON Lines file. Each object comes with its place, such as "a.jsonl, line 3"."""
     places = ((f"{path}, line {number}", line) for number, line in read_lines(path))
     return [(where, parse_object(line, where)) for where, line in places]
 
 
 def parse_object(text: str, where: str) -> dict[str, Any]:
-    """A JSON object, or an error that says `where` it should have been."""
+    """Parse a JSON object. `where` names the source in errors."""
     if not isinstance(value := parse_json(text, where), dict):
         raise InputError(f"{where} must be a JSON object, not {text.strip():.40}")
     return value

@@ -12,7 +12,7 @@ from selfrag_graph.cli.index import corpus_from
 from selfrag_graph.cli.progress import progress_bar
 from selfrag_graph.errors import InputError
 from selfrag_graph.graphs.compiled import about
-from selfrag_graph.models.concurrency import side_by_side
+from selfrag_graph.models.concurrency import share_cores
 
 __all__ = ["run"]
 
@@ -41,7 +41,7 @@ def run(args: Namespace) -> int:
     if lines and assembly.light:
         # Questions that share the cores each take longer, so with a time limit one runs at a time.
         timed = assembly.policy and assembly.policy.max_seconds
-        with side_by_side(min(args.jobs or (1 if timed else _LIGHT_JOBS), len(lines))) as jobs:
+        with share_cores(min(args.jobs or (1 if timed else _LIGHT_JOBS), len(lines))) as jobs:
             return run_batch(lines, answer, "Answering", args.jobs or jobs)
     if lines is not None:
         return run_batch(lines, answer, "Answering", args.jobs or about(graph).get("jobs", 1))

@@ -1,5 +1,7 @@
 """Documents, chunked and indexed for hybrid search."""
 
-from selfrag_graph.corpus.corpus import Corpus, Report
+from selfrag_graph.corpus.corpus import Corpus, IndexReport
 
-__all__ = ["Corpus", "Report"]
+__all__ = ["Corpus", "IndexReport", "Report"]
+
+Report = IndexReport  # programs import it by this name too

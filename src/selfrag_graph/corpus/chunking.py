@@ -33,7 +33,7 @@ _CODE_OR_HIDDEN = re.compile(
 
 
 def chunk(text: str, title: str | None = None, *, paged: bool = False) -> list[Chunk]:
-    """Chunks in order. None crosses a heading, and each knows the headings above it."""
+    """Cut a text into chunks. None crosses a heading, and each has the headings above it."""
     text, gaps = _without_hidden(text)
     page_ends = [end.start() for end in re.finditer("\f", text)]
     chunks = []
@@ -50,13 +50,13 @@ def chunk(text: str, title: str | None = None, *, paged: bool = False) -> list[C
 
 
 def title_in(text: str) -> str | None:
-    """The heading that a document opens with."""
+    """Return the heading that a document opens with, if any."""
     spans = split_sentences(_without_hidden(text)[0].lstrip()[:MAX_CHARS])
     return _heading(spans[0])[1] or None if spans and spans[0].kind == "heading" else None
 
 
 def _without_hidden(text: str) -> tuple[str, list[int]]:
-    """The text with front matter and comments blanked, and where they were: no chunk spans one."""
+    """Blank out front matter and comments. Also return their offsets, which no chunk may span."""
     gaps = []
 
     def blank(match: re.Match[str]) -> str:
@@ -69,7 +69,7 @@ def _without_hidden(text: str) -> tuple[str, list[int]]:
 
 
 def _heading(span: Span) -> tuple[int, str]:
-    """A heading's level and words."""
+    """Return a heading's level and words: `## Fees` gives `(2, "Fees")`."""
     if level := len(span.text) - len(span.text.lstrip("#")):
         return level, span.text[level:].rstrip("#").strip()
     words, _, underline = span.text.rpartition("\n")
@@ -77,7 +77,7 @@ def _heading(span: Span) -> tuple[int, str]:
 
 
 def _sections(text: str) -> Iterator[tuple[list[str], list[Span], int]]:
-    """Each section's headings, spans and end. A heading with no text joins the next section."""
+    """Yield each section's headings, spans and end. A heading with no text joins the next."""
     above: dict[int, str] = {}
     spans: list[Span] = []
     for span in split_sentences(text):
@@ -93,7 +93,7 @@ def _sections(text: str) -> Iterator[tuple[list[str], list[Span], int]]:
 
 
 def _headers(spans: list[Span]) -> dict[int, str]:
-    """For the offset of each table row, its table's header with the line under it."""
+    """Map the offset of each table row to its table's header and `---` line."""
     headers, header = {}, ""
     for span in spans:
         if span.kind == "row" and "\n" in span.text:
@@ -104,18 +104,18 @@ def _headers(spans: list[Span]) -> dict[int, str]:
 
 
 def _cuts(text: str, spans: list[Span], end: int) -> list[int]:
-    """Where a section is cut: into even parts, at a line's start if one is near."""
+    """Choose offsets that cut a section into even parts, at a line's start if one is near."""
     cuts, following = [spans[0].lead], 1
-    while end - cuts[-1] > (room := _room(text, cuts[-1], end)):
+    while end - cuts[-1] > (room := _max_chars(text, cuts[-1], end)):
         start = cuts[-1]
         even = start + (end - start) / math.ceil((end - start) / room)
         options = []
         while following < len(spans) and spans[following].lead <= start + room:
-            if not _introduces(spans[following - 1]):
+            if not _is_header(spans[following - 1]):
                 options.append((spans[following].lead, following))
             following += 1
         if options:
-            cut, index = min(options, key=lambda o: abs(o[0] - even) + _harm(text, o[0], room))
+            cut, index = min(options, key=lambda o: abs(o[0] - even) + _penalty(text, o[0], room))
             following = index + 1
         elif _stays_whole(spans[following - 1], start):
             if following == len(spans):
@@ -128,8 +128,8 @@ def _cuts(text: str, spans: list[Span], end: int) -> list[int]:
     return [*cuts, end]
 
 
-def _room(text: str, start: int, end: int) -> int:
-    """How many characters a chunk that begins here may have."""
+def _max_chars(text: str, start: int, end: int) -> int:
+    """Return how many characters a chunk that begins at `start` may have."""
     ahead = text[start : min(end, start + MAX_CHARS)]
     if len(_CJK.findall(ahead)) <= len(ahead) / 10:  # a name or two in other text
         return MAX_CHARS
@@ -137,8 +137,8 @@ def _room(text: str, start: int, end: int) -> int:
     return bisect(list(accumulate(weights)), MAX_CHARS)
 
 
-def _introduces(span: Span) -> bool:
-    """A heading or a table's header, which means nothing at the end of a chunk."""
+def _is_header(span: Span) -> bool:
+    """Tell whether this is a heading or a table's header, which must not end a chunk."""
     return span.kind == "heading" or (span.kind == "row" and "\n" in span.text)
 
 
@@ -146,7 +146,7 @@ def _stays_whole(span: Span, start: int) -> bool:
     return span.kind in ("code", "row") and start < span.end <= start + MAX_WHOLE_CHARS
 
 
-def _harm(text: str, cut: int, room: int) -> float:
-    """How much further from even a cut may be to fall between paragraphs, not here."""
+def _penalty(text: str, cut: int, room: int) -> float:
+    """Penalize a cut, in characters: none between paragraphs, and most inside a line."""
     before = text[max(cut - 2, 0) : cut]
     return 0 if before == "\n\n" else room / (4 if before.endswith("\n") else 3)

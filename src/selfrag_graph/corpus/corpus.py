@@ -1,4 +1,4 @@
-"""The user's view of a store: add, search, list and remove documents."""
+"""Add, search, list and remove documents."""
 
 import json
 import logging
@@ -19,28 +19,28 @@ from selfrag_graph.base.files import existing, read_bytes
 from selfrag_graph.base.filters import Filter, compile_filter
 from selfrag_graph.base.passage import Passage, plain_json, subject
 from selfrag_graph.corpus.chunking import chunk
-from selfrag_graph.corpus.embedders import Embedder, embedder_from, remembered
+from selfrag_graph.corpus.embedders import Embedder, embedder_from, embedder_of_store
 from selfrag_graph.corpus.folders import absolute
 from selfrag_graph.corpus.readers import check_kind, read_file
 from selfrag_graph.corpus.records import Version
 from selfrag_graph.corpus.store import open_store
 from selfrag_graph.corpus.store.base import Change
-from selfrag_graph.corpus.sync import Plan
+from selfrag_graph.corpus.sync import SyncPlan
 from selfrag_graph.errors import InputError
 
-__all__ = ["Corpus", "Report", "chunks_in"]
+__all__ = ["Corpus", "IndexReport", "chunks_in"]
 
 logger = logging.getLogger(__name__)
 
 Source = str | PathLike[str] | Document
 
-# Chunks in one call to the embedder. A write takes more of them as a long run goes on.
+# Chunks in one call to the embedder. A write starts at that size, and grows during a long run.
 _BATCH = 64
 _MAX_WRITE = 512
 
 
 @dataclass
-class Report:
+class IndexReport:
     """What `Corpus.add` did."""
 
     indexed: int = 0
@@ -83,7 +83,7 @@ class Corpus:
         *,
         metadata: Mapping[str, Any] | None = None,
         progress: Callable[[int, int], None] | None = None,
-    ) -> Report:
+    ) -> IndexReport:
         """Index files, folders or LangChain documents, replacing their earlier versions.
 
         What has gone from one of these files or folders since it was last added is removed.
@@ -93,7 +93,7 @@ class Corpus:
             metadata: Added to each document's own, and overriding it.
             progress: Called with the number of documents done and the total.
         """
-        plan, documents = Plan(self._store, plain_json(metadata or {})), []
+        plan, documents = SyncPlan(self._store, plain_json(metadata or {})), []
         for each in [source] if isinstance(source, str | PathLike | Document) else source:
             if isinstance(each, Document):
                 documents.append(each)
@@ -129,7 +129,7 @@ class Corpus:
         if plan.receipts:
             self._store.keep_receipts(plan.receipts)
         unchanged = plan.unchanged - plan.changed.keys()
-        return Report(len(plan.changed), len(unchanged), len(removed), plan.skipped)
+        return IndexReport(len(plan.changed), len(unchanged), len(removed), plan.skipped)
 
     def remove(self, *names: str | PathLike[str]) -> int:
         """Remove documents by id, or by the path of their file or folder. Returns how many."""
@@ -150,7 +150,7 @@ class Corpus:
         return len(keys)
 
     def documents(self, *, filter: Filter | None = None) -> list[dict[str, Any]]:
-        """What the store holds: each document's `id`, `source`, `chunks` and `metadata`."""
+        """List each document's `id`, `source`, `chunks` and `metadata`."""
         allowed = compile_filter({} if filter is None else filter)
         with self._store.reading() as catalog:
             return [
@@ -160,7 +160,7 @@ class Corpus:
             ]
 
     def search(self, query: str, *, k: int = 5, filter: Filter | None = None) -> list[Document]:
-        """The best chunks. Each has its document's id and metadata."""
+        """Return the `k` best chunks. Each has its document's id and metadata."""
         if not query.strip():
             raise InputError("the query is empty: give some words to search for")
         if not isinstance(k, int) or k < 1:
@@ -172,12 +172,12 @@ class Corpus:
         return hits
 
     def as_retriever(self, *, k: int = 5, filter: Filter | None = None) -> BaseRetriever:
-        """A LangChain retriever. A call may pass its own `k`, and a `filter` that narrows this."""
+        """Make a LangChain retriever. A call may pass its own `k`, and a narrower `filter`."""
         return _Retriever(corpus=self, k=k, filter=filter, name="corpus")
 
     @staticmethod
     def read(path: str | PathLike[str]) -> list[Document]:
-        """A file's documents as `add` reads them. A citation's offsets are into this text."""
+        """Read a file's documents as `add` does. A citation's offsets are into this text."""
         check_kind(file := existing(path))
         records = read_file(read_bytes(file), file, file.name, absolute(file))
         return [Document(record.text, id=record.id, metadata=record.metadata) for record in records]
@@ -189,7 +189,7 @@ class Corpus:
             settings = catalog.settings()
         if "embedder" not in settings:  # another process may yet choose one
             return self._default
-        own = Embedder(remembered(settings, self._base_url, self._store.name))
+        own = Embedder(embedder_of_store(settings, self._base_url, self._store.name))
         self._chosen = self._default if own.name == self._default.name else own
         return self._chosen
 
@@ -200,7 +200,7 @@ class Corpus:
     def _put(self, versions: list[Version]) -> None:
         embedder = self._embedder()
         texts = dict(pair for version in versions for pair in version.embeddable())
-        vectors = self._store.known(texts)
+        vectors = self._store.stored_vectors(texts)
         # Embedding is slow, so it holds no lock: searches and other writers go on meanwhile.
         for ids in batch_iterate(_BATCH, [id for id in texts if id not in vectors]):
             vectors.update(zip(ids, embedder.documents([texts[id] for id in ids]), strict=True))
@@ -219,7 +219,7 @@ class _Retriever(BaseRetriever):
     filter: Filter | None
 
     def current(self, passages: Iterable[Passage], filter: Filter | None = None) -> list[Passage]:
-        """Those of its passages that a search could still return just as they are."""
+        """Keep the passages that the store still holds unchanged, and that the filter allows."""
         allowed = compile_filter(self._narrowed(filter) or {})
         with self.corpus._store.reading() as catalog:
 

@@ -1,4 +1,4 @@
-"""Embedders, and the names by which a store remembers them."""
+"""Build embedders from specs, and name them for a store's settings."""
 
 import logging
 import os
@@ -14,13 +14,13 @@ from selfrag_graph.models.onnx import DEFAULT_EMBEDDER, OnnxEmbeddings
 from selfrag_graph.models.providers import endpoint, without_secrets
 from selfrag_graph.text.language import is_english
 
-__all__ = ["Embedder", "embedder_from", "remembered"]
+__all__ = ["Embedder", "embedder_from", "embedder_of_store"]
 
 logger = logging.getLogger(__name__)
 
 
 class Embedder:
-    """LangChain embeddings, with their failures named and their vectors checked."""
+    """Wraps LangChain embeddings, so that a failure or a bad vector raises `ModelError`."""
 
     def __init__(self, embeddings: Embeddings) -> None:
         self._embeddings = embeddings
@@ -28,7 +28,7 @@ class Embedder:
         self._expects_english = self.name == f"local:{DEFAULT_EMBEDDER}"
 
     def settings(self, vector: Vector) -> dict[str, str]:
-        """What a store remembers of it."""
+        """Return what a store saves about its embedder: name, base URL and dimensions."""
         server = getattr(self._embeddings, "openai_api_base", None)
         server = without_secrets(server) if server else ""
         return {"embedder": self.name, "base_url": server, "dimensions": str(len(vector))}
@@ -78,8 +78,8 @@ def embedder_from(spec: str, base_url: str | None = None) -> Embeddings:
     )
 
 
-def remembered(settings: Mapping[str, str], base_url: str | None, store: str) -> Embeddings:
-    """The embedder that a store was built with, or else the default."""
+def embedder_of_store(settings: Mapping[str, str], base_url: str | None, store: str) -> Embeddings:
+    """Build the embedder that a store's settings name, or else the default."""
     name = settings.get("embedder", "local")
     if name.partition(":")[0] not in ("local", "multilingual", "openai"):
         raise InputError(
@@ -91,7 +91,7 @@ def remembered(settings: Mapping[str, str], base_url: str | None, store: str) ->
 
 
 def _name_of(embeddings: Embeddings) -> str:
-    """The spec that builds this embedder, or else its class and model."""
+    """Name an embedder by its spec, such as `openai:NAME`, or else by its class and model."""
     if isinstance(embeddings, BertEmbeddings):
         return "multilingual"
     kind = type(embeddings).__name__

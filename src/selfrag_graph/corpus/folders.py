@@ -1,4 +1,4 @@
-"""The files of a folder that are worth reading."""
+"""List the files of a folder that should be indexed."""
 
 import os
 from collections.abc import Iterator
@@ -9,11 +9,11 @@ from selfrag_graph.corpus.store.local import CATALOG, OWN_FILES
 __all__ = ["absolute", "files_under", "is_hidden"]
 
 # What Windows and a Mac's zip program leave behind. Office's lock files begin with ~$.
-_LITTER = ("Thumbs.db", "desktop.ini", "__MACOSX")
+_SYSTEM_FILES = ("Thumbs.db", "desktop.ini", "__MACOSX")
 
 
 def files_under(folder: Path, faults: dict[Path, str]) -> Iterator[Path]:
-    """The files in order, but for hidden ones and a store's. `faults` gets what can't be listed."""
+    """Yield all files but hidden ones and a store's own. Unreadable paths go into `faults`."""
     top, pending = folder.resolve(), [folder]
     while pending:
         try:
@@ -46,10 +46,10 @@ def files_under(folder: Path, faults: dict[Path, str]) -> Iterator[Path]:
 
 
 def is_hidden(relative: Path) -> bool:
-    return any(name.startswith((".", "~$")) or name in _LITTER for name in relative.parts)
+    return any(name.startswith((".", "~$")) or name in _SYSTEM_FILES for name in relative.parts)
 
 
 def absolute(path: Path) -> str:
-    """How a store knows a path. A link to a file is known by its own name, as in a folder."""
+    """Resolve a path as the store records it. A link to a file keeps its own name."""
     own_name = path.is_symlink() and not path.is_dir()
     return (path.parent.resolve() / path.name if own_name else path.resolve()).as_posix()

@@ -1,4 +1,4 @@
-"""A document, on its way from a file to the store."""
+"""The forms of a document: a reader's `Content`, then a `Record`, then a stored `Version`."""
 
 import json
 from dataclasses import dataclass
@@ -20,14 +20,14 @@ class Content(NamedTuple):
 
 
 class Entry(NamedTuple):
-    """What a store knows of a document without reading it."""
+    """A document's row in the catalog, without its text or metadata."""
 
     key: str
-    """What a later version replaces. Two folders may each have a file with the same id."""
+    """Unique in a store, unlike `id`: two folders may each have a file with the same id."""
     id: str
     source: str | None
     fingerprint: str
-    """Of everything but its source, so that a document is still known after a move."""
+    """A digest of the id, text and metadata. It leaves out `source`, which a move changes."""
     file: str | None
     """The absolute path that it was read from."""
     root: str | None
@@ -36,7 +36,7 @@ class Entry(NamedTuple):
 
 @dataclass(frozen=True)
 class Record:
-    """A document as read."""
+    """A document that has been read, and not yet chunked."""
 
     key: str
     id: str
@@ -59,11 +59,11 @@ class Chunk(NamedTuple):
     start: int
     section: str | None = None
     header: str = ""
-    """The header of the table that it begins in the middle of."""
+    """The table's header, if the chunk begins in the middle of a table."""
     page: int | None = None
 
-    def under(self, title: str | None) -> str:
-        """The text with its title and headings, as it is embedded and ranked."""
+    def with_headings(self, title: str | None) -> str:
+        """Put the title and headings before the text. This is what is embedded and ranked."""
         return "\n".join(filter(None, [title, self.section, self.header + self.text]))
 
 
@@ -75,10 +75,12 @@ class Version(NamedTuple):
     chunks: list[Chunk]
 
     def embeddable(self) -> list[tuple[str, str]]:
-        """For each chunk, its vector's id and what to embed.
+        """Return each chunk's vector id and the text to embed.
 
-        The id is by content, and a file's name is left out, so that neither unchanged text nor a
+        The id is a digest of that text, without the file's name, so neither unchanged text nor a
         renamed file is embedded again.
         """
         title = None if (given := self.metadata.get("title")) is None else str(given)
-        return [(digest(text), text) for text in (chunk.under(title) for chunk in self.chunks)]
+        return [
+            (digest(text), text) for text in (chunk.with_headings(title) for chunk in self.chunks)
+        ]

@@ -1,4 +1,4 @@
-"""What must change in a store for it to match some files, folders and documents."""
+"""Work out what must change in a store for it to match some files, folders and documents."""
 
 import json
 import logging
@@ -22,16 +22,16 @@ from selfrag_graph.corpus.records import Chunk, Entry, Record, Version
 from selfrag_graph.corpus.store import Store
 from selfrag_graph.errors import InputError
 
-__all__ = ["Plan"]
+__all__ = ["SyncPlan"]
 
 logger = logging.getLogger(__name__)
 
-# Raise this when a reader changes, so that files are read again.
-_READING = 2
+# Increase this when a reader changes, so that files are read again.
+_READER_VERSION = 2
 
 
 @dataclass
-class Plan:
+class SyncPlan:
     """Reads everything before anything is written, so that bad input changes nothing."""
 
     store: Store
@@ -41,19 +41,19 @@ class Plan:
     unchanged: set[str] = field(default_factory=set)
     skipped: list[str] = field(default_factory=list)
     receipts: dict[str, str] = field(default_factory=dict)
-    """For each file read, a digest of its bytes and its documents. It spares the next reading."""
+    """A digest of each file's bytes and documents. While it matches, the file isn't parsed."""
     relabelled: list[Version] = field(default_factory=list)
     """Documents whose files can't be read just now, with the new metadata."""
     _gone: set[str] = field(default_factory=set)
-    _arrived: list[Record] = field(default_factory=list)
-    """From the files that no finished sync has read, which may have come from elsewhere."""
+    _new_records: list[Record] = field(default_factory=list)
+    """The documents of files that are new to the store, and so may have been moved here."""
 
     @property
     def removed(self) -> list[str]:
         return sorted(self._gone - self.unchanged - self.changed.keys())
 
     def fields_lost(self) -> list[str]:
-        """The metadata that stored files have, and that their new versions lack."""
+        """List the metadata fields that stored files have and their new versions lack."""
         with self.store.reading() as catalog:
             old = (catalog.version(e) for e in catalog.entries("key", self.changed) if e.file)
             lost = [v.metadata.keys() - self.changed[v.entry.key].metadata.keys() for v in old]
@@ -69,8 +69,8 @@ class Plan:
             self._compare(records.values(), catalog.entries("key", records))
 
     def add_path(self, path: Path) -> None:
-        """A file, or a folder's files. What the store has from there, and isn't there, goes."""
-        # With its links kept, a path is still known when one of them points elsewhere.
+        """Plan to index a file or folder, and to remove the documents that have left it."""
+        # Links stay unresolved, so `docs/current` is the same root after it is pointed elsewhere.
         self._sync(path, absolute(path) if ".." in path.parts else path.absolute().as_posix())
 
     def _sync(self, path: Path, root: str) -> None:
@@ -89,7 +89,7 @@ class Plan:
         by_file = defaultdict(list)
         for entry in stored:
             by_file[entry.file].append(entry)
-        found, self._arrived = False, []
+        found, self._new_records = False, []
         for file in files:
             id = file.name if file == path else file.relative_to(path).as_posix()
             at = place(file).as_posix()
@@ -120,7 +120,7 @@ class Plan:
         self._follow_move(path)
 
     def _added_below(self, folder: Path) -> dict[Path, str]:
-        """The outermost paths in a folder that were added on their own, and are still there."""
+        """Find the outermost paths in a folder that were added on their own and still exist."""
         below = {
             real: root
             for root, real in self._roots.items()
@@ -131,10 +131,10 @@ class Plan:
     def _sync_inner(self, path: Path, root: str) -> bool:
         """Sync a path that was added on its own, under its own ids. Returns whether it has files.
 
-        A store can't tell the metadata that it was added with from its files' own. So if this
-        call would change any, the path only loses what is gone.
+        Say `docs/hr` was added with `team="hr"`, and now `docs` is added with no metadata. An
+        update would lose the team, so `docs/hr` only drops its deleted files, and is reported.
         """
-        plan = Plan(self.store, self.metadata)
+        plan = SyncPlan(self.store, self.metadata)
         plan._roots = self._roots
         try:
             plan._sync(path, root)
@@ -143,12 +143,11 @@ class Plan:
             return False
         self._gone.update(plan.removed)
         self.skipped += plan.skipped
-        new = {record.id: _labels(record.metadata) for record in plan.changed.values()}
+        new = {record.id: _given_metadata(record.metadata) for record in plan.changed.values()}
         with self.store.reading() as catalog:
             stored = catalog.entries("root", [root])
-            same = [
-                new[e.id] == _labels(catalog.version(e).metadata) for e in stored if e.id in new
-            ]
+            old = [catalog.version(entry) for entry in stored if entry.id in new]
+        same = [new[version.entry.id] == _given_metadata(version.metadata) for version in old]
         if all(same) and (same or plan.unchanged) and not plan.relabelled:
             self.changed |= plan.changed
             self.unchanged |= plan.unchanged
@@ -177,7 +176,8 @@ class Plan:
         if file != file.encode(errors="replace").decode():
             raise InputError(f"the name of {str(path)!a} is not Unicode text: rename it")
         data = read_bytes(path)
-        reading = json.dumps([_READING, blake2b(data).hexdigest(), str(path), id, self.metadata])
+        content = blake2b(data).hexdigest()
+        reading = json.dumps([_READER_VERSION, content, str(path), id, self.metadata])
 
         def receipt_for(entries: list[Entry]) -> str:
             # With the documents in it, a receipt is void once any of them is changed by any means.
@@ -192,7 +192,7 @@ class Plan:
         ]
         self._compare(records, stored)
         if receipt is None:
-            self._arrived += records
+            self._new_records += records
         entries = [record.entry for record in records]
         self.receipts[file] = receipt_for(entries)
         return entries
@@ -206,14 +206,15 @@ class Plan:
                 self.changed[record.key] = record
 
     def _follow_move(self, path: Path) -> None:
-        """New files replace those of a path that has vanished, if they have most of its texts.
+        """Treat a vanished path as moved here if the new files have over half of its texts.
 
-        The path may be only out of reach, so what has no counterpart among them stays.
+        After `mv a b`, adding `b` removes the documents of `a`. Those with no match in `b` stay,
+        since `a` may only be unmounted.
         """
-        if not (self._arrived and self._vanished):
+        if not (self._new_records and self._vanished):
             return
-        texts = {_wording(chunk(record.text)) for record in self._arrived} - {None}
-        names = {(record.id, Path(str(record.file)).name) for record in self._arrived}
+        texts = {_text_hash(chunk(record.text)) for record in self._new_records} - {None}
+        names = {(record.id, Path(str(record.file)).name) for record in self._new_records}
         for root, old in self._vanished.items():
             moved = {entry for entry, text in old.items() if text in texts}
             if len(moved) > len(old) / 2:
@@ -228,25 +229,26 @@ class Plan:
 
     @cached_property
     def _roots(self) -> dict[str, Path | None]:
-        """Each path that was added, and where it leads now, if anywhere."""
+        """Map each path that was added to its real path now, or to None if it is gone."""
         with self.store.reading() as catalog:
             roots = catalog.roots()
         return {r: Path(absolute(Path(r))) if os.path.exists(r) else None for r in roots}  # noqa: PTH110
 
     @cached_property
     def _vanished(self) -> dict[str, dict[Entry, str | None]]:
-        """The documents of each path that is no longer there, with their wording."""
+        """Map each added path that is gone to its documents and the digests of their texts."""
         with self.store.reading() as catalog:
             return {
                 root: {
-                    e: _wording(catalog.version(e).chunks) for e in catalog.entries("root", [root])
+                    e: _text_hash(catalog.version(e).chunks)
+                    for e in catalog.entries("root", [root])
                 }
                 for root, real in self._roots.items()
                 if not real
             }
 
     def _record_of(self, document: Document) -> Record:
-        """One without an id is known by its content."""
+        """Convert a LangChain document. One without an id gets a digest of its content."""
         own, text = plain_json(document.metadata), document.page_content
         id = document.id or own.get("id")
         id = digest(f"{sorted(own.items())}{text}") if id is None else str(id)
@@ -261,11 +263,11 @@ def _within(path: Path, places: Collection[Path]) -> bool:
     return bool(places) and any(each in places for each in [path, *path.parents])
 
 
-def _labels(metadata: dict[str, Any]) -> dict[str, Any]:
-    """The metadata without what a reader derives from a file's path and text."""
+def _given_metadata(metadata: dict[str, Any]) -> dict[str, Any]:
+    """Blank the fields that a reader derives from a file's path and text."""
     return metadata | {"source": None, "title": None}
 
 
-def _wording(chunks: list[Chunk]) -> str | None:
-    """A digest of a document's text alone, wherever it was cut."""
+def _text_hash(chunks: list[Chunk]) -> str | None:
+    """Digest a document's text, ignoring spaces and where its chunks were cut."""
     return digest("".join("".join(each.text.split()) for each in chunks)) if chunks else None

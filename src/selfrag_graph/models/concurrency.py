@@ -1,4 +1,4 @@
-"""How many local models run at once: one, unless a batch divides the cores between questions."""
+"""Limit how many local models run at once: one, unless a batch shares out the cores."""
 
 import threading
 from collections.abc import Iterator
@@ -8,41 +8,41 @@ from typing import Any
 
 from selfrag_graph.models.pretrained import TURN, device
 
-__all__ = ["SharedTokenizer", "lane", "side_by_side"]
+__all__ = ["SharedTokenizer", "model_slot", "share_cores"]
 
-_lanes: AbstractContextManager[Any] = TURN
+_slots: AbstractContextManager[Any] = TURN
 
 
-def lane() -> AbstractContextManager[Any]:
-    """What a thread holds while it runs a model."""
-    return _lanes
+def model_slot() -> AbstractContextManager[Any]:
+    """Return the lock or semaphore that a thread must hold while it runs a model."""
+    return _slots
 
 
 @contextmanager
-def side_by_side(most: int) -> Iterator[int]:
-    """Let several models run at once, each on an equal share of the cores. Gives how many may.
+def share_cores(most: int) -> Iterator[int]:
+    """Let up to `most` models run at once, and yield how many: on 4 cores, 3 gives 2.
 
     A short text can't keep every core busy, nor can the Python between two models. This changes
     torch's threads for the whole process, so it is for a command and not for a library's caller.
     """
     import torch
 
-    global _lanes
-    threads, before = torch.get_num_threads(), _lanes
+    global _slots
+    threads, before = torch.get_num_threads(), _slots
     even = [count for count in range(1, min(most, threads) + 1) if threads % count == 0]
     count = even[-1] if device() == "cpu" else 1
     if count > 1:
-        _lanes = threading.Semaphore(count)
+        _slots = threading.Semaphore(count)
         torch.set_num_threads(threads // count)
     try:
         yield count
     finally:
-        _lanes = before
+        _slots = before
         torch.set_num_threads(threads)
 
 
 class SharedTokenizer:
-    """A call sets a tokenizer's truncation and then uses it, so calls must take turns."""
+    """Locks each call of a tokenizer, since a call sets its truncation and then uses it."""
 
     def __init__(self, tokenizer: Any) -> None:
         self._tokenizer = tokenizer

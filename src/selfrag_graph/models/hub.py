@@ -1,4 +1,4 @@
-"""Models from the Hugging Face hub or from a folder."""
+"""Load models from the Hugging Face hub or from a folder."""
 
 from collections.abc import Callable
 from typing import TypeVar

@@ -1,4 +1,4 @@
-"""What every backend on transformers shares: the device, a quiet load, and taking turns."""
+"""Load transformers models quietly, and prepare them for inference on the best device."""
 
 import os
 import threading
@@ -10,7 +10,7 @@ from typing import Any
 __all__ = ["TURN", "device", "for_inference", "load_tokenizer", "quiet"]
 
 TURN = threading.RLock()
-"""Held to load or tokenize, which aren't safe for threads, and by a model that uses every core."""
+"""The lock for loading and tokenizing, which aren't thread-safe, and for a model on all cores."""
 
 _FEWEST_TOKENS = 10
 
@@ -25,7 +25,7 @@ def device() -> str:
 
 
 def load_tokenizer(name: str, local_files_only: bool) -> Any:
-    """Without the files, as after a broken download, transformers makes one that knows no word."""
+    """Load a tokenizer, and refuse the empty one that transformers makes if its files are gone."""
     from transformers import AutoTokenizer
 
     tokenizer = AutoTokenizer.from_pretrained(name, local_files_only=local_files_only)
@@ -35,7 +35,7 @@ def load_tokenizer(name: str, local_files_only: bool) -> Any:
 
 
 def for_inference(model: Any) -> Any:
-    """The model on the device, with the faster kernels. It can no longer be trained."""
+    """Move the model to the device and use its faster kernels. It can no longer be trained."""
     import torch
 
     if device() == "cpu" and _prefers_onednn():
@@ -48,7 +48,7 @@ def for_inference(model: Any) -> Any:
 
 @cache
 def _prefers_onednn() -> bool:
-    """On AMD's processors, torch's default of MKL multiplies matrices at half oneDNN's speed."""
+    """Tell whether this is an AMD processor, where oneDNN is faster than torch's default, MKL."""
     import torch
 
     try:  # not every build or version of torch has these
@@ -72,7 +72,7 @@ def _onednn_linear(input: Any, weight: Any, bias: Any) -> Any:
 
 @contextmanager
 def quiet() -> Iterator[None]:
-    """Without transformers' bars and reports on loading weights. Downloads keep their bars."""
+    """Hide transformers' progress bars and logs on loading weights. Downloads keep their bars."""
     from transformers.utils import logging
 
     verbosity = logging.get_verbosity()

@@ -1,4 +1,4 @@
-"""Where an API provider is, and the key that it needs."""
+"""Find an API provider's base URL and key."""
 
 import os
 from typing import Literal
@@ -14,7 +14,7 @@ Provider = Literal["openai", "anthropic"]
 
 
 def endpoint(provider: Provider, base_url: str | None) -> tuple[str | None, SecretStr]:
-    """The base URL, if any, and the key. A server of the user's own may need no key."""
+    """Return the base URL, if any, and the key. With a base URL, the key is optional."""
     prefix = provider.upper()
     url = base_url or os.environ.get(f"{prefix}_BASE_URL") or os.environ.get(f"{prefix}_API_BASE")
     key = os.environ.get(f"{prefix}_API_KEY")
@@ -36,6 +36,6 @@ def check_url(url: str) -> str:
 
 
 def without_secrets(url: str) -> str:
-    """A URL fit for a message."""
+    """Remove the login and the query: `http://me:pw@host/v1?key=k` gives `http://host/v1`."""
     parts = urlsplit(url)
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"

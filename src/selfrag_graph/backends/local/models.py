@@ -9,7 +9,7 @@ from importlib.resources import files
 from typing import Any
 
 from selfrag_graph.errors import TooLongError
-from selfrag_graph.models.concurrency import SharedTokenizer, lane
+from selfrag_graph.models.concurrency import SharedTokenizer, model_slot
 from selfrag_graph.models.hub import fetch
 from selfrag_graph.models.pretrained import TURN, device, for_inference, load_tokenizer, quiet
 
@@ -27,7 +27,7 @@ def using(name: str, head: str) -> Iterator[tuple[Any, Any]]:
         import torch
 
         loaded = _load(name, head)
-    with lane(), torch.inference_mode():
+    with model_slot(), torch.inference_mode():
         yield loaded
 
 

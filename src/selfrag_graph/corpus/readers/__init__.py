@@ -33,7 +33,7 @@ def check_kind(path: Path) -> None:
 
 
 def read_file(data: bytes, path: Path, id: str, file: str) -> list[Record]:
-    """A file's documents. `id` names the file, and `file` is its absolute path."""
+    """Parse a file into documents. `id` names the file, and `file` is its absolute path."""
     kind = _BY_SUFFIX[path.suffix.lower()]
     reader = import_module(f"{__name__}.{kind}")
 

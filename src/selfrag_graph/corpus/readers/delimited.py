@@ -1,4 +1,4 @@
-"""CSV, with whichever separator it has."""
+"""Read CSV, with whichever separator it has."""
 
 import csv
 import io
@@ -49,7 +49,7 @@ def read(data: bytes, path: Path) -> Iterator[Content]:
 
 
 def _separator_of(text: str) -> str:
-    """The one that cuts most rows into the same number of cells.
+    """Choose the separator that cuts most rows into the same number of cells.
 
     Python's own `Sniffer` is misled by title rows and by decimal commas.
     """

@@ -1,4 +1,4 @@
-"""Excel workbooks: each visible sheet is a table under its name."""
+"""Read Excel workbooks: each visible sheet becomes a table under its name."""
 
 import io
 import logging
@@ -67,7 +67,7 @@ def _fill_down(rows: list[list[str]], merged: str) -> None:
 
 
 def _shown(cell: Any) -> str:
-    """A value with what its format adds to its meaning: a percent sign, a unit, zeros."""
+    """Write a value as its format means it: 0.07 as `7%`, or 1067 as the postcode `01067`."""
     value = cell.value
     if isinstance(value, datetime):
         return (

@@ -1,4 +1,4 @@
-"""Cells as a Markdown table, whatever format they came from."""
+"""Write cells as a Markdown table, whatever format they came from."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -14,33 +14,33 @@ _MAX_TITLE_ROWS = 20
 
 
 def as_markdown(cells: Iterable[Sequence[str]]) -> str:
-    """The table without its empty rows and columns, and with any titles above it as paragraphs."""
+    """Write a table without empty rows and columns. Rows above its header become paragraphs."""
     rows = [row for given in cells if any(row := [" ".join(cell.split()) for cell in given])]
     at = _header_in(rows := _trimmed(rows))
     if at is None or at == len(rows) - 1:
         return "\n\n".join(map(_paragraph, rows))
     titles, header, body = rows[:at], rows[at], rows[at + 1 :]
     if titles and _names_groups(titles[-1]):
-        groups = accumulate(titles.pop(), lambda before, name: name or before)
+        groups = accumulate(titles.pop(), _spanning)
         header = [
             " ".join(dict.fromkeys(pair)).strip() for pair in zip(groups, header, strict=True)
         ]
     header, *body = _trimmed([header, *body])
     if any(sum(map(len, row)) > _MAX_ROW_CHARS for row in body):  # prose, which has sentences
-        blocks = [_spelled_out(header, row) for row in body]
+        blocks = [_as_fields(header, row) for row in body]
     else:
         blocks = ["\n".join(map(_line, [header, ["---"] * len(header), *body]))]
     return "\n\n".join([*map(_paragraph, titles), *blocks])
 
 
 def _trimmed(rows: list[Row]) -> list[Row]:
-    """The rows at one length, without the columns that are empty in all of them."""
+    """Pad the rows to one length, and drop the columns that are empty in all of them."""
     columns = [column for column in zip_longest(*rows, fillvalue="") if any(column)]
     return [list(row) for row in zip(*columns, strict=True)]
 
 
 def _header_in(rows: list[Row]) -> int | None:
-    """The first row that names most of the columns."""
+    """Find the first row that names most of the columns."""
     top = rows[:_MAX_TITLE_ROWS]
     # The usual width, since a row may have stray cells at its end.
     width = median_high([n for n in map(_filled, top) if n > 1] or [0])
@@ -49,23 +49,27 @@ def _header_in(rows: list[Row]) -> int | None:
         whole = all(row[1:])
         gaps, rest = [n for n, cell in enumerate(row) if n and not cell], rows[at + 2 :]
         needed = any(later[n] for later in rest for n in gaps)
-        outdone = needed and all(below[1:]) and not any(map(_is_figure, below))
+        better_below = needed and all(below[1:]) and not any(map(_is_number, below))
         detail = row[0].endswith(":") and not any(cell.endswith(":") for cell in row[1:])
-        if width > 1 and (whole or _filled(row) > width / 2) and not (outdone or detail):
+        if width > 1 and (whole or _filled(row) > width / 2) and not (better_below or detail):
             return at
     return None
 
 
 def _names_groups(row: Row) -> bool:
-    """Names that each span some columns, as against a title or "Exported: May"."""
+    """Tell a row of column groups, such as `,2024,,2025,`, from a title or `Exported:,May`."""
     return any(name and not before for before, name in pairwise(row))
+
+
+def _spanning(before: str, name: str) -> str:
+    return name or before
 
 
 def _filled(row: Row) -> int:
     return sum(map(bool, row))
 
 
-def _is_figure(cell: str) -> bool:
+def _is_number(cell: str) -> bool:
     return bool(re.fullmatch(r"\W*\d[\d\W]*", cell))
 
 
@@ -73,7 +77,7 @@ def _paragraph(row: Row) -> str:
     return " ".join(filter(None, row)).lstrip("# ")
 
 
-def _spelled_out(header: Row, row: Row) -> str:
+def _as_fields(header: Row, row: Row) -> str:
     pairs = zip(header, row, strict=True)
     return "\n".join(f"- {name}: {cell}" if name else f"- {cell}" for name, cell in pairs if cell)
 

@@ -1,4 +1,4 @@
-"""Web pages, without their scripts and furniture."""
+"""Read web pages, without their scripts, navigation and other boilerplate."""
 
 import logging
 import re
@@ -45,8 +45,8 @@ def content_of(html: str, path: Path) -> Content:
     while level := [inner for tag in level for inner in tag.children if isinstance(inner, Tag)]:
         check_limit("NESTING", depth := depth + 1, path)
     title = " ".join(page.title.get_text().split()) if page.title else ""
-    _drop_furniture(page)
-    _part_figures(page)
+    _drop_boilerplate(page)
+    _mark_formatting(page)
     converter = _Converter(
         heading_style="atx",
         bullets="-",
@@ -61,7 +61,7 @@ def content_of(html: str, path: Path) -> Content:
     return Content(text, {"title": title} if title and not title_in(text) else {})
 
 
-def _drop_furniture(page: BeautifulSoup) -> None:
+def _drop_boilerplate(page: BeautifulSoup) -> None:
     for tag in page.select(_NEVER_CONTENT):
         tag.extract()
     for tag in page.select("[style]"):
@@ -81,8 +81,8 @@ def _drop_furniture(page: BeautifulSoup) -> None:
         table.name = "div"
 
 
-def _part_figures(page: BeautifulSoup) -> None:
-    """Write out what only its looks set apart: 10³ must not become 103."""
+def _mark_formatting(page: BeautifulSoup) -> None:
+    """Mark raised, lowered and struck text: 10³ must become 10^3, not 103."""
     for tag in page.find_all(["sup", "sub"]):
         if re.match(r"[-−+]?\d", tag.get_text()):
             if tag.name == "sup":
@@ -106,7 +106,7 @@ def _text_of(cell: Tag) -> str:
 
 
 def _is_fields(rows: list[list[Tag]]) -> bool:
-    """Whether each row is a name and its value, so that none is a header."""
+    """Tell whether each row is a name and its value, so that none is a header."""
     shapes = {tuple(cell.name for cell in row) for row in rows if len(row) > 1}
     return bool(shapes) and all(shape == ("th", "td") * (len(shape) // 2) for shape in shapes)
 
@@ -125,7 +125,7 @@ def _rows_of(table: Tag) -> list[Tag]:
 
 class _Converter(MarkdownConverter):
     def convert_table(self, table: Tag, *_: Any, **__: Any) -> str:
-        """A cell that spans rows or columns is repeated in each, so that a row stands alone."""
+        """Repeat a cell in each row or column that it spans, so that a row stands alone."""
         rows = [list(row.find_all(["td", "th"], recursive=False)) for row in _rows_of(table)]
         caption = _text_of(table.caption) if table.caption else ""
         if _is_fields(rows):

@@ -1,4 +1,4 @@
-"""Printed lines as Markdown: paragraphs, headings, lists and tables, without page furniture.
+"""Turn a PDF's lines into Markdown paragraphs, headings, lists and tables.
 
 A form feed ends each page. It stands at the end of a line, where it changes no Markdown, so a
 sentence or a table runs on across pages.
@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import NamedTuple
 
-__all__ = ["Cell", "Line", "as_text"]
+__all__ = ["Cell", "PdfLine", "as_text"]
 
 _MARGIN = 0.12  # of the page's height
 _LARGER = 1.12  # than the body's font, for a heading
@@ -34,16 +34,14 @@ class Cell(NamedTuple):
 
 
 @dataclass(eq=False)
-class Line:
+class PdfLine:
     cells: list[Cell]
     y: float
     """Its baseline, from the top of the page."""
-    height: float
-    """The page's."""
+    page_height: float
     size: float
     bold: bool
-    fixed: bool
-    """Whether its font has one width."""
+    monospace: bool
     page: int = 0
 
     @property
@@ -55,33 +53,35 @@ class Line:
         return max(cell.right for cell in self.cells) - min(cell.left for cell in self.cells)
 
 
-def as_text(pages: list[list[Line]]) -> str:
+def as_text(pages: list[list[PdfLine]]) -> str:
     pages = [[replace(line, page=n) for line in page] for n, page in enumerate(pages)]
     fonts: Counter[tuple[float, bool, bool]] = Counter()
     for line in (line for page in pages for line in page):
-        fonts[line.size, line.bold, line.fixed] += len(line.text)
-    body = Line([], 0, 0, *max(fonts, key=fonts.__getitem__))
-    furniture = _furniture(pages, body)
-    blocks = list(_blocks([line for page in pages for line in page if line not in furniture], body))
+        fonts[line.size, line.bold, line.monospace] += len(line.text)
+    body = PdfLine([], 0, 0, *max(fonts, key=fonts.__getitem__))
+    skipped = _headers_and_footers(pages, body)
+    blocks = list(_blocks([line for page in pages for line in page if line not in skipped], body))
     levels = sorted({block[0].size for block in blocks if _is_heading(block, body)}, reverse=True)
     words = set(re.findall(r"[\w-]+", " ".join(line.text for page in pages for line in page)))
 
     parts: list[str] = []
     page = 0
     for block in blocks:
-        for at, (line, joint, text) in enumerate(_written(block, body, levels, words)):
+        for at, (line, separator, text) in enumerate(_markdown(block, body, levels, words)):
             if line.page > page and parts[-1:] == ["```"]:  # only spaces may follow a fence
                 parts.append("\n")
-            parts += ["\f" * (line.page - page), joint if at else "\n\n" * bool(parts), text]
+            parts += ["\f" * (line.page - page), separator if at else "\n\n" * bool(parts), text]
             page = line.page
     return "".join(parts)
 
 
-def _furniture(pages: list[list[Line]], body: Line) -> set[Line]:
-    """Lines set apart in a margin, that are page numbers or recur but for the page's number."""
-    edges = [line for page in pages for line in _edges(page) if line.size < body.size * _LARGER]
+def _headers_and_footers(pages: list[list[PdfLine]], body: PdfLine) -> set[PdfLine]:
+    """Find page numbers, and margin lines that recur, such as "Report 3" and "Report 4"."""
+    edges = [
+        line for page in pages for line in _margin_lines(page) if line.size < body.size * _LARGER
+    ]
 
-    def forms(line: Line) -> set[tuple[int, str]]:
+    def forms(line: PdfLine) -> set[tuple[int, str]]:
         text = line.text
         counted = (
             f"{text[: n.start()]}{{{int(n[0]) - line.page}}}{text[n.end() :]}"
@@ -89,33 +89,33 @@ def _furniture(pages: list[list[Line]], body: Line) -> set[Line]:
         )
         return {(round(line.y / 5), form) for form in (text, *counted)}
 
-    def is_furniture(line: Line) -> bool:
+    def is_skipped(line: PdfLine) -> bool:
         number = _PAGE_NUMBER.fullmatch(line.text)
         if number and int(number[1] or 0) <= len(pages):
             return True
         return not _AMOUNT.fullmatch(line.text) and any(seen[form] > 1 for form in forms(line))
 
     seen = Counter(form for line in edges for form in forms(line))
-    return set(filter(is_furniture, edges))
+    return set(filter(is_skipped, edges))
 
 
-def _edges(page: list[Line]) -> Iterator[Line]:
+def _margin_lines(page: list[PdfLine]) -> Iterator[PdfLine]:
     downward = sorted(page, key=lambda line: line.y)
     for lines in (downward, downward[::-1]):
         for count, (line, inner) in enumerate(pairwise(lines[:4]), 1):
-            if _MARGIN < line.y / line.height < 1 - _MARGIN:
+            if _MARGIN < line.y / line.page_height < 1 - _MARGIN:
                 break
             if abs(inner.y - line.y) > 2 * line.size:
                 # A page's only text may well lie in its top margin, with just a footer below.
-                if lines is not downward or inner.y / inner.height < 1 - _MARGIN:
+                if lines is not downward or inner.y / inner.page_height < 1 - _MARGIN:
                     yield from lines[:count]
                 break
 
 
-def _blocks(lines: list[Line], body: Line) -> Iterator[list[Line]]:
+def _blocks(lines: list[PdfLine], body: PdfLine) -> Iterator[list[PdfLine]]:
     steps = [round((b.y - a.y) / a.size, 1) for a, b in pairwise(lines) if a.size and _wraps(a, b)]
     leading = Counter(step for step in steps if step > 0).most_common(1) or [(1.2, 0)]
-    block: list[Line] = []
+    block: list[PdfLine] = []
     for line in lines:
         if block and not _continues(block, line, body, leading[0][0]):
             yield block
@@ -125,12 +125,12 @@ def _blocks(lines: list[Line], body: Line) -> Iterator[list[Line]]:
         yield block
 
 
-def _wraps(above: Line, line: Line) -> bool:
-    """Whether the line plainly goes on with the sentence above."""
+def _wraps(above: PdfLine, line: PdfLine) -> bool:
+    """Tell whether the line plainly continues the sentence above."""
     return line.text[:1].islower() and not _ENDS_A_SENTENCE.search(above.text)
 
 
-def _continues(block: list[Line], line: Line, body: Line, leading: float) -> bool:
+def _continues(block: list[PdfLine], line: PdfLine, body: PdfLine, leading: float) -> bool:
     above = block[-1]
     if _is_row(above) or _is_row(line):
         if _aligned(block[0], line):
@@ -140,8 +140,8 @@ def _continues(block: list[Line], line: Line, body: Line, leading: float) -> boo
         if _is_row(line) and not _wraps(above, line):
             return False
     step = (line.y - above.y) / (above.size or 1)
-    if (line.fixed or above.fixed) and not body.fixed:
-        return line.fixed == above.fixed and step < 3 * leading
+    if (line.monospace or above.monospace) and not body.monospace:
+        return line.monospace == above.monospace and step < 3 * leading
     if _wraps(above, line) and step < 1.6 * leading and above.size < body.size * _LARGER:
         return True
     if abs(line.size - above.size) > 0.5 or line.bold != above.bold:
@@ -156,18 +156,18 @@ def _continues(block: list[Line], line: Line, body: Line, leading: float) -> boo
     return _wraps(above, line) or above.width > 0.7 * widest
 
 
-def _is_row(line: Line) -> bool:
+def _is_row(line: PdfLine) -> bool:
     first = line.cells[0].text + " "
     marked = _BULLET.fullmatch(first) or re.fullmatch(r"\d+[.)] ", first)
-    return len(line.cells) > 1 + bool(marked) and not line.fixed
+    return len(line.cells) > 1 + bool(marked) and not line.monospace
 
 
-def _aligned(header: Line, line: Line) -> bool:
-    return _is_row(header) and _is_row(line) and _under(header, line) is not None
+def _aligned(header: PdfLine, line: PdfLine) -> bool:
+    return _is_row(header) and _is_row(line) and _in_columns(header, line) is not None
 
 
-def _under(header: Line, line: Line) -> list[str] | None:
-    """The line's cells in the header's columns, or None if they don't fit there."""
+def _in_columns(header: PdfLine, line: PdfLine) -> list[str] | None:
+    """Put the line's cells in the header's columns. Return None if they don't fit."""
     row = [""] * len(header.cells)
     for cell in line.cells:
         gaps = [max(cell.left - top.right, top.left - cell.right) for top in header.cells]
@@ -178,11 +178,11 @@ def _under(header: Line, line: Line) -> list[str] | None:
     return row
 
 
-def _is_table(block: list[Line]) -> bool:
+def _is_table(block: list[PdfLine]) -> bool:
     return len(block) > 1 and all(_aligned(block[0], line) for line in (block[1], block[-1]))
 
 
-def _is_heading(block: list[Line], body: Line) -> bool:
+def _is_heading(block: list[PdfLine], body: PdfLine) -> bool:
     first, text = block[0], " ".join(line.text for line in block[:4])
     if len(block) > 3 or len(text) > 200 or _is_table(block):
         return False
@@ -190,19 +190,19 @@ def _is_heading(block: list[Line], body: Line) -> bool:
     return first.size > body.size * _LARGER or (stressed and not text.endswith((".", ":")))
 
 
-def _written(
-    block: list[Line], body: Line, levels: list[float], words: set[str]
-) -> Iterator[tuple[Line, str, str]]:
-    """Each line, with what joins it to the one above, and its text."""
+def _markdown(
+    block: list[PdfLine], body: PdfLine, levels: list[float], words: set[str]
+) -> Iterator[tuple[PdfLine, str, str]]:
+    """Yield each line of a block with the separator before it and its Markdown."""
     first = block[0]
     if _is_table(block):
         for line in block:
-            cells = _under(first, line) or [line.text]
+            cells = _in_columns(first, line) or [line.text]
             if line is first or line.text != first.text:  # a header is repeated on each page
                 yield line, "\n", "| " + " | ".join(c.replace("|", "\\|") for c in cells) + " |"
             if line is first:
                 yield block[1], "\n", "| --- " * len(cells) + "|"
-    elif first.fixed and not body.fixed:
+    elif first.monospace and not body.monospace:
         margin = min(line.cells[0].left for line in block)
         yield first, "", "```"
         for line in block:
@@ -215,14 +215,14 @@ def _written(
             texts[0] = f"{'#' * min(levels.index(first.size) + 1, 6)} {texts[0]}"
         elif bullet := _BULLET.match(texts[0]):
             texts[0] = f"- {texts[0][bullet.end() :]}"
-        joint = ""
+        separator = ""
         for line, text, following in zip(block, texts, [*texts[1:], ""], strict=True):
-            yield line, joint, text.replace("\xad", _hyphen(text, following, words))
-            joint = "" if re.search("[\xad\u3000-\u9fff\uff00-\uff1f]$", text) else " "
+            yield line, separator, text.replace("\xad", _hyphen(text, following, words))
+            separator = "" if re.search("[\xad\u3000-\u9fff\uff00-\uff1f]$", text) else " "
 
 
 def _hyphen(text: str, following: str, words: set[str]) -> str:
-    """A hyphen at a line's end belongs to the word, unless the word is only broken there."""
+    """Keep a hyphen at a line's end, as in "COVID-19", or drop it, as in "re-fund"."""
     before, after = re.search(r"(\w*)\xad$", text[-60:]), re.match(r"\w*", following)
     if not (before and after):
         return ""

@@ -1,4 +1,4 @@
-"""Markdown and plain text, read as they are. Front matter becomes metadata."""
+"""Read Markdown and plain text as they are. Front matter becomes metadata."""
 
 import logging
 import re
@@ -36,7 +36,7 @@ def read(data: bytes, path: Path) -> Iterator[Content]:
 
 
 def _fields(source: str, path: Path) -> dict[str, Any]:
-    """Bad front matter is refused, not passed over: a filter may rely on it to keep people out."""
+    """Parse front matter. Invalid YAML is refused, since an access filter may rely on it."""
     where, depth = f"the front matter of {path}", 0
     try:
         for event in yaml.parse(source, yaml.SafeLoader):

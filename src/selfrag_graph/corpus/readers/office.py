@@ -1,4 +1,4 @@
-"""The zip archive that a Word or Excel file is."""
+"""Check the zip archive of a Word or Excel file."""
 
 import io
 import zipfile
@@ -16,7 +16,7 @@ _HARMLESS = 10 * MB
 
 
 def checked_archive(data: bytes, path: Path) -> zipfile.ZipFile:
-    """The archive, once it is known to be sound and to unpack within the limits."""
+    """Open the archive, and refuse one that is damaged or unpacks past the limits."""
     if data.startswith(_OLD_CONTAINER):
         raise InputError(
             f"{path} is encrypted, or in an old Office format: "

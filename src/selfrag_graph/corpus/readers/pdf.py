@@ -1,4 +1,4 @@
-"""PDF files: the lines of text on each page, with where and how large they are."""
+"""Read PDF files: the lines of text on each page, with their positions and fonts."""
 
 import ctypes
 import logging
@@ -14,7 +14,7 @@ from typing import Any
 import pypdfium2 as pdfium
 from pypdfium2 import raw
 
-from selfrag_graph.corpus.readers.layout import Cell, Line, as_text
+from selfrag_graph.corpus.readers.layout import Cell, PdfLine, as_text
 from selfrag_graph.corpus.records import Content
 from selfrag_graph.errors import InputError
 
@@ -62,8 +62,8 @@ def _open(data: bytes, path: Path) -> Any:
         raise
 
 
-def _lines(page: Any, box: tuple[float, float, float, float]) -> Iterator[Line]:
-    """In the order that the file draws them, which keeps columns apart."""
+def _lines(page: Any, box: tuple[float, float, float, float]) -> Iterator[PdfLine]:
+    """Yield a page's lines in the order that the file draws them, which keeps columns apart."""
     characters = "".join(
         chr(min(raw.FPDFText_GetUnicode(page, at), 0x10FFFF)) for at in range(page.count_chars())
     )
@@ -86,18 +86,18 @@ def _lines(page: Any, box: tuple[float, float, float, float]) -> Iterator[Line]:
         baseline, across = ctypes.c_double(), ctypes.c_double()
         raw.FPDFText_GetCharOrigin(page, longest, across, baseline)
         fonts = [_font(page, word.start()) for word in (words[0], words[-1])]
-        yield Line(
+        yield PdfLine(
             cells=cells,
             y=box[3] - baseline.value,
-            height=box[3] - box[1],
+            page_height=box[3] - box[1],
             size=size,
             bold=all("bold" in font for font in fonts),
-            fixed=all(re.search("mono|courier|consolas", font) for font in fonts),
+            monospace=all(re.search("mono|courier|consolas", font) for font in fonts),
         )
 
 
-def _fields(page: Any) -> Iterator[Line]:
-    """What a form's fields are filled with, which is no part of the page's own text."""
+def _fields(page: Any) -> Iterator[PdfLine]:
+    """Yield the values of a form's fields, which aren't in the page's own text."""
     form, (_, bottom, _, top) = page.formenv, page.get_cropbox()
     for at in range(raw.FPDFPage_GetAnnotCount(page)):
         field, box = raw.FPDFPage_GetAnnot(page, at), raw.FS_RECTF()
@@ -114,10 +114,10 @@ def _fields(page: Any) -> Iterator[Line]:
         raw.FPDFPage_CloseAnnot(field)
         if text and not hidden:
             y = top - (box.top + box.bottom) / 2
-            yield Line([Cell(text, box.left, box.right)], y, top - bottom, 10, False, False)
+            yield PdfLine([Cell(text, box.left, box.right)], y, top - bottom, 10, False, False)
 
 
-def _fill_in(lines: list[Line], field: Line) -> None:
+def _fill_in(lines: list[PdfLine], field: PdfLine) -> None:
     """Put a field with the nearest words beside it, or else under the line above it."""
     [own] = field.cells
     beside = [
@@ -138,7 +138,7 @@ def _fill_in(lines: list[Line], field: Line) -> None:
 
 
 def _clean(word: str) -> str:
-    """Ligatures and Arabic letter shapes as plain letters, and surrogate pairs as characters."""
+    """Turn ligatures and Arabic letter shapes into plain letters, and join surrogate pairs."""
     word = word.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
     word = re.sub(f"[{_LINE_END_HYPHEN}]", "\xad", word).replace("\0", "")
     return re.sub(

@@ -1,4 +1,4 @@
-"""JSON and JSON Lines. Objects with a `text` are documents; other JSON is one document."""
+"""Read JSON and JSON Lines. Objects with a `text` are documents; other JSON is one document."""
 
 import json
 from collections.abc import Iterable, Iterator
@@ -43,7 +43,7 @@ def _rows(rows: Iterable[tuple[int, Any]], path: Path, unit: str) -> Iterator[Co
 
 
 def _outline(value: Any, name: str) -> Iterator[str]:
-    """A paragraph for each object, which names the keys that lead to it."""
+    """Write a paragraph for each object: `{"price": {"eur": 5}}` gives `price > eur: 5`."""
     if _is_plain(value):
         yield f"{name}: {_plain(value)}\n" if name else f"{_plain(value)}\n"
     elif isinstance(value, list):

@@ -1,4 +1,4 @@
-"""Word files, by way of HTML. Page headers, footers, comments and deleted text are left out."""
+"""Read Word files by way of HTML, without page headers, footers, comments or deleted text."""
 
 import io
 from collections.abc import Iterator

@@ -7,12 +7,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from uuid import uuid4
 
 import httpx
 from chromadb.errors import ChromaError
 from fasteners import ReaderWriterLock
+from filelock import BaseFileLock
 from langchain_core.documents import Document
 
 from selfrag_graph.base.filters import Filter
@@ -51,8 +52,8 @@ class Store(ABC):
         self._selection = Selection(None)
 
     @abstractmethod
-    def known(self, vector_ids: Iterable[str]) -> dict[str, Vector]:
-        """Those of the vectors that needn't be embedded again."""
+    def stored_vectors(self, vector_ids: Iterable[str]) -> dict[str, Vector]:
+        """Fetch the vectors that the store already has, which needn't be embedded again."""
 
     @abstractmethod
     def commit(self, change: Change) -> None:
@@ -64,13 +65,13 @@ class Store(ABC):
 
     @abstractmethod
     def _index(self, catalog: Catalog) -> Vectors | None:
-        """The dense index, if it can answer for this view of the catalog."""
+        """Return the dense index, or None if it doesn't match this snapshot of the catalog."""
 
     @abstractmethod
     def _nearest_among(
         self, catalog: Catalog, vector: Vector, count: int, allowed: Mask | None
     ) -> list[str]:
-        """The ids of the nearest vectors, looking at no chunk that isn't allowed."""
+        """Return the ids of the nearest vectors, comparing only the allowed chunks."""
 
     def reading(self) -> AbstractContextManager[Catalog]:
         """Open a snapshot of the store, which later writes don't change."""
@@ -81,7 +82,7 @@ class Store(ABC):
             catalog.keep_receipts(receipts)
 
     def search(self, query: str, vector: Vector, k: int, filter: Filter | None) -> list[Document]:
-        """Dense and keyword rankings of the allowed chunks, fused by reciprocal rank."""
+        """Rank the allowed chunks by vector and by keyword, and fuse by reciprocal rank."""
         depth = min(max(k, _MIN_DEPTH), 2**31)
         with self._reporting():
             self._refresh()
@@ -115,10 +116,10 @@ class Store(ABC):
     def _dense(
         self, catalog: Catalog, vector: Vector, depth: int, allowed: Mask | None
     ) -> list[int]:
-        """The nearest allowed chunks.
+        """Return the numbers of the nearest allowed chunks.
 
-        Chroma is slow to search among many ids. Where a filter allows much, the nearest of all are
-        fetched until enough of them are allowed, which gives the same chunks.
+        Chroma is slow to search among many ids. So for a broad filter, the nearest of all chunks
+        are fetched and then filtered: if half are allowed, 80 are fetched to keep 20.
         """
         count, most = depth, _MAX_RESULTS
         if allowed is not None:
@@ -136,9 +137,7 @@ class Store(ABC):
             count *= 8
         return catalog.with_vectors(self._nearest_among(catalog, vector, depth, allowed), allowed)
 
-    def _open_catalog(
-        self, path: Path | None, lock: AbstractContextManager[Any] | None = None
-    ) -> None:
+    def _open_catalog(self, path: Path | None, lock: BaseFileLock | None = None) -> None:
         """Open the catalog, or create it while holding `lock`. Without a path it is in memory."""
         self._uri = f"{path.as_uri()}?mode=rw" if path else f"file:/{uuid4().hex}?vfs=memdb"
         # A connection that stays open keeps a catalog in memory alive, and one on disk quick.

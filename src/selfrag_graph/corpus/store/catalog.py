@@ -49,7 +49,7 @@ _IN_LIST = "IN (SELECT value FROM json_each(?))"
 
 
 class Catalog:
-    """One transaction's view."""
+    """Reads and writes the catalog within one transaction."""
 
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
@@ -61,19 +61,19 @@ class Catalog:
         self._db.executemany("REPLACE INTO settings VALUES (?, ?)", settings.items())
 
     def entries(self, column: str, values: Iterable[str]) -> list[Entry]:
-        """The documents that have one of these as their key, id or root."""
+        """Find the documents whose `column` (key, id or root) has one of these values."""
         rows = self._db.execute(f"{_ENTRIES} WHERE {column} {_IN_LIST}", [json.dumps([*values])])
         return list(map(Entry._make, rows))
 
     def entries_under(self, path: str) -> list[Entry]:
-        """The documents of a file, or of the files below a folder."""
+        """Find the documents of a file, or of the files below a folder."""
         folder = path.rstrip("/")
         where = "file = ? OR (file >= ? AND file < ?)"  # "0" is the character after "/"
         rows = self._db.execute(f"{_ENTRIES} WHERE {where}", [path, f"{folder}/", f"{folder}0"])
         return list(map(Entry._make, rows))
 
     def keys_outside(self, root: str, path: str) -> list[str]:
-        """The documents that were added as `root`, and are not at or below where it leads now."""
+        """Find the documents added as `root` that lie outside `path`, its real path now."""
         folder = path.rstrip("/")
         where = "root = ? AND file != ? AND (file < ? OR file >= ?)"
         return self._column(
@@ -97,7 +97,7 @@ class Catalog:
         self._db.executemany("REPLACE INTO receipts VALUES (?, ?)", receipts.items())
 
     def listing(self) -> Iterator[tuple[str, str | None, int, str]]:
-        """Each document's id, source, number of chunks and metadata."""
+        """Yield each document's id, source, number of chunks and metadata."""
         count = "SELECT count(*) FROM chunks WHERE document = key"
         return self._db.execute(
             f"SELECT id, source, ({count}), metadata FROM documents ORDER BY source, id"
@@ -114,13 +114,13 @@ class Catalog:
         return before
 
     def unused(self, vector_ids: Iterable[str]) -> set[str]:
-        """Those of the vectors that no chunk refers to."""
+        """Keep the vector ids that no chunk refers to."""
         ids = set(vector_ids)
         used = f"SELECT vector FROM chunks WHERE vector {_IN_LIST}"
         return ids - set(self._column(used, json.dumps([*ids])))
 
     def vectors(self, ids: Iterable[str] | None = None) -> Iterator[tuple[str, Vector]]:
-        """Those of the vectors that are kept here, or all of them."""
+        """Yield the stored vectors that have these ids, or all of them."""
         where, given = ("", []) if ids is None else (f"WHERE id {_IN_LIST}", [json.dumps([*ids])])
         for id, data in self._db.execute(f"SELECT id, data FROM vectors {where}", given):
             yield id, np.frombuffer(data, "<f4")
@@ -129,7 +129,7 @@ class Catalog:
         return int(self._column("SELECT count(*) FROM vectors")[0])
 
     def matrices(self, allowed: Mask | None) -> Iterator[tuple[tuple[str, ...], Vector]]:
-        """The vectors of the allowed chunks with their ids, some thousands at a time."""
+        """Yield the ids and vectors of the allowed chunks, some thousands at a time."""
         where, given = "", []
         if allowed is not None:
             where = f"WHERE id IN (SELECT vector FROM chunks WHERE number {_IN_LIST})"
@@ -154,13 +154,13 @@ class Catalog:
         return self._db.execute(f"SELECT number, metadata FROM {_CHUNKS}")
 
     def numbers(self, id: str | None = None, start: int = 0) -> list[int]:
-        """Every chunk, or those that begin at this offset in a document of this id."""
+        """List the numbers of all chunks, or of those at offset `start` in document `id`."""
         if id is None:
             return self._column("SELECT number FROM chunks ORDER BY document, start")
         return self._column(f"SELECT number FROM {_CHUNKS} WHERE id = ? AND start = ?", id, start)
 
     def matching(self, query: str, count: int, allowed: Mask | None) -> list[int]:
-        """The chunks that share a word with the query, best BM25 score first."""
+        """Find the chunks that share a word with the query, best BM25 score first."""
         wanted = " OR ".join(f'"{word}"' for word in query_words(query))
         ranked = """SELECT rowid FROM keywords
             WHERE keywords MATCH ?1 AND (?2 IS NULL OR substr(?2, rowid + 1, 1) = x'01')
@@ -169,7 +169,7 @@ class Catalog:
         return self._column(ranked, wanted, mask, count) if wanted else []
 
     def with_vectors(self, vector_ids: list[str], allowed: Mask | None) -> list[int]:
-        """The chunks that have these vectors, in the vectors' order."""
+        """Find the chunks that have these vectors, in the vectors' order."""
         [found] = self._column(  # as one row: each row fetched lets other threads cut in
             "SELECT json_group_array(json_array(ids.key, number)) "
             "FROM json_each(?) AS ids JOIN chunks ON vector = ids.value",
@@ -200,7 +200,7 @@ class Catalog:
             ).lastrowid
             self._db.execute(
                 "INSERT INTO keywords (rowid, text) VALUES (?, ?)",
-                [number, " ".join(index_words(chunk.under(title)))],
+                [number, " ".join(index_words(chunk.with_headings(title)))],
             )
 
     def _remove(self, key: str) -> set[str]:

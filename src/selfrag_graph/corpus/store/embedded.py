@@ -1,4 +1,4 @@
-"""Chroma inside this process."""
+"""Run Chroma inside this process."""
 
 import re
 import shutil
@@ -26,7 +26,7 @@ _CHROMAS_FILE = re.compile(rf"{_DATABASE}(-\w+)?|[0-9a-f-]{{36}}|\.DS_Store")
 
 
 class Embedded:
-    """Chroma's clients of one folder share state in a process, so stores share one of these."""
+    """A folder's Chroma client. A process has one for each, since Chroma shares their state."""
 
     _by_folder: ClassVar[MutableMapping[Path, "Embedded"]] = weakref.WeakValueDictionary()
     _opening = threading.RLock()
@@ -36,7 +36,7 @@ class Embedded:
         self.lock = ReaderWriterLock()
         self.index: Vectors | None = None
         self.revision: str | None = None
-        """The state of the store that `index` stands for. It is None if that couldn't be read."""
+        """The store's revision when `index` was loaded. `index` is None if that load failed."""
         self._close: Any = lambda: None
 
     @classmethod
@@ -47,7 +47,7 @@ class Embedded:
             return cls._by_folder.setdefault(folder, cls(folder))
 
     def open(self, *, empty: bool = False) -> Vectors:
-        """Open afresh. An open client neither sees another process's writes nor survives them."""
+        """Open a new client. An old one neither sees another process's writes nor survives them."""
         settings = Settings(anonymized_telemetry=False)
         self.index = self.revision = None
         with self._opening:

@@ -1,9 +1,9 @@
 """A store in a folder, or in memory.
 
-The catalog is the truth, vectors included, and each write to it is one transaction. Chroma's files
-are only an index of those vectors, because they survive neither a kill nor a second writer. The
-catalog says whether the index is in step with it. While it isn't, searches compare every vector,
-and the next writer builds it afresh.
+The SQLite catalog holds everything, vectors included, and each write is one transaction. Chroma's
+files are only an index of those vectors, because they survive neither a kill nor a second writer.
+The index is current when the settings `indexed` and `revision` are equal. While they differ,
+searches compare every vector, and the next writer rebuilds the index.
 """
 
 import logging
@@ -43,11 +43,11 @@ class LocalStore(Store):
             if folder:
                 folder.mkdir(parents=True, exist_ok=True)
                 # In this order, since another process may be making the store just now.
-                if (taken := self._taken()) and not (folder / CATALOG).exists():
-                    raise self._in_the_way(taken)
+                if (taken := self._name_in_use()) and not (folder / CATALOG).exists():
+                    raise self._name_clash(taken)
             self._open_catalog(folder and folder / CATALOG, self._writer)
 
-    def known(self, vector_ids: Iterable[str]) -> dict[str, Vector]:
+    def stored_vectors(self, vector_ids: Iterable[str]) -> dict[str, Vector]:
         with self.reading() as catalog:
             return dict(catalog.vectors(vector_ids))
 
@@ -64,7 +64,7 @@ class LocalStore(Store):
                 catalog.remember({**change.embedder, "revision": uuid4().hex})
             index.put(new.items())
             index.remove(unused)
-            self._mark_in_step(index)
+            self._mark_indexed(index)
 
     def _refresh(self) -> None:
         if self._writer is None:
@@ -93,7 +93,7 @@ class LocalStore(Store):
         return [id for _, id in sorted(best)[:count]]
 
     def _current_index(self) -> Vectors | None:
-        """The index, if it is in step with the catalog. For the holder of both locks."""
+        """Load the index, if it matches the catalog. The caller must hold both locks."""
         with self._transaction() as catalog:
             settings = catalog.settings()
             if (revision := settings.get("revision", "")) != settings.get("indexed"):
@@ -110,19 +110,19 @@ class LocalStore(Store):
 
     def _rebuilt_index(self) -> Vectors:
         with self._transaction("IMMEDIATE") as catalog:
-            if "revision" not in catalog.settings() and self._taken() == "chroma":
-                raise self._in_the_way("chroma")
+            if "revision" not in catalog.settings() and self._name_in_use() == "chroma":
+                raise self._name_clash("chroma")
             catalog.remember({"revision": uuid4().hex})
             if catalog.vector_count():
                 logger.warning("the dense index of %s is incomplete: building it again", self.name)
         index = self._chroma.open(empty=True)
         with self._transaction() as catalog:
             index.put(catalog.vectors())
-        self._mark_in_step(index)
+        self._mark_indexed(index)
         return index
 
-    def _taken(self) -> str | None:
-        """A name that the store needs in its folder, and that something has already."""
+    def _name_in_use(self) -> str | None:
+        """Return `chroma` or `lock` if something in the folder already has that name."""
         if self.folder and (self.folder / "chroma").exists():
             return "chroma"
         with suppress(FileNotFoundError):  # taking a lock empties its file
@@ -130,19 +130,19 @@ class LocalStore(Store):
                 return "lock"
         return None
 
-    def _in_the_way(self, name: str) -> InputError:
+    def _name_clash(self, name: str) -> InputError:
         return InputError(
             f"{Path(self.name, name)} is not part of a store, and a store there would replace it: "
             "give the store a folder of its own"
         )
 
-    def _mark_in_step(self, index: Vectors) -> None:
+    def _mark_indexed(self, index: Vectors) -> None:
         with self._transaction("IMMEDIATE") as catalog:
             catalog.remember({"indexed": (revision := catalog.settings()["revision"])})
         self._chroma.index, self._chroma.revision = index, revision
 
     def _cause(self, error: Exception) -> str:
-        """Chroma and SQLite have many ways to report a full disk, and few of them name it."""
+        """Describe a failure. Check for a full disk, which Chroma and SQLite seldom name."""
         with suppress(OSError):
             if self.folder and (
                 "disk is full" in str(error) or shutil.disk_usage(self.folder).free < MB

@@ -1,4 +1,4 @@
-"""Which chunks a filter allows, without reading every chunk's metadata for each search."""
+"""Find the chunks that a filter allows, without reading every chunk's metadata for each search."""
 
 import json
 import threading
@@ -19,10 +19,10 @@ _MAX_MASKS = 256
 
 
 class Selection:
-    """For one revision of a store.
+    """Caches filter results for one revision of a store.
 
-    Chunks are grouped once by their values of the fields that a filter names. Every other filter
-    on those fields, such as another tenant's, is then tested once for each group.
+    Chunks are grouped by their values of the fields that a filter names. `{"tenant": "a"}` groups
+    them by tenant, and `{"tenant": "b"}` is then tested once a tenant, not once a chunk.
     """
 
     def __init__(self, revision: str | None) -> None:
@@ -54,7 +54,7 @@ class Selection:
 
 
 def _grouped(catalog: Catalog, fields: tuple[str, ...]) -> tuple[list[Any], NDArray[np.int32]]:
-    """Each group's metadata, and each chunk's group."""
+    """Return each group's metadata, and each chunk's group number."""
     values: dict[str, tuple[int, dict[str, Any]]] = {}
 
     @lru_cache(maxsize=1)  # a document's chunks come together

@@ -45,7 +45,7 @@ class ServerStore(Store):
         client, name = _connect(url)
         super().__init__(shown(url), ReaderWriterLock())
         self._position = 0
-        """Of the first record that hasn't been replayed."""
+        """The position of the first record that hasn't been replayed."""
         self._latest: dict[str, int] = {}
         """For each document, the position of its record."""
         self._replaced: set[int] = set()
@@ -77,7 +77,7 @@ class ServerStore(Store):
         with self._snapshot() as catalog:
             yield catalog
 
-    def known(self, vector_ids: Iterable[str]) -> dict[str, Vector]:
+    def stored_vectors(self, vector_ids: Iterable[str]) -> dict[str, Vector]:
         with self._reporting():
             return self._vectors.get(list(vector_ids))
 
@@ -86,7 +86,7 @@ class ServerStore(Store):
             if change.embedder:
                 self._add({_SETTINGS: _packed(change.embedder)})
                 self.check_embedder(_unpacked(self._get([_SETTINGS])[_SETTINGS]), change.embedder)
-            self._supply(change.vectors)
+            self._put_missing(change.vectors)
             records = [[version.entry.key, *version] for version in change.versions]
             self._append([_packed(r) for r in [*records, *([key] for key in change.removed)]])
             dropped = self._clear_garbage()
@@ -95,7 +95,8 @@ class ServerStore(Store):
             self._replay()
             touched = dropped | change.vectors
             with self._transaction() as catalog:
-                self._supply({id: touched[id] for id in touched.keys() - catalog.unused(touched)})
+                needed = touched.keys() - catalog.unused(touched)
+                self._put_missing({id: touched[id] for id in needed})
 
     def _refresh(self) -> None:
         if self._log.get([str(self._position)], include=[])["ids"]:
@@ -152,7 +153,7 @@ class ServerStore(Store):
         self._released, self._replaced = set(), set()
         return dropped
 
-    def _supply(self, vectors: dict[str, Vector]) -> None:
+    def _put_missing(self, vectors: dict[str, Vector]) -> None:
         lacking = vectors.keys() - self._vectors.present(vectors)
         self._vectors.put((id, vectors[id]) for id in sorted(lacking))
 
@@ -167,7 +168,7 @@ class ServerStore(Store):
 
 
 def _connect(url: str) -> tuple[ClientAPI, str]:
-    """A client, and the name of the store on its server."""
+    """Return a client, and the prefix of the store's collections on the server."""
     try:
         parts = urlsplit(url)
         port = parts.port or {"http": 80, "https": 443}[parts.scheme]
@@ -197,7 +198,7 @@ def _connect(url: str) -> tuple[ClientAPI, str]:
 
 
 def shown(place: str) -> str:
-    """A store's folder or URL, fit for a message."""
+    """Format a store's folder or URL for a message, without any password."""
     if "://" not in place:
         return place
     return "#".join(filter(None, [without_secrets(place), urlsplit(place).fragment]))

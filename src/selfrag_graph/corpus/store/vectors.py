@@ -13,13 +13,13 @@ from selfrag_graph.corpus.store.catalog import Vector
 
 __all__ = ["Vectors"]
 
-# Half the usual effort in building cuts its time by a third, and costs 0.002 of recall.
+# Half the default `ef_construction` builds a third faster, and costs 0.002 of recall.
 _CONFIGURATION: Any = {"hnsw": {"space": "cosine", "ef_search": 200, "ef_construction": 50}}
 # Well within what Chroma takes at once, and what its server takes in one request.
 _BATCH = 1000
 
-# A server fails a read that meets a collection's first write, or the removal of an id asked for.
-_again_if_overtaken = retry(
+# A read on a server fails if it races with the first write, or with the removal of one of its ids.
+_retry_on_race = retry(
     retry=retry_if_exception_type(InternalError),
     stop=stop_after_attempt(6),
     wait=wait_random_exponential(0.1),
@@ -44,9 +44,9 @@ class Vectors:
         for batch in batch_iterate(_BATCH, ids):
             self._collection.delete(batch)
 
-    @_again_if_overtaken
+    @_retry_on_race
     def get(self, ids: Collection[str]) -> dict[str, Vector]:
-        """Those of the vectors that it has."""
+        """Fetch vectors by id, leaving out the ids that aren't there."""
         found: dict[str, Vector] = {}
         for batch in batch_iterate(_BATCH, self.present(ids)):
             got = self._collection.get(batch, include=["embeddings"])
@@ -54,15 +54,13 @@ class Vectors:
         return found
 
     def present(self, ids: Iterable[str]) -> list[str]:
-        found = (
-            self._collection.get(batch, include=[])["ids"] for batch in batch_iterate(_BATCH, ids)
-        )
-        return [id for batch in found for id in batch]
+        batches = batch_iterate(_BATCH, ids)
+        return [id for batch in batches for id in self._collection.get(batch, include=[])["ids"]]
 
     def nearest(self, vector: Vector, count: int) -> list[str]:
         return list(self._collection.query([vector], n_results=count, include=[])["ids"][0])
 
-    @_again_if_overtaken
+    @_retry_on_race
     def nearest_among(self, vector: Vector, count: int, ids: list[str]) -> list[str]:
         def query(batch: list[str]) -> list[tuple[float, str]]:
             got = self._collection.query(
