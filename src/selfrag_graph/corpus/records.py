@@ -81,6 +81,5 @@ class Version(NamedTuple):
         renamed file is embedded again.
         """
         title = None if (given := self.metadata.get("title")) is None else str(given)
-        return [
-            (digest(text), text) for text in (chunk.with_headings(title) for chunk in self.chunks)
-        ]
+        texts = [chunk.with_headings(title) for chunk in self.chunks]
+        return [(digest(text), text) for text in texts]
