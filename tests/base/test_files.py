@@ -1,5 +1,6 @@
 import io
 import json
+import re
 import sys
 from pathlib import Path
 
@@ -41,6 +42,18 @@ def test_questions_and_policies_read_the_same_however_they_were_saved(tmp_path, 
         assert [row for _, row in read_objects(file)] == [{"question": text}] * 2
     file.write_bytes(row.replace("question", "abstention").encode(encoding))
     assert Policy.load(file).abstention == text
+
+
+@given(st.sampled_from(["", "%PDF-", "\x1b[1m", "# coding: cp1251 é\n"]), st.text(max_size=40))
+def test_utf8_is_never_taken_for_anything_else(opening, rest):
+    text = opening + re.sub("[\0\r\x1a\ufeff]", "", rest)
+    assert decode(text.encode(), Path("a")) == text
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "koi8-r"])
+def test_a_declared_charset_counts_unless_the_page_is_utf8(encoding, caplog):
+    page = '<meta charset="koi8-r">\n<p>Привет'
+    assert (decode(page.encode(encoding), Path("a"), declared=True), caplog.text) == (page, "")
 
 
 @given(st.binary(max_size=40))

@@ -1,6 +1,5 @@
 """Read text and JSON files, however they were saved, within limits."""
 
-import codecs
 import json
 import logging
 import os
@@ -39,16 +38,13 @@ _LIMITS: dict[Limit, tuple[int, str]] = {
     "UNPACKED_RATIO": (100, "unpacks to more than {} times its size"),
     "NESTING": (200, "is nested more than {} deep"),
 }
-# UTF-32 comes first because its mark begins with UTF-16's.
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
-# What Windows saves text in. Given every encoding to choose from, short files are guessed wrong.
-_CODE_PAGES = ["cp1250", "cp1251", "cp1252", "cp1256", "gb18030", "big5", "cp932", "cp949"]
-_PRIOR: dict[str | None, float] = {"Windows-1252": 1.5}  # the commonest wins a close call
+# Unicode, and what Windows saves text in. Among all encodings, short files are guessed wrong.
+_ENCODINGS = [
+    *["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-32"],
+    *["cp1250", "cp1251", "cp1252", "cp1256", "gb18030", "big5", "cp932", "cp949"],
+]
+# chardet judges a file by its first 16 KB, so these lines, which tell it nothing, are left out.
+_ASCII_LINES = re.compile(rb"^[\t\r -~]++\n+", re.MULTILINE)
 
 
 def existing(name: str | PathLike[str]) -> Path:
@@ -83,18 +79,33 @@ def read_bytes(path: Path) -> bytes:
     return bytes(data)
 
 
-def decode(data: bytes, path: Path, declared: str | None = None) -> str:
-    """A file's text, without a byte-order mark and with `\\n` line ends.
+def decode(data: bytes, path: Path, *, declared: bool = False) -> str:
+    """Turn a file's bytes into text, without a byte-order mark and with `\\n` line ends.
 
-    The encoding that the file has `declared` counts only if it isn't Unicode after all.
+    A web page that has `declared` its charset may be in any encoding.
     """
-    encoding = next((name for mark, name in _MARKS.items() if data.startswith(mark)), "utf-8-sig")
+    import chardet
+
+    found = chardet.detect(
+        data if declared else _ASCII_LINES.sub(b"", data),
+        max_bytes=len(data) + 1,
+        include_encodings=None if declared else _ENCODINGS,
+        prefer_superset=True,
+        no_match_encoding=None,
+    )
     try:
-        text = data.decode(encoding)
+        text = data.decode(encoding := found["encoding"] or "utf-8")
     except UnicodeDecodeError as error:
-        text = _decode_code_page(data, path, declared, error.start)
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{path}, line {line} is not UTF-8 text: save it as UTF-8") from None
     if "\0" in text:
         raise InputError(f"{path} holds NUL bytes, so it is not UTF-8 text: save it as UTF-8")
+    guessed = found["mime_type"] == "text/plain" and not encoding.lower().startswith("utf")
+    if guessed and not text.isascii():
+        logger.warning(
+            "%s is not UTF-8, and was read as %s: if that is wrong, save it as UTF-8",
+            *(path, encoding),
+        )
     return re.sub(r"\r\n?", "\n", text.removesuffix("\x1a"))
 
 
@@ -148,33 +159,3 @@ def parse_json(text: str, where: str) -> Any:
         level = [v for item in level for v in (item.values() if isinstance(item, dict) else item)]
     check_limit("NESTING", depth, where)
     return value
-
-
-def _decode_code_page(data: bytes, path: Path, declared: str | None, fault: int) -> str:
-    """Bytes that aren't Unicode don't say what they are, so a guess comes with a warning."""
-    import chardet
-
-    if declared:
-        with suppress(LookupError, UnicodeError):
-            latin = codecs.lookup(declared).name == "iso8859-1"  # which browsers read as Windows'
-            return data.decode("cp1252" if latin else declared)
-    unicode = data.decode(errors="replace")
-    faults = unicode.count("\ufffd")
-    # Damaged Unicode is no code page: read as one, all its sound letters would be garbled.
-    sound = len(re.findall(r"[^\0-\x7f\ufffd]", unicode))
-    if faults > sound and not data.startswith((codecs.BOM_UTF8, *_MARKS)):
-        sample = b"\n".join(line for line in data.splitlines() if not line.isascii())
-        guesses = chardet.detect_all(sample, ignore_threshold=True, include_encodings=_CODE_PAGES)
-        guess = max(guesses, key=lambda g: g["confidence"] * _PRIOR.get(g["encoding"], 1))[
-            "encoding"
-        ]
-        with suppress(UnicodeDecodeError):
-            text = data.decode(encoding := guess or "utf-8")
-            logger.warning(
-                "%s is not UTF-8, and was read as %s: if that is wrong, save it as UTF-8",
-                path,
-                encoding,
-            )
-            return text
-    line = data.count(b"\n", 0, fault) + 1
-    raise InputError(f"{path}, line {line} is not UTF-8 text: save it as UTF-8")

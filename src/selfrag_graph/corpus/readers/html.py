@@ -34,7 +34,7 @@ _MAX_SPAN = 100
 
 def read(data: bytes, path: Path) -> Iterator[Content]:
     declared = EncodingDetector.find_declared_encoding(data[:4096], is_html=True)
-    yield content_of(decode(data, path, declared), path)
+    yield content_of(decode(data, path, declared=bool(declared)), path)
 
 
 def content_of(html: str, path: Path) -> Content:
