@@ -36,7 +36,9 @@ class Chroma(VectorStore):
 
     def __init__(self):
         self.collection, self.words = (
-            chromadb.EphemeralClient(SETTINGS).create_collection(uuid4().hex),
+            chromadb.EphemeralClient(
+                chromadb.Settings(anonymized_telemetry=False)
+            ).create_collection(uuid4().hex),
             WordEmbeddings(),
         )
         rows = [{"tenant": tenant, "year": year} for tenant in "AB" for year in (2024, 2025)]

@@ -43,6 +43,7 @@ _ENCODINGS = [
     *["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-32"],
     *["cp1250", "cp1251", "cp1252", "cp1256", "gb18030", "big5", "cp932", "cp949"],
 ]
+_USUAL = "Windows-1252"
 # chardet judges a file by its first 16 KB, so these lines, which tell it nothing, are left out.
 _ASCII_LINES = re.compile(rb"^[\t\r -~]++\n+", re.MULTILINE)
 
@@ -86,13 +87,16 @@ def decode(data: bytes, path: Path, *, declared: bool = False) -> str:
     """
     import chardet
 
-    found = chardet.detect(
+    guesses = chardet.detect_all(
         data if declared else _ASCII_LINES.sub(b"", data),
+        ignore_threshold=True,
         max_bytes=len(data) + 1,
         include_encodings=None if declared else _ENCODINGS,
         prefer_superset=True,
         no_match_encoding=None,
     )
+    # In a close call, as for "Café crème", the commonest code page wins.
+    found = max(guesses, key=lambda g: g["confidence"] * (1.5 if g["encoding"] == _USUAL else 1))
     try:
         text = data.decode(encoding := found["encoding"] or "utf-8")
     except UnicodeDecodeError as error:
