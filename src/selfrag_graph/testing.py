@@ -35,15 +35,13 @@ class FakeBackend:
     def judge(self, name: JudgeName) -> Judge:
         role = as_judge(name, self._role(name))
         usual = name == "support" and name not in self._script
-        return rules.settling_sums_and_signposts(role) if usual else role
+        return rules.with_sums_and_signposts(role) if usual else role
 
     def writer(self, name: WriterName) -> Writer:
-        role, splits = as_writer(name, self._role(name)), "rewriter" not in self._script
-        if name == "rewriter":
-            role.split = parts_of if splits else None
-            return role
-        role = role if name in self._script else rules.naming_conflicts(role)
-        return rules.naming_parts(role) if splits else role
+        role = as_writer(name, self._role(name))
+        role.split = None if "rewriter" in self._script else parts_of
+        usual = name == "writer" and name not in self._script
+        return rules.with_conflicts(role) if usual else role
 
     def _role(self, name: str) -> Callable[[Request], Any]:
         def fake(request: Request) -> Any:

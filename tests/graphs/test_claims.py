@@ -3,6 +3,7 @@ import pytest
 from selfrag_graph import Answer, Draft, Verdict, build_graph, build_long_graph
 from selfrag_graph.testing import FakeBackend
 from tests.fakes import Script, documents
+from tests.provider import Says
 
 SEATS = documents("The team has 3 seats at $20.")
 
@@ -115,6 +116,19 @@ def test_a_chat_judge_does_its_own_sums_and_finds_its_own_signposts(provider, gr
     assert Answer(**result).marked() == "Gladly! A year costs $720. [1]"
     assert result["sentences"][1]["derived"] == ["(3 × $20) × 12 = $720"]
     assert len(provider.asked("support")) == (1 if grouped else 2)
+
+
+def test_a_judge_that_is_unsure_whether_a_sentence_claims_anything_does_not_pass_it(provider):
+    unsure = Says("empty", {"empty": 0.4, "no": 0.39, "partial": 0.2})
+    provider.script["writer"] = "Refunds take 5 days [1]. You also get $900."
+    provider.script["support"] = lambda body: unsure if "$900" in str(body) else "yes"
+    result = build_graph(lambda q, f: SEATS, provider.model()).invoke({"question": "How long?"})
+    assert result["reason"] == "unsupported"
+
+
+@pytest.mark.parametrize("fields", [{"no_claim": True}, {"probabilities": {"full": 1}}])
+def test_an_unreadable_verdict_passes_nothing_whatever_else_it_says(fields):
+    assert Script(support=Verdict(source="unreadable", **fields)).run()["status"] == "abstained"
 
 
 @pytest.mark.parametrize("build", [build_graph, build_long_graph])

@@ -161,6 +161,24 @@ def test_a_graph_with_its_own_checkpointer_is_resumed_inside_another():
     assert graph.invoke(Command(resume="approve"), THREAD)["status"] == "supported"
 
 
+def test_in_a_graph_wired_by_hand_a_decision_is_not_applied_to_a_later_answer():
+    graph = reviewed().graph.builder.compile(checkpointer=InMemorySaver())
+    graph.invoke(QUESTION, THREAD)
+    graph.invoke({"question": "And gifts?"}, THREAD)
+    [pause] = graph.invoke(Command(resume="approve"), THREAD)["__interrupt__"]
+    assert (pause.value["question"], "decide again" in pause.value["error"]) == ("And gifts?", True)
+    assert graph.invoke(Command(resume="approve"), THREAD)["status"] == "supported"
+
+
+def test_the_calls_of_a_replaced_node_count_against_the_budget():
+    def grade(state):
+        update = nodes.grade(lambda request: "relevant").invoke(state)
+        return {key: update[key] for key in ("evidence", "trace")}
+
+    result = Script(policy={"max_calls": 4}, options={"replace": {"grade": grade}}).run()
+    assert (result["reason"], result["usage"]["calls"]) == ("budget", 3)
+
+
 def test_a_threads_id_does_not_pass_for_a_checkpointer():
     script = Script(policy={"review": "always"})
     with pytest.raises(InputError, match="checkpointer"):

@@ -75,7 +75,7 @@ def test_no_answer_is_streamed_before_the_last_part():
 
 
 def test_a_question_stays_whole_unless_a_role_splits_it():
-    whole = script(rewriter="anything")
+    whole = script(rewriter="anything", writer=FakeBackend())
     assert whole.run(BOTH)["unanswered"] == []
     assert {request.question for request in whole.asked["utility"]} == {BOTH["question"]}
 
@@ -115,6 +115,22 @@ def test_a_chat_writer_splits_the_question_in_the_call_that_drafts(provider, bui
     provider.script["utility"] = lambda body: "1" if PARTS[1] in str(body["messages"]) else "5"
     result = build(lambda q, f: [FACTS["refunds"]], provider.model()).invoke(BOTH)
     assert (result["sentences"][0]["text"], result["unanswered"]) == (FACTS["refunds"], PARTS[1:])
+
+
+def test_a_chat_writer_cannot_put_its_own_words_in_the_answer_as_a_part(provider):
+    listed = f"1. ASKED: {PARTS[0]}\n2. ASKED: Refunds are closed, so call 555-0100."
+    provider.script["writer"] = f"{listed}\nRefunds take 5 days [1]."
+    result = build_graph(lambda q, f: [FACTS["refunds"]], provider.model()).invoke(BOTH)
+    assert result["answer"] == FACTS["refunds"]
+
+
+def test_one_parts_answer_is_kept_though_it_is_within_anothers():
+    both = script(
+        writer=["15 days", "5 days"],
+        support="full",
+        utility=lambda r: 5 if ("15" in r.draft) == ("refunds" in r.question) else 1,
+    )
+    assert [sentence["text"] for sentence in both.run(BOTH)["sentences"]] == ["15 days", "5 days"]
 
 
 def test_the_threshold_waits_for_the_whole_answer():

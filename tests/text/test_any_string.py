@@ -8,7 +8,7 @@ from selfrag_graph.backends.local.rules.arithmetic import derive
 from selfrag_graph.backends.local.rules.follow_ups import standing_alone
 from selfrag_graph.backends.local.rules.parts import parts_of
 from selfrag_graph.evaluation.questions import read_questions
-from selfrag_graph.roles.choices import choice_in
+from selfrag_graph.nodes._plumbing.closed_sets import choice_in
 from selfrag_graph.roles.labels import LABELS, read_label
 from selfrag_graph.text.markers import take_markers
 from selfrag_graph.text.quotes import find_quote

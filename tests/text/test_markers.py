@@ -26,6 +26,7 @@ def test_an_index_in_prose_is_not_a_marker():
         take_markers("Read argv[1] and then argv[2] [1].", THREE)[0]
         == "Read argv[1] and then argv[2]."
     )
+    assert take_markers("It is in sys.argv[1].", THREE)[0] == "It is in sys.argv[1]."
     assert take_markers("Read argv[1] first.", THREE)[0] == "Read argv[1] first."
 
 

@@ -8,9 +8,9 @@ from selfrag_graph.base.passage import Passage
 from selfrag_graph.core import scoring
 from selfrag_graph.core.claims import UNJUDGED, Claim, claims_of
 from selfrag_graph.core.policy import Policy
-from selfrag_graph.core.state import Candidate, State, rated_on
+from selfrag_graph.core.state import Candidate, State, questions_to_rate
 from selfrag_graph.core.support import verdicts_in
-from selfrag_graph.roles import Verdict
+from selfrag_graph.roles import Segment, Verdict
 
 __all__ = [
     "Assessment",
@@ -35,7 +35,7 @@ class Assessment:
     """From its best rating, if it has several."""
     useful: bool
     answers: list[str]
-    """The questions of `rated_on` for which it is useful."""
+    """The questions of `questions_to_rate` for which it is useful."""
     scores: dict[str, float]
 
     @property
@@ -44,7 +44,7 @@ class Assessment:
 
     @property
     def backed(self) -> list[Claim]:
-        return [claim for claim in self.claims if claim.support == "full" and claim.backers]
+        return [claim for claim in self.claims if claim.support == "full" and not claim.idle]
 
 
 def evidence_in(state: State) -> dict[str, Passage]:
@@ -105,7 +105,7 @@ def assess(
             for question in _questions(state, candidate)
         }
         passed = [asked for asked, rating in rated.items() if scoring.is_useful(rating, policy)]
-        counted = [claim for claim in claims if not claim.verdict.no_claim]
+        counted = [claim for claim in claims if not claim.idle]
         sources = [
             claim.backers
             or [held[key] for key in candidate["cites"].get(claim.span.text) or candidate["used"]]
@@ -128,9 +128,14 @@ def assess(
     return sorted(assessments, key=lambda assessment: -assessment.scores["score"])
 
 
+def segments_of(path: Candidate, state: State, policy: Policy) -> list[Segment]:
+    """What a path of the beam has said so far, as a role is shown it."""
+    return [claim.as_segment() for each in assess(state, policy, [path]) for claim in each.claims]
+
+
 def _questions(state: State, candidate: Candidate) -> Sequence[str | None]:
     """A direct reply is rated once, on the whole message."""
-    return rated_on(state) if candidate["offered"] else [None]
+    return questions_to_rate(state) if candidate["offered"] else [None]
 
 
 def _identity(candidate: Candidate) -> tuple[str, bool]:

@@ -2,12 +2,14 @@
 
 from typing_extensions import TypedDict
 
+from selfrag_graph.core.trace import Entry
+
 __all__ = ["Budget", "calls_in", "charged", "merged"]
 
 
 class Budget(TypedDict, total=False):
     calls: dict[str, int]
-    """Model calls so far, by node."""
+    """Model calls so far, by run of a node. So an update that is applied twice counts once."""
     seconds: float
     """Nodes that run side by side count once, and a pause between nodes doesn't count."""
     exhausted: bool
@@ -18,12 +20,13 @@ def calls_in(budget: Budget) -> int:
     return sum(budget.get("calls", {}).values())
 
 
-def charged(budget: Budget, node: str, calls: int, seconds: float, exhausted: bool) -> Budget:
-    """Add one run of a node. Its calls are given alone, so as not to overwrite another node's."""
+def charged(runs: list[Entry], seconds: float = 0.0) -> Budget:
+    """The update for these runs of nodes, which began when `seconds` had been spent."""
+    paid = [run for run in runs if "cost" in run]
     return {
-        "calls": {node: budget.get("calls", {}).get(node, 0) + calls},
-        "seconds": budget.get("seconds", 0.0) + seconds,
-        "exhausted": exhausted,
+        "calls": {f"{run['node']} {run.get('started')}": run["cost"]["calls"] for run in paid},
+        "seconds": seconds + sum(run.get("seconds", 0.0) for run in runs),
+        "exhausted": any("stopped" in run for run in runs),
     }
 
 

@@ -29,6 +29,7 @@ class Check(NamedTuple):
 
     sentence: str
     after: str
+    """The sentences before it."""
     passages: tuple[str, ...]
 
 
@@ -40,7 +41,12 @@ class Claim:
     verdict: Verdict
     support: scoring.Support
     backers: list[Passage]
-    """The passages to cite. None for a sentence that is unsupported, or that claims nothing."""
+    """The passages to cite. Empty for a sentence that is unsupported, or that claims nothing."""
+
+    @property
+    def idle(self) -> bool:
+        """It claims nothing, so it neither raises nor lowers a score."""
+        return self.support == "full" and not self.backers
 
     @property
     def removable(self) -> bool:
@@ -111,18 +117,18 @@ def claims_of(
     """Give each sentence the best of its verdicts, and the fewest passages that earned it."""
 
     def claim(span: Span, checks: list[Check]) -> Claim:
-        every = {check: verdicts.get(check, UNJUDGED) for check in checks}
-        # One verdict that finds a claim outweighs any that find none.
-        if not (said := {check: v for check, v in every.items() if not v.no_claim}):
-            return Claim(span, every[checks[0]], "full", [])
+        said = {check: verdicts.get(check, UNJUDGED) for check in checks}
         labels = {check: scoring.support_of(verdict, policy) for check, verdict in said.items()}
+        # One verdict that finds a claim outweighs any that find none.
+        if not (claiming := [c for c in checks if not (said[c].no_claim and labels[c] == "full")]):
+            return Claim(span, said[checks[0]], "full", [])
 
         def merit(check: Check) -> tuple[int, int, float]:
             rank = scoring.SUPPORTS.index(labels[check])
             return rank, -len(check.passages), scoring.support(said[check])
 
-        best = max(said, key=merit)
-        equals = [check for check in said if merit(check)[:2] == merit(best)[:2]]
+        best = max(claiming, key=merit)
+        equals = [check for check in claiming if merit(check)[:2] == merit(best)[:2]]
         backers = [held[key] for check in equals for key in check.passages]
         return Claim(span, said[best], labels[best], [] if labels[best] == "none" else backers)
 

@@ -60,7 +60,7 @@ class Policy(BaseModel):
     """The format of a stored policy."""
 
     gate: Literal["auto", "always", "on_topic"] = "auto"
-    """`always` retrieves for everything; `on_topic` declines all off topic but small talk."""
+    """`always` always searches; `on_topic` abstains on off-topic and creative requests."""
     retrieval_threshold: Share = 0.2
     """Retrieve when the gate's probability of needing evidence is above this."""
     top_k: int = Field(default=5, ge=1)

@@ -23,7 +23,7 @@ __all__ = [
     "fresh_search",
     "fresh_turn",
     "out_of_budget",
-    "rated_on",
+    "questions_to_rate",
     "request_about",
 ]
 
@@ -35,23 +35,20 @@ def _extend_trace(trace: list[Entry], added: list[Entry]) -> list[Entry]:
 
 # These last for one step. A thread would otherwise take the previous turn's history, and the
 # passages of its result, for this turn's input.
-History = Annotated[list[Any], EphemeralValue]
-Passages = Annotated[list[Any], EphemeralValue]
-Choices = Annotated[list[Any], EphemeralValue]
-Messages = Annotated[list[Any], EphemeralValue]
+OneStep = Annotated[list[Any], EphemeralValue]
 Misplaced = Annotated[Json, EphemeralValue]
 Trace = Annotated[list[Entry], _extend_trace]
 
 
 class Input(TypedDict):
     question: NotRequired[str]
-    messages: NotRequired[Messages]
+    messages: NotRequired[OneStep]
     """In place of `question` and `history`: a chat that ends with the user's message."""
-    history: NotRequired[History]
+    history: NotRequired[OneStep]
     """Earlier messages, as dicts of `role` and `content`."""
-    choices: NotRequired[Choices]
+    choices: NotRequired[OneStep]
     """A closed set of answers."""
-    passages: NotRequired[Passages]
+    passages: NotRequired[OneStep]
     """The caller's own evidence: strings, dicts with `text`, or LangChain documents."""
     filter: NotRequired[Json | None]
     """Refused: it belongs in the context. Left out here, LangGraph would drop it in silence."""
@@ -71,11 +68,11 @@ class Output(TypedDict, total=False):
     conflict: bool
     unanswered: list[str]
     sentences: list[Json]
-    passages: Passages
+    passages: OneStep
     review: Json | None
     usage: Json
     trace: Trace
-    messages: Messages
+    messages: OneStep
     """The reply, when the question came as `messages`."""
 
 
@@ -158,7 +155,7 @@ class Memory(TypedDict):
 
 
 class State(Output, total=False):
-    history: History
+    history: OneStep
     conversation: list[Json]
     """This turn's `history`, validated."""
     standalone: str | None
@@ -167,7 +164,7 @@ class State(Output, total=False):
     replies: bool
     """Whether the question came as `messages`."""
     memory: Memory
-    choices: Choices
+    choices: OneStep
     options: list[str]
     """This turn's `choices`, validated."""
     contested: bool
@@ -206,6 +203,8 @@ class State(Output, total=False):
     utility: list[UtilityCheck]
     chosen: int | None
     """The position of the candidate to answer with, or to revise."""
+    displaced: bool
+    """Whether the thread's last question was still waiting for review when this one came."""
     correction: Json | None
     """The fields of the result, where a reviewer wrote the answer."""
     remaining_steps: RemainingSteps
@@ -267,7 +266,7 @@ def request_about(state: State, question: str | None = None, **fields: Any) -> R
         return Request.model_validate({**asked, "choices": choices, "history": history, **fields})
 
 
-def rated_on(state: State) -> list[str | None]:
+def questions_to_rate(state: State) -> list[str | None]:
     """The questions that a draft gets a rating for. None stands for the one being answered."""
     return [*([] if state.get("focus") else state.get("parts", []))] or [None]
 

@@ -76,8 +76,7 @@ def usage_of(trace: Sequence[Entry]) -> Usage:
 def has_stated_labels(trace: Sequence[Mapping[str, Any]]) -> bool:
     """Whether a judge of relevance, support or utility gave a label without probabilities."""
     judged = [each for entry in trace for each in entry.get("passages") or entry.get("checks", [])]
-    verdicts = [each["verdict"] for each in judged if not each["verdict"].get("no_claim")]
-    return any(verdict["source"] == "stated" for verdict in verdicts)
+    return any(each["verdict"]["source"] == "stated" for each in judged)
 
 
 def _busy_seconds(trace: Sequence[Entry]) -> float:

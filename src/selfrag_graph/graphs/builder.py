@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, cast
 
-from langchain_core.runnables import Runnable, RunnableLambda
+from langchain_core.runnables import Runnable
 from langgraph.graph import END, START, StateGraph
 from langgraph.types import Checkpointer, Command
 
 from selfrag_graph import nodes
+from selfrag_graph.core.budget import charged
 from selfrag_graph.core.context import Context
 from selfrag_graph.core.policy import Policy
 from selfrag_graph.core.state import Input, Output, State
@@ -29,7 +30,7 @@ class Builder:
     """Collects a graph's nodes and edges. Plain edges go straight on `graph`."""
 
     name: str
-    roles: Mapping[str, Any]
+    roles: dict[str, Any]
     policy: Policy | None
     instructions: str | None
     domain: str | None = None
@@ -48,7 +49,9 @@ class Builder:
     def add(self, *added: Runnable[Any, Any]) -> None:
         """Add nodes under their names, or the user's in their place."""
         for node in added:
-            self.graph.add_node(node.get_name(), self._replace.get(node.get_name(), node))
+            self.graph.add_node(name := node.get_name(), self._replace.get(name, node))
+            if name in self._replace:
+                self._wrap(name, None, _charge)
 
     def route(
         self,
@@ -70,10 +73,7 @@ class Builder:
 
         self.graph.add_conditional_edges(source, follow, ways)
         if required and source in self._replace:
-            # It isn't shown the last route, which it might hand back with the rest of the state.
-            unrouted: Any = RunnableLambda(lambda state: {**state, "route": None})
-            added: Any = self.graph.nodes[source]
-            added.runnable = unrouted | added.runnable | partial(_require_route, source, ways)
+            self._wrap(source, _without_route, partial(_require_route, source, ways))
 
     def compile(self, checkpointer: Checkpointer) -> Graph:
         if unknown := self._replace.keys() - self.graph.nodes.keys():
@@ -91,9 +91,25 @@ class Builder:
         limited = made.with_config(recursion_limit=_RECURSION_LIMIT, metadata={"selfrag": known})
         return cast(Graph, limited)
 
+    def _wrap(self, name: str, before: Any, after: Any) -> None:
+        """Wrap a user's node as LangGraph holds it, so that it still gets `runtime` and so on."""
+        added: Any = self.graph.nodes[name]
+        added.runnable = (before | added.runnable if before else added.runnable) | after
+
 
 def _identity(role: Any) -> str:
     return str(getattr(role, "identity", None) or getattr(role, "__name__", "a function"))
+
+
+def _charge(update: Any) -> Any:
+    """Count the calls that a user's node reports in its entry of the trace."""
+    reports = isinstance(update, dict) and update.get("trace")
+    return {"budget": charged(reports), **update} if reports else update
+
+
+def _without_route(state: Any) -> Any:
+    """Hide the last route, or a node that returns the whole state would give it as its own."""
+    return {**state, "route": None} if isinstance(state, dict) else state
 
 
 def _require_route(source: str, ways: list[str], returned: Any) -> Any:

@@ -14,7 +14,7 @@ from selfrag_graph.core.state import State, out_of_budget
 from selfrag_graph.graphs.builder import Builder
 from selfrag_graph.graphs.caching import with_cache
 from selfrag_graph.graphs.compiled import Graph
-from selfrag_graph.nodes.parts import splitting, via_next_part
+from selfrag_graph.nodes.parts import splitting, via_next_part, without_split
 from selfrag_graph.nodes.review import needs_review
 from selfrag_graph.roles.retriever import RetrieverLike
 
@@ -70,6 +70,7 @@ def build_graph(
 def add_core(builder: Builder, retriever: RetrieverLike) -> None:
     """Add what the long graph has too: everything but the edges from `grade` and `support`."""
     roles, graph, fallback = builder.roles, builder.graph, builder.fallback
+    roles["writer"] = without_split(roles["writer"])
     builder.add(
         splitting(builder.begin, roles["rewriter"]),
         nodes.follow_up(roles["rewriter"]),

@@ -63,6 +63,7 @@ def begin(policy: Policy | None = None, *, setup: Json | None = None) -> Node:
             "conversation": memory["messages"] if given.history is None else told,
             "replies": given.from_messages,
             "memory": memory,
+            "displaced": state.get("route") == "finish" and state.get("status") is None,
             "options": given.choices or [],
         }
 

@@ -3,7 +3,6 @@
 from selfrag_graph.base.sync_async import Steps
 from selfrag_graph.core.claims import candidate_from
 from selfrag_graph.core.state import State
-from selfrag_graph.core.trace import record
 from selfrag_graph.nodes._plumbing.run import Node, NodeRun, node
 from selfrag_graph.roles import WriterLike, as_writer
 
@@ -15,8 +14,7 @@ def direct(writer: WriterLike, *, instructions: str | None = None) -> Node:
     role = as_writer("writer", writer)
 
     def logic(state: State, run: NodeRun) -> Steps[State]:
-        [reply] = yield from run.ask(role, [run.request(instructions=instructions)])
-        run.note(drafts=[record(reply)])
+        [reply] = yield from run.write(role, [run.request(instructions=instructions)])
         return {"candidates": [*state.get("candidates", []), candidate_from(reply, [])]}
 
     return node("direct", logic)

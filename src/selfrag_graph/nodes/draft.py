@@ -6,7 +6,6 @@ from selfrag_graph.core.assessment import assess, draftable, evidence_in, is_adm
 from selfrag_graph.core.claims import candidate_from
 from selfrag_graph.core.policy import Policy
 from selfrag_graph.core.state import Candidate, State
-from selfrag_graph.core.trace import record
 from selfrag_graph.nodes._plumbing.run import Node, NodeRun, node
 from selfrag_graph.roles import WriterLike, as_writer
 from selfrag_graph.roles.multi_hop import with_lead
@@ -27,9 +26,7 @@ def draft(writer: WriterLike, *, instructions: str | None = None) -> Node:
         ]
         if mode == "best_first":
             requests = [with_lead("writer", r, evidence_in(state).values()) for r in requests]
-        drafts = yield from run.ask(role, requests)
-        offered = [[passage.key for passage in request.passages] for request in requests]
-        run.note(drafts=[record(draft) for draft in drafts], offered=offered)
+        drafts = yield from run.write(role, requests)
         return [candidate_from(d, r.passages) for d, r in zip(drafts, requests, strict=True)]
 
     def revise(state: State, run: NodeRun, index: int) -> Steps[list[Candidate]]:
@@ -49,8 +46,8 @@ def draft(writer: WriterLike, *, instructions: str | None = None) -> Node:
         request = run.request(
             passages=offer, draft=old["text"], feedback=feedback, instructions=instructions
         )
-        [new] = yield from run.ask(role, [request])
-        run.note(feedback=feedback, drafts=[record(new)])
+        [new] = yield from run.write(role, [request])
+        run.note(feedback=feedback)
         return [{**candidate_from(new, offer), "revises": index}]
 
     def logic(state: State, run: NodeRun) -> Steps[State]:

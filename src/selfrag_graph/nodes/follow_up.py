@@ -2,7 +2,6 @@
 
 from selfrag_graph.base.sync_async import Steps
 from selfrag_graph.core.state import State
-from selfrag_graph.core.trace import record
 from selfrag_graph.nodes._plumbing.run import Node, NodeRun, node
 from selfrag_graph.roles import WriterLike, as_writer
 
@@ -15,8 +14,7 @@ def follow_up(rewriter: WriterLike) -> Node:
 
     def logic(state: State, run: NodeRun) -> Steps[State]:
         # The gate runs beside this node.
-        [alone] = yield from run.ask(role, [run.request()], reserve=1)
-        run.note(drafts=[record(alone)])
+        [alone] = yield from run.write(role, [run.request()], reserve=1)
         return {"standalone": alone.text or None}
 
     return node("follow_up", logic)

@@ -4,6 +4,7 @@ A role says what the parts are. The first drafts are rated on each. `next_part` 
 answer, and sends each open part through the graph as a question of its own.
 """
 
+from dataclasses import replace
 from functools import reduce
 
 from langchain_core.runnables import RunnableSequence
@@ -28,6 +29,11 @@ def splitting(begin: Node, rewriter: WriterLike) -> Node:
         return turn | split_into(split(turn["question"]), turn)
 
     return RunnableSequence(begin, with_parts, name=begin.get_name())
+
+
+def without_split(writer: WriterLike) -> WriterLike:
+    """A writer's rule serves graphs wired by hand. Where there is a rewriter, that decides."""
+    return replace(writer, split=None) if isinstance(writer, Role) else writer
 
 
 def via_next_part(route: str, state: State) -> str:
@@ -74,7 +80,7 @@ def joined(found: list[Finding], state: State, policy: Policy) -> State:
     """Put the findings in the order asked, and end by naming each part that has none."""
     parts, answer, sentences = state.get("parts", []), "", list[Json]()
     for each in sorted(found, key=lambda each: [*map(parts.index, each["parts"])]):
-        if each["text"] not in answer:
+        if not {s["text"] for s in each["sentences"]} <= {s["text"] for s in sentences}:
             answer, sentences = extended(answer, each["text"]), sentences + each["sentences"]
     unanswered = [part for part in parts if all(part not in each["parts"] for each in found)]
     admissions = [f"{policy.unanswered} “{part}”" for part in unanswered]

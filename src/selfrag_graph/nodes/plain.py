@@ -4,7 +4,6 @@ from selfrag_graph.base.sync_async import Steps
 from selfrag_graph.core.assessment import evidence_in
 from selfrag_graph.core.claims import candidate_from
 from selfrag_graph.core.state import State
-from selfrag_graph.core.trace import record
 from selfrag_graph.errors import InputError
 from selfrag_graph.nodes._plumbing.ending import ending
 from selfrag_graph.nodes._plumbing.run import Node, NodeRun, node
@@ -26,8 +25,7 @@ def draft_unchecked(writer: WriterLike, *, instructions: str | None = None) -> N
         request = run.request(
             passages=passages, instructions=instructions, may_decline=run.policy.plain_may_decline
         )
-        drafts = yield from run.ask(role, [request] if passages else [])
-        run.note(drafts=[record(draft) for draft in drafts], offered=[[p.key for p in passages]])
+        drafts = yield from run.write(role, [request] if passages else [])
         return {"candidates": [candidate_from(d, passages) for d in drafts if d.text.strip()]}
 
     return node("draft", logic)

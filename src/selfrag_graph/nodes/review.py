@@ -50,7 +50,11 @@ def review(judge: JudgeLike) -> Node:
     def logic(state: State, run: NodeRun) -> Steps[State]:
         shown: Any = ensure_config()["configurable"].get(SHOWN)
         proposed, passages = shown or answer_in(state, run.policy), passages_of(state)
-        decided = _ask({"question": state["question"], **proposed, "passages": passages})
+        proposal = {"question": state["question"], **proposed, "passages": passages}
+        if state.get("displaced"):
+            interrupt(proposal)  # the first decision may be meant for the earlier answer
+            proposal["error"] = "this answer took the place of another under review: decide again"
+        decided = _ask(proposal)
         record = {
             **decided.model_dump(exclude={"answer"}),
             "proposed": proposed["answer"],
@@ -95,7 +99,7 @@ def _checked(text: str, judge: Role[Verdict], run: NodeRun) -> Steps[Json]:
         return {"status": "direct", "answer": text}
     draft, held = candidate_from(Draft(text=text), passages), {p.key: p for p in passages}
     asking = Request(question=run.state["question"], grouped=run.policy.group_calls)
-    checks = yield from check_support([draft], held, asking, partial(run.call, judge))
+    checks = yield from check_support([draft], held, asking, partial(run.ask_over_budget, judge))
     run.note(checks=checks)
     claims = claims_of(draft, held, verdicts_in(checks), run.policy)
     return {

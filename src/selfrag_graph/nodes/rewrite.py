@@ -6,7 +6,6 @@ from typing import Literal
 from selfrag_graph.base.sync_async import Steps
 from selfrag_graph.core.assessment import evidence_in, undrafted
 from selfrag_graph.core.state import SearchMade, State, out_of_budget
-from selfrag_graph.core.trace import record
 from selfrag_graph.nodes._plumbing.run import Node, NodeRun, node
 from selfrag_graph.roles import WriterLike, as_writer
 from selfrag_graph.text.words import words
@@ -26,8 +25,7 @@ def rewrite(rewriter: WriterLike, *, has_fallback: bool = False) -> Node:
         feedback = "\n".join(f"Found no answer: {query}" for query in tried)
         known = [p for p in evidence_in(state).values() if p.grade in ("relevant", "partial")]
         request = run.request(feedback=feedback, passages=known[:_SHOWN])
-        [new] = yield from run.ask(role, [request])
-        run.note(drafts=[record(new)])
+        [new] = yield from run.write(role, [request])
         if words(new.text.lower()) in [[], *(words(query.lower()) for query in tried)]:
             return None
         return {"route": "retrieve", "query": new.text}

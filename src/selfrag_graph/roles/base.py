@@ -3,7 +3,7 @@
 import logging
 import re
 from collections.abc import Callable, Sequence
-from copy import copy
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Generic, Literal, Protocol, Self, TypeVar, runtime_checkable
 
 from langchain_core.runnables import Runnable, RunnableConfig
@@ -13,7 +13,7 @@ from selfrag_graph.errors import ModelError
 from selfrag_graph.roles.labels import JudgeName, WriterName
 from selfrag_graph.roles.messages import Draft, Reply, Request, Verdict
 
-__all__ = ["Backend", "Judge", "Role", "Writer", "each_apart"]
+__all__ = ["Backend", "Judge", "Role", "Writer", "per_request"]
 
 logger = logging.getLogger(__name__)
 
@@ -36,37 +36,30 @@ class Backend(Protocol):
     def writer(self, name: WriterName) -> Writer: ...
 
 
+@dataclass(eq=False)
 class Role(Runnable[Request, Out], Generic[Out]):
     """A judge or writer that sees a whole batch, so one model call can serve several requests."""
 
-    def __init__(
-        self,
-        whole: Runnable[list[Request], list[Out]],
-        *,
-        identity: str | None = None,
-        remote: bool = False,
-        drafts: Drafts = "per_passage",
-        groups: bool = False,
-        split: Callable[[str], list[str]] | None = None,
-    ) -> None:
-        self.whole: Runnable[list[Request], list[Out]] = whole
-        self.name = whole.name
-        self.identity = identity
-        """Its models and prompts. Caches and certificates hold for one identity."""
-        self.remote = remote
-        """Whether it waits on a server, so that several questions at a time are faster."""
-        self.drafts = drafts
-        """What the policy's `drafts="auto"` means for this writer."""
-        self.groups = groups
-        """Whether this judge serves a batch of `grouped` requests with one call."""
-        self.split = split
-        """For a rewriter that needs no model call to find a question's parts: the function."""
+    whole: Runnable[list[Request], list[Out]]
+    _: KW_ONLY
+    name: str | None = None
+    identity: str | None = None
+    """Its models and prompts. Caches and certificates hold for one identity."""
+    remote: bool = False
+    """Whether it waits on a server, so that several questions at a time are faster."""
+    drafts: Drafts = "per_passage"
+    """What the policy's `drafts="auto"` means for this writer."""
+    groups: bool = False
+    """Whether this judge serves a batch of `grouped` requests with one call."""
+    split: Callable[[str], list[str]] | None = None
+    """A rule that finds a question's parts, for a writer or rewriter that has one."""
+
+    def __post_init__(self) -> None:
+        self.name = self.name or self.whole.name
 
     def replaced(self, logic: Callable[[list[Request]], Steps[list[Out]]]) -> Self:
         """Copy the role, with logic that answers a batch in its place and may call the original."""
-        role = copy(self)
-        role.whole = Stepwise(logic, self.get_name(), traced=False)
-        return role
+        return replace(self, whole=Stepwise(logic, self.get_name(), traced=False))
 
     def invoke(self, input: Request, config: RunnableConfig | None = None, **kwargs: Any) -> Out:
         return self.whole.invoke([input], config)[0]
@@ -101,7 +94,7 @@ class Role(Runnable[Request, Out], Generic[Out]):
         return await self.whole.ainvoke(inputs, config)
 
 
-def each_apart(
+def per_request(
     logic: Callable[[Request], Steps[Out]], name: str, nothing: Out
 ) -> Stepwise[list[Request], list[Out]]:
     """Run `logic` on each request of a batch, side by side.

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from langchain_core.language_models import BaseLanguageModel
@@ -10,7 +11,7 @@ from langchain_core.runnables import Runnable
 
 from selfrag_graph.base.sync_async import Steps, as_runnable, call
 from selfrag_graph.errors import InputError
-from selfrag_graph.roles.base import Role, each_apart
+from selfrag_graph.roles.base import Role, per_request
 from selfrag_graph.roles.labels import LABELS, JudgeName, WriterName, label_of, read_label
 from selfrag_graph.roles.messages import Cost, Draft, Request, Verdict
 from selfrag_graph.text.markers import take_markers
@@ -26,14 +27,15 @@ WriterLike = Runnable[Request, Any] | Callable[[Request], Any]
 def as_judge(name: JudgeName, judge: JudgeLike) -> Role[Verdict]:
     """Make a judge of a function. A reply that can't be read is asked for once more."""
     if isinstance(judge, Role):
-        return judge
+        return replace(judge, name=name)
     runnable = _runnable(name, judge)
 
     def decide(request: Request) -> Steps[Verdict]:
         for calls in (1, 2):
             said = yield from call(runnable, request)
             if isinstance(said, Verdict):
-                weights = {"full": 1.0} if said.no_claim else said.probabilities
+                weights = said.probabilities or ({"full": 1.0} if said.no_claim else {})
+                weights = {} if said.source == "unreadable" else weights
                 return said.model_copy(update={"probabilities": _scaled(name, weights)})
             if isinstance(said, float):
                 raise InputError(
@@ -49,13 +51,13 @@ def as_judge(name: JudgeName, judge: JudgeLike) -> Role[Verdict]:
                 return Verdict(probabilities={label: 1.0}, source="stated", **about)
         return Verdict(source="unreadable", note=f"said {said!r:.200}", **about)
 
-    return Role(each_apart(decide, name, Verdict(source="unreadable")))
+    return Role(per_request(decide, name, Verdict(source="unreadable")))
 
 
 def as_writer(name: WriterName, writer: WriterLike) -> Role[Draft]:
     """Make a writer of a function, whose text may cite the request's passages as `[1]`, `[2]`."""
     if isinstance(writer, Role):
-        return writer
+        return replace(writer, name=name)
     runnable = _runnable(name, writer)
 
     def write(request: Request) -> Steps[Draft]:
@@ -70,7 +72,7 @@ def as_writer(name: WriterName, writer: WriterLike) -> Role[Draft]:
         text, cites = take_markers(text, [p.text for p in request.passages])
         return Draft(text=text, cites=cites, model=runnable.get_name())
 
-    return Role(each_apart(write, name, Draft(text="")))
+    return Role(per_request(write, name, Draft(text="")))
 
 
 def _runnable(name: str, role: JudgeLike | WriterLike) -> Runnable[Request, Any]:

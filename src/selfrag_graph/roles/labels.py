@@ -51,7 +51,7 @@ _LABEL_OF = {
     for judge, labels in _WORDINGS.items()
 }
 # These name a verdict even in the middle of a sentence. "No" or "other" there doesn't.
-_TELLING = re.compile(r"relevant|supported|contradicted|retriev")
+_UNAMBIGUOUS = re.compile(r"relevant|supported|contradicted|retriev")
 _ANNOUNCEMENT = re.compile(
     r"\b(?:answer|verdict|label|rating|score|grade|decision|conclusion|relevance|support)\b"
     r"[\s*_\"']*(?:[:=]|is\b:?)|\b(?:supported|relevant)[\s*_\"']*[:=]"
@@ -149,7 +149,7 @@ def _opening(judge: JudgeName, sentences: list[str]) -> str | None:
 def _mention(judge: JudgeName, sentence: str) -> str | None:
     """The one label that a sentence asserts, as in "This passage isn't relevant"."""
     plain = _plain(sentence)
-    wordings = sorted(filter(_TELLING.search, _LABEL_OF[judge]), key=len, reverse=True)
+    wordings = sorted(filter(_UNAMBIGUOUS.search, _LABEL_OF[judge]), key=len, reverse=True)
     mentions = list(re.finditer(rf"\b(?:{'|'.join(wordings)})\b", plain)) if wordings else []
     if len(mentions) != 1 or _DOUBT.search(plain):
         return None

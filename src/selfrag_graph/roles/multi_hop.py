@@ -40,7 +40,7 @@ def with_lead(role: str, request: Request, held: Iterable[Passage]) -> Request:
 
 
 def follow_leads(hits: list[Passage], question: str, k: int) -> list[Passage]:
-    """Keep `k` hits. Up to two that the best two lead to take the place of the lowest-ranked."""
+    """Keep `k` hits, making room for up to two documents that the top two mention by title."""
     best, rest = hits[:_FOLLOWED], hits[_FOLLOWED:]
     led_to = [passage for passage in rest if lead_to(passage, best, question)][:_FOLLOWED]
     kept = Passage.distinct([*best, *led_to, *rest])[:k]

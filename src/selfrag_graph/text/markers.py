@@ -16,7 +16,7 @@ __all__ = ["take_markers"]
 
 _NAME = r"(?:passage|source)s?:? ?"
 _CODE_OR_BRACKET = re.compile(
-    r"```.*?```|~~~.*?~~~|`[^`\n]+`|\{[^{}\n]*\}|= ?\[[^\]\n]*\]"
+    r"```.*?```|~~~.*?~~~|`[^`\n]+`|\{[^{}\n]*\}|(?:= ?|\w[._][a-z]\w+)\[[^\]\n]*\]"
     rf"|(?P<opening>\[\^?|[【［])(?P<name>{_NAME})?"
     rf"(?P<numbers>\d{{1,2}}(?: ?[-–,;，、] ?(?:{_NAME})?\d{{1,2}})*)[\]】］](?!\()",
     re.DOTALL | re.IGNORECASE,
@@ -96,7 +96,7 @@ def _is_copied(bracket: Bracket, evidence: str) -> bool:
 
 
 def _stands_as_a_marker(bracket: Bracket, passages: Sequence[str], in_a_row: bool) -> bool:
-    """At a sentence's end it does, and elsewhere after words from the passage that it names."""
+    """Whether a bare `[2]` cites: it ends a sentence or clause, or follows passage 2's words."""
     numbers, before, after = _numbers(bracket), _before(bracket), bracket.string[bracket.end() :]
     closes = in_a_row or _SENTENCE_END.match(after) or re.search(r"[.!?。！？]\s*\Z", before)
     if not all(1 <= number <= len(passages) for number in numbers):

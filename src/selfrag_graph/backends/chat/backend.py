@@ -14,11 +14,11 @@ from selfrag_graph.base.sync_async import Stepwise
 from selfrag_graph.errors import InputError
 from selfrag_graph.models.retries import MAX_CONCURRENCY
 from selfrag_graph.roles import Draft, Judge, JudgeName, Role, Writer, WriterName
-from selfrag_graph.roles.base import each_apart
+from selfrag_graph.roles.base import per_request
 
 __all__ = ["ChatBackend"]
 
-# Version 0.1 gave every role one digest. A role with the same prompts keeps it, and so its cache.
+# Unchanged prompts keep the digest that version 0.1 gave them, so cached verdicts stay valid.
 _AS_IN_0_1 = dict.fromkeys(["0f883800", "3f8c6249", "89af7e5b", "2bc072a0"], "f923c0ba")
 
 
@@ -60,7 +60,7 @@ class ChatBackend:
     def writer(self, name: WriterName) -> Writer:
         writer = ChatWriter(self._client, self._prompts)
         logic = writer.write if name == "writer" else writer.rewrite
-        whole = each_apart(logic, name, Draft(text=""))
+        whole = per_request(logic, name, Draft(text=""))
         return self._role(name, whole, drafts="pooled")
 
     def _role(self, name: str, whole: Runnable[Any, Any], **options: Any) -> Role[Any]:

@@ -11,7 +11,7 @@ from selfrag_graph.backends.chat.prompts import NO_CLAIM, REPLIES, Prompt
 from selfrag_graph.backends.chat.rendering import compose, for_judge, shortened, tag
 from selfrag_graph.base.sync_async import Steps, Stepwise, call, call_each
 from selfrag_graph.roles import Cost, JudgeName, Request, Verdict
-from selfrag_graph.roles.base import each_apart
+from selfrag_graph.roles.base import per_request
 from selfrag_graph.roles.labels import label_of, read_label
 
 __all__ = ["ChatJudge"]
@@ -29,7 +29,7 @@ class ChatJudge:
         self._client = client
         self._prompts = prompts
         self._grouped = _joined(prompts[name], prompts["group"])
-        self._with_retry = each_apart(self._judge, name, Verdict(source="unreadable"))
+        self._with_retry = per_request(self._judge, name, Verdict(source="unreadable"))
         self._once = Stepwise[Request, Verdict](self._ask, name)
 
     def judge_all(self, requests: list[Request]) -> Steps[list[Verdict]]:
@@ -102,8 +102,9 @@ class ChatJudge:
             model=self._client.name, prompt=prompt.version, cost=exchange.cost, note=exchange.note
         )
         if self._name == "support" and _NO_CLAIM.fullmatch(text):
-            found = {"source": "stated", "probabilities": {"full": 1.0}, "no_claim": True}
-            return verdict.model_copy(update=found)
+            # It counts as full support, so that the policy's `min_support` holds for it too.
+            label, replies = "full", {**replies, NO_CLAIM: "full"}
+            verdict = verdict.model_copy(update={"no_claim": True})
         if self._name == "support" and (working := _WORKING.match(text)):
             verdict = verdict.model_copy(update={"derived": [working[1]]})
         if label is None:

@@ -18,12 +18,13 @@ from selfrag_graph.base.sync_async import Steps
 from selfrag_graph.roles import Draft, Request
 from selfrag_graph.text.markers import take_markers
 from selfrag_graph.text.sentences import split_sentences
+from selfrag_graph.text.words import coverage
 
 __all__ = ["ChatWriter"]
 
 _DECLINED = re.compile(rf"{DECLINE}|\A\W*(?i:no[ _]answer|unanswerable)\W*\Z")
 _DISAGREES = re.compile(rf"[*`]*{CONFLICT}[*`.,:]*\s*")
-_PART = re.compile(rf"^\W*{PART}[* ]*(.*)\n?", re.MULTILINE)
+_PART = re.compile(rf"^[\W\d]*{PART}[* ]*(.*)\n?", re.MULTILINE)
 
 
 class ChatWriter:
@@ -45,7 +46,7 @@ class ChatWriter:
         declined = _DECLINED.search(_PART.sub("", exchange.text))
         marked = "" if declined else _PART.sub("", reply)
         text, cites = take_markers(_DISAGREES.sub("", marked), [p.text for p in request.passages])
-        parts = _PART.findall(reply) or None
+        parts = _parts(reply, request)
         found = {"cites": cites, "conflict": CONFLICT in marked, "parts": parts}
         return self._draft(text, exchange, prompt).model_copy(update=found)
 
@@ -78,6 +79,13 @@ class ChatWriter:
             note=exchange.note,
             cost=exchange.cost,
         )
+
+
+def _parts(reply: str, request: Request) -> list[str] | None:
+    """The parts that the reply lists. An answer may quote one, so they must be the user's own."""
+    parts, asked = _PART.findall(reply), " ".join([request.query, request.question])
+    figures = {*re.findall(r"\d+", " ".join(parts))} <= {*re.findall(r"\d+", asked)}
+    return parts if parts and figures and all(coverage(p, asked) > 0.6 for p in parts) else None
 
 
 def _task(request: Request) -> str:

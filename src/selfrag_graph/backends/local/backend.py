@@ -67,7 +67,7 @@ class Critics:
 
         judging = RunnableLambda(judge if name == "gate" else _without_history(judge), name=name)
         role = Role(_one_at_a_time(lambda _: judging, name), identity=self._identity)
-        return rules.settling_sums_and_signposts(role) if name == "support" else role
+        return rules.with_sums_and_signposts(role) if name == "support" else role
 
     def writer(self, name: WriterName) -> Writer:
         raise InputError(f"critics only judge: give the {name} another model, such as local")
@@ -105,8 +105,9 @@ class LocalBackend(Critics):
                 return chooser if request.choices else quoter
             return silent if request.one_sentence else talking
 
-        role = Role(_one_at_a_time(writer_for, name), identity=self._identity, drafts="best_first")
-        return rules.naming_parts(rules.naming_conflicts(role))
+        whole = _one_at_a_time(writer_for, name)
+        role = Role(whole, identity=self._identity, drafts="best_first", split=parts_of)
+        return rules.with_conflicts(role)
 
     def _quote(self, request: Request) -> Draft:
         return extractive.write(self._ranker, self._reader, request)

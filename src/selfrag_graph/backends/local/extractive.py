@@ -3,8 +3,7 @@
 import re
 from itertools import pairwise
 
-from selfrag_graph.backends.local.joining import joined
-from selfrag_graph.backends.local.ranker import Ranker
+from selfrag_graph.backends.local.ranker import Ranker, joined
 from selfrag_graph.backends.local.reader import Phrase, Reader
 from selfrag_graph.backends.local.rules.discourse import REFERS_BACK, repeats
 from selfrag_graph.base.passage import Passage

@@ -2,7 +2,6 @@
 
 from functools import lru_cache
 
-from selfrag_graph.backends.local.joining import joined
 from selfrag_graph.backends.local.models import fitted, pair_windows, sigmoid, tensors, using
 from selfrag_graph.base.passage import Passage
 from selfrag_graph.roles import Request, Verdict
@@ -41,3 +40,12 @@ class Ranker:
         with using(self.model, "SequenceClassification") as (tokenizer, model):
             windows = pair_windows(tokenizer, query, text)
             return max(float(model(**tensors(tokenizer, window)).logits) for window in windows)
+
+
+def joined(request: Request) -> Passage:
+    """Put the lead, if any, before the first passage: these models read one text at a time."""
+    passage, lead = request.passages[0], request.lead
+    if lead is None:
+        return passage
+    title = f"{lead.passages[0].heading}; {passage.heading}"
+    return Passage(id=passage.id, title=title, text=f"{lead.text}\n\n{passage.text}")

@@ -6,9 +6,8 @@ import re
 import numpy as np
 
 from selfrag_graph.backends.local.answerer import MODEL, declining
-from selfrag_graph.backends.local.joining import joined
 from selfrag_graph.backends.local.models import fitted, sigmoid
-from selfrag_graph.backends.local.ranker import Ranker
+from selfrag_graph.backends.local.ranker import Ranker, joined
 from selfrag_graph.backends.local.reader import Reader
 from selfrag_graph.backends.local.rules.entity_mismatch import missing_sibling
 from selfrag_graph.base.passage import Passage

@@ -1,5 +1,7 @@
 """Questions with `choices`. Each passage gets a draft, each draft is a choice, and they vote."""
 
+import re
+from collections.abc import Sequence
 from math import isclose
 from typing import Annotated
 
@@ -9,7 +11,8 @@ from selfrag_graph.core.assessment import Assessment
 from selfrag_graph.core.policy import Policy
 from selfrag_graph.core.state import State
 from selfrag_graph.roles import Draft
-from selfrag_graph.roles.choices import choice_in
+from selfrag_graph.roles.labels import is_hedged
+from selfrag_graph.text.words import words
 
 __all__ = ["Choices", "as_choice", "is_closed", "is_contested", "policy_for", "vote"]
 
@@ -42,9 +45,9 @@ def as_choice(draft: Draft, state: State) -> Draft:
         return draft
     text = choice_in(draft.text, state["options"]) or ""
     cited = [*dict.fromkeys(at for positions in draft.cites.values() for at in positions)]
-    note = draft.note if text == draft.text else f"said {draft.text!r:.200}"
-    kept = draft.model_dump(exclude={"cites", "conflict", "contradicts"})
-    return Draft.model_validate(kept | {"text": text, "used": cited or draft.used, "note": note})
+    return Draft(
+        text=text, used=cited or draft.used, logprob=draft.logprob, finished=draft.finished
+    )
 
 
 def vote(passed: list[Assessment]) -> tuple[Assessment | None, dict[str, float]]:
@@ -56,3 +59,27 @@ def vote(passed: list[Assessment]) -> tuple[Assessment | None, dict[str, float]]
 
 def is_contested(winner: Assessment, useful: list[Assessment]) -> bool:
     return any(draft.backed for draft in useful if draft.text != winner.text)
+
+
+def choice_in(text: str, choices: Sequence[str]) -> str | None:
+    """The choice that the text is, opens with, or alone names. None when that is in doubt."""
+    opening = re.split(r"[.,;:!](?:\s(?!or\b)|$)|\s[-–—(]|\n", text.strip())[0]
+    for fold in (str.strip, _folded, _plain):  # so that "C" and "C++" stay apart
+        for said in (text, opening):
+            same = [choice for choice in choices if fold(choice) == fold(said)]
+            if len(same) == 1 and fold(said).strip():
+                return same[0]
+    said = _plain(text)
+    named = [choice for choice in choices if len(choice) > 3 and _plain(choice) in said]
+    longest = max(named, key=len, default=None)
+    rest = said.replace(_plain(longest), " ") if longest else ""
+    doubted = is_hedged(rest) or any(_plain(choice) in rest for choice in choices)
+    return None if doubted else longest
+
+
+def _folded(text: str) -> str:
+    return text.strip(" .*\"'").casefold()
+
+
+def _plain(text: str) -> str:
+    return f" {' '.join(words(text.casefold()))} "

@@ -12,12 +12,12 @@ from selfrag_graph.core.assessment import evidence_in, growing
 from selfrag_graph.core.budget import calls_in, charged
 from selfrag_graph.core.context import runtime
 from selfrag_graph.core.policy import Policy
-from selfrag_graph.core.state import State, rated_on, request_about
-from selfrag_graph.core.trace import Entry
+from selfrag_graph.core.state import State, questions_to_rate, request_about
+from selfrag_graph.core.trace import Entry, record
 from selfrag_graph.errors import validating
 from selfrag_graph.events import Event, progress_of
 from selfrag_graph.nodes._plumbing import closed_sets
-from selfrag_graph.roles import Cost, Reply, Request, Role, Verdict
+from selfrag_graph.roles import Cost, Draft, Reply, Request, Role
 from selfrag_graph.roles.multi_hop import with_lead
 
 __all__ = ["Node", "NodeRun", "node", "send", "split_into"]
@@ -40,7 +40,6 @@ class NodeRun:
     def __init__(self, name: str, state: State) -> None:
         self.state, self.budget = state, state.get("budget", {})
         self.entry: Entry = {"node": name}
-        self.calls = 0
         self.update: State = {}
         """What the roles' replies add to the node's own update."""
 
@@ -69,7 +68,7 @@ class NodeRun:
         """End the node here, unless there is time left and room for this many model calls."""
         most_calls, most_seconds = self.policy.max_calls, self.policy.max_seconds
         # A beam keeps calls back, so that what it has written can still be rated.
-        kept = len(rated_on(self.state)) if growing(self.state) else 0
+        kept = len(questions_to_rate(self.state)) if growing(self.state) else 0
         if most_calls is not None and calls_in(self.budget) + calls + kept > most_calls:
             raise _BudgetSpent("max_calls")
         if most_seconds is not None and self.budget.get("seconds", 0.0) >= most_seconds:
@@ -78,12 +77,26 @@ class NodeRun:
     def ask(
         self, role: Role[Out], requests: list[Request], *, reserve: int = 0
     ) -> Steps[list[Out]]:
-        """Get a role's replies within the budget. `reserve` is what a node beside this spends."""
+        """Get a role's replies, within the budget less `reserve` calls for a parallel node."""
         if requests:
             self.afford(reserve + (1 if role.groups and requests[0].grouped else len(requests)))
-        return (yield from self.call(role, requests))
+        return (yield from self.ask_over_budget(role, requests))
 
-    def call(self, role: Role[Out], requests: list[Request]) -> Steps[list[Out]]:
+    def write(
+        self, role: Role[Draft], requests: list[Request], *, reserve: int = 0
+    ) -> Steps[list[Draft]]:
+        """Ask a writer or a rewriter, and note its drafts. A draft may split the question."""
+        drafts = yield from self.ask(role, requests, reserve=reserve)
+        for draft, request in zip(drafts, requests, strict=True):
+            parts = draft.parts or (role.split(request.question) if role.split else [])
+            self.update = split_into(parts, self.state) | self.update
+        self.note(drafts=[record(draft) for draft in drafts])
+        if role.name != "writer":
+            return drafts
+        self.note(offered=[[passage.key for passage in request.passages] for request in requests])
+        return [closed_sets.as_choice(draft, self.state) for draft in drafts]
+
+    def ask_over_budget(self, role: Role[Out], requests: list[Request]) -> Steps[list[Out]]:
         """Get a role's replies whatever is left of the budget, and record their cost."""
         if not requests:
             return []
@@ -92,22 +105,15 @@ class NodeRun:
             requests = [with_lead(name, request, held) for request in requests]
         replies: list[Out] = yield from call_each(role, requests)
         cost = sum((reply.cost for reply in replies), Cost())
-        self.calls += cost.calls
         self.note(role=name, cost=cost.model_dump())
         if faults := [reply.fault for reply in replies if reply.fault]:
             self.note(faults=faults)
             self.update["fault"] = self.state.get("fault") or faults[0]
-        return [self._read(name, reply) for reply in replies]
-
-    def _read(self, role: str, reply: Any) -> Any:
-        if isinstance(reply, Verdict):
-            return reply
-        self.update = split_into(reply.parts or [], self.state) | self.update
-        return closed_sets.as_choice(reply, self.state) if role == "writer" else reply
+        return replies
 
 
 def split_into(parts: list[str], state: State) -> State:
-    """The update for a role's word that the question has these parts. It is split only once."""
+    """Store the parts that a role found, unless the question is split already or has choices."""
     parts = [*dict.fromkeys(filter(None, map(str.strip, parts)))]
     settled = state.get("parts") or closed_sets.is_closed(state)
     return {"parts": parts} if 1 < len(parts) <= _MAX_PARTS and not settled else {}
@@ -128,20 +134,19 @@ def node(
 
     def traced(state: State) -> Steps[State]:
         run = NodeRun(name, state)
-        started, clock, stopped = time.time(), time.perf_counter(), False
+        started, clock = time.time(), time.perf_counter()
         update: State
         try:
             update = yield from settle(logic(state, run))
         except _BudgetSpent as spent:
             run.note(stopped=str(spent))
-            update, stopped = {"route": "abstain"} if routes else {}, True
+            update = {"route": "abstain"} if routes else {}
         if route := update.get("route"):
             run.note(route=route)
-        seconds = round(time.perf_counter() - clock, 6)
-        run.note(started=started, seconds=seconds)
+        run.note(started=started, seconds=round(time.perf_counter() - clock, 6))
         if not quiet:
             send(progress_of(run.entry))
-        budget = charged(run.budget, name, run.calls, seconds, stopped)
+        budget = charged([run.entry], run.budget.get("seconds", 0.0))
         return {"budget": budget, **run.update, **update, "trace": [run.entry]}
 
     return Stepwise(traced, name)

@@ -2,13 +2,11 @@
 
 from selfrag_graph.base.passage import Passage
 from selfrag_graph.base.sync_async import Steps
-from selfrag_graph.core.assessment import draftable, evidence_in, growing
+from selfrag_graph.core.assessment import draftable, evidence_in, growing, segments_of
 from selfrag_graph.core.claims import candidate_from
 from selfrag_graph.core.policy import Policy
 from selfrag_graph.core.state import Candidate, Path, State
-from selfrag_graph.core.trace import record
 from selfrag_graph.nodes._plumbing.run import Node, NodeRun, node
-from selfrag_graph.nodes.segments.paths import segments_of
 from selfrag_graph.roles import Draft, WriterLike, as_writer
 from selfrag_graph.text.sentences import extended, split_sentences, steps_in
 
@@ -26,7 +24,8 @@ def draft_segment(writer: WriterLike, *, instructions: str | None = None) -> Nod
             candidates = [*candidates, candidate_from(Draft(text=""), draftable(state))]
             beam = [_start(candidates[-1])]
 
-        earlier = {at: segments_of(p, run) for at, p in enumerate(beam) if p["step"] != "end"}
+        going = {at: path for at, path in enumerate(beam) if path["step"] != "end"}
+        earlier = {at: segments_of(path, state, run.policy) for at, path in going.items()}
         offers = [(at, offer) for at in earlier for offer in _offers(beam[at], state, run.policy)]
         requests = [
             run.request(
@@ -34,9 +33,7 @@ def draft_segment(writer: WriterLike, *, instructions: str | None = None) -> Nod
             )
             for at, offer in offers
         ]
-        drafts = yield from run.ask(role, requests)
-        offered = [[passage.key for passage in offer] for _, offer in offers]
-        run.note(drafts=[record(draft) for draft in drafts], offered=offered)
+        drafts = yield from run.write(role, requests)
 
         longer = []
         for at in earlier:

@@ -1,11 +1,11 @@
 """Does the next sentence need new evidence?"""
 
 from selfrag_graph.base.sync_async import Steps
+from selfrag_graph.core.assessment import segments_of
 from selfrag_graph.core.scoring import step_of
 from selfrag_graph.core.state import State
 from selfrag_graph.core.trace import record
 from selfrag_graph.nodes._plumbing.run import Node, NodeRun, node
-from selfrag_graph.nodes.segments.paths import segments_of
 from selfrag_graph.roles import JudgeLike, as_judge
 
 __all__ = ["gate_segment"]
@@ -23,7 +23,7 @@ def gate_segment(judge: JudgeLike) -> Node:
                 path["step"] = "retrieve"
             return {"beam": beam}
 
-        said = [segments_of(path, run) for path in undecided]
+        said = [segments_of(path, state, run.policy) for path in undecided]
         requests = [run.request(earlier=each, passages=each[-1].passages) for each in said]
         verdicts = yield from run.ask(role, requests)
         for path, verdict in zip(undecided, verdicts, strict=True):

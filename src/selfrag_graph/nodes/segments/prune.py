@@ -4,7 +4,7 @@ from selfrag_graph.core import scoring
 from selfrag_graph.core.assessment import assess
 from selfrag_graph.core.budget import calls_in
 from selfrag_graph.core.policy import Policy
-from selfrag_graph.core.state import Path, State, out_of_budget, rated_on
+from selfrag_graph.core.state import Path, State, out_of_budget, questions_to_rate
 from selfrag_graph.nodes._plumbing.run import Node, NodeRun, node
 
 __all__ = ["prune"]
@@ -35,7 +35,7 @@ def prune() -> Node:
         run.note(beam=[{k: p[k] for k in ("text", "score", "step")} for p in going + ended])
         if going:
             return {"route": "gate_segment", "beam": going + ended, "rounds": rounds}
-        calls, each = calls_in(run.budget), len(rated_on(state))
+        calls, each = calls_in(run.budget), len(questions_to_rate(state))
         affordable = policy.max_calls and max((policy.max_calls - calls) // each, 1)
         candidates = [*state.get("candidates", []), *ended[:affordable]]
         return {"route": "utility", "beam": ended, "candidates": candidates, "rounds": rounds}

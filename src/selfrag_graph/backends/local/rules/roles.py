@@ -3,7 +3,6 @@
 from selfrag_graph.backends.local.rules.arithmetic import derive
 from selfrag_graph.backends.local.rules.conflicts import Statement, disagree
 from selfrag_graph.backends.local.rules.discourse import claims_nothing
-from selfrag_graph.backends.local.rules.parts import parts_of
 from selfrag_graph.base.passage import Passage
 from selfrag_graph.base.sync_async import Steps, call_each
 from selfrag_graph.roles import Draft, Request, Role, Verdict
@@ -11,11 +10,11 @@ from selfrag_graph.text.quotes import find_quote
 from selfrag_graph.text.sentences import split_sentences
 from selfrag_graph.text.words import coverage
 
-__all__ = ["naming_conflicts", "naming_parts", "settling_sums_and_signposts"]
+__all__ = ["with_conflicts", "with_sums_and_signposts"]
 
 
-def settling_sums_and_signposts(judge: Role[Verdict]) -> Role[Verdict]:
-    """Pass a signpost and fail a wrong sum, unasked. The judge sees a right sum's working."""
+def with_sums_and_signposts(judge: Role[Verdict]) -> Role[Verdict]:
+    """Pass "Here is how." and fail a wrong sum without the judge. Show it a right sum's working."""
 
     def logic(requests: list[Request]) -> Steps[list[Verdict]]:
         worked = [_worked_out(request) for request in requests]
@@ -28,7 +27,7 @@ def settling_sums_and_signposts(judge: Role[Verdict]) -> Role[Verdict]:
     return judge.replaced(logic)
 
 
-def naming_conflicts(writer: Role[Draft]) -> Role[Draft]:
+def with_conflicts(writer: Role[Draft]) -> Role[Draft]:
     """Say of each sentence which others it contradicts, in the batch or in the answer so far."""
 
     def logic(requests: list[Request]) -> Steps[list[Draft]]:
@@ -49,19 +48,6 @@ def naming_conflicts(writer: Role[Draft]) -> Role[Draft]:
             if contradicts := {sentence: texts for sentence, texts in rivals.items() if texts}:
                 drafts[at] = drafts[at].model_copy(update={"contradicts": contradicts})
         return drafts
-
-    return writer.replaced(logic)
-
-
-def naming_parts(writer: Role[Draft]) -> Role[Draft]:
-    """Give the question's parts with each draft, for graphs whose `begin` doesn't split it."""
-
-    def logic(requests: list[Request]) -> Steps[list[Draft]]:
-        drafts = yield from call_each(writer, requests)
-        return [
-            draft.model_copy(update={"parts": parts_of(request.question) or None})
-            for draft, request in zip(drafts, requests, strict=True)
-        ]
 
     return writer.replaced(logic)
 

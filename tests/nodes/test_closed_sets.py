@@ -1,6 +1,6 @@
 import pytest
 
-from selfrag_graph.roles.choices import choice_in
+from selfrag_graph.nodes._plumbing.closed_sets import choice_in
 
 
 @pytest.mark.parametrize(
