@@ -6,8 +6,6 @@ from importlib.util import find_spec
 
 from pydantic import ValidationError
 
-__all__ = ["InputError", "ModelError", "StoreError"]
-
 
 class InputError(ValueError):
     """A question, file, spec, filter or setting that can't be used as given."""

@@ -2,8 +2,6 @@
 
 from collections.abc import Collection, Mapping
 
-__all__ = ["normalised"]
-
 _FLOOR = 1e-9
 
 

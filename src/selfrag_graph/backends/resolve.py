@@ -11,8 +11,6 @@ from selfrag_graph.backends.specs import backend_from
 from selfrag_graph.errors import InputError
 from selfrag_graph.roles import LABELS, ROLES, Backend, JudgeLike, WriterLike
 
-__all__ = ["BackendLike", "Resolver", "RoleLike", "is_backend"]
-
 BackendLike = str | BaseChatModel | Backend
 RoleLike = BackendLike | JudgeLike | WriterLike
 

@@ -11,8 +11,6 @@ from selfrag_graph.models.providers import Provider, endpoint
 from selfrag_graph.models.retries import MAX_CONCURRENCY, RETRIES, TIMEOUT
 from selfrag_graph.roles import Backend
 
-__all__ = ["backend_from", "base_urls", "is_light"]
-
 _MAX_TOKENS = 1024
 
 

@@ -12,20 +12,6 @@ from typing import Any, Literal
 
 from selfrag_graph.errors import InputError
 
-__all__ = [
-    "MB",
-    "check_limit",
-    "decode",
-    "existing",
-    "lines_of",
-    "parse_json",
-    "parse_object",
-    "read_bytes",
-    "read_lines",
-    "read_objects",
-    "read_text",
-]
-
 logger = logging.getLogger(__name__)
 
 Limit = Literal["FILE_MB", "UNPACKED_MB", "UNPACKED_RATIO", "NESTING"]

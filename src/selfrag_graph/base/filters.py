@@ -10,8 +10,6 @@ from typing import Any
 
 from selfrag_graph.errors import InputError
 
-__all__ = ["Filter", "Predicate", "compile_filter", "restricts"]
-
 Filter = Mapping[str, Any]
 Predicate = Callable[[Mapping[str, Any]], bool]
 

@@ -12,8 +12,6 @@ from langchain_core.documents import Document
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 from pydantic_core import to_json
 
-__all__ = ["Passage"]
-
 Grade = Literal["relevant", "partial", "irrelevant"]
 
 CHUNK = "selfrag_chunk"

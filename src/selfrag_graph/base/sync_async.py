@@ -13,8 +13,6 @@ from typing import Any, Generic, TypeVar, cast
 
 from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
 
-__all__ = ["Call", "Steps", "Stepwise", "as_runnable", "call", "call_each", "settle"]
-
 In = TypeVar("In")
 Out = TypeVar("Out")
 

@@ -14,8 +14,6 @@ from selfrag_graph.errors import InputError
 from selfrag_graph.graphs.compiled import about
 from selfrag_graph.models.concurrency import share_cores
 
-__all__ = ["run"]
-
 _LIGHT_JOBS = 2
 
 

@@ -19,8 +19,6 @@ from selfrag_graph.graphs import build_graph, build_long_graph, build_plain_grap
 from selfrag_graph.roles import JudgeName, WriterName
 from selfrag_graph.roles.retriever import RetrieverLike
 
-__all__ = ["Assembly", "imported"]
-
 _JUDGES, _WRITERS = get_args(JudgeName), get_args(WriterName)
 
 

@@ -12,8 +12,6 @@ from selfrag_graph.base.files import parse_object
 from selfrag_graph.cli import describe, say
 from selfrag_graph.cli.progress import progress_bar
 
-__all__ = ["run_batch", "share_one_heap"]
-
 _M_ARENA_MAX = -8
 
 

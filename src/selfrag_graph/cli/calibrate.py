@@ -6,8 +6,6 @@ from selfrag_graph.cli.assembly import Assembly
 from selfrag_graph.cli.labelled import check_writable, labelled
 from selfrag_graph.evaluation import calibrate
 
-__all__ = ["run"]
-
 
 def run(args: Namespace) -> int:
     check_writable(args.out, args)

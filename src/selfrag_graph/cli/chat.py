@@ -16,8 +16,6 @@ from selfrag_graph.cli.index import corpus_from
 from selfrag_graph.cli.progress import progress_bar
 from selfrag_graph.errors import InputError, ModelError, StoreError
 
-__all__ = ["run"]
-
 _HELP = "Ask about the documents. /new starts afresh, and /quit ends."
 
 

@@ -15,8 +15,6 @@ from selfrag_graph.core import scoring
 from selfrag_graph.errors import InputError, validating
 from selfrag_graph.graphs.checking import claims_in
 
-__all__ = ["run"]
-
 
 class _Row(BaseModel):
     claim: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]

@@ -13,8 +13,6 @@ from selfrag_graph.core.result import Answer
 from selfrag_graph.core.state import Json
 from selfrag_graph.display.control_codes import one_line, printable
 
-__all__ = ["show_hits", "show_result"]
-
 _COLOURS = {"supported": "green", "partial": "yellow", "abstained": "yellow"}
 _CAVEATS = {
     "direct": "no documents were consulted",

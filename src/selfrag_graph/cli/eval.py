@@ -13,8 +13,6 @@ from selfrag_graph.errors import InputError
 from selfrag_graph.evaluation import Report, evaluate
 from selfrag_graph.roles import ROLES
 
-__all__ = ["run"]
-
 _MISSED_TARGET = 3
 
 

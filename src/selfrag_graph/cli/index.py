@@ -10,8 +10,6 @@ from selfrag_graph.corpus.store import is_store, shown
 from selfrag_graph.display.control_codes import one_line
 from selfrag_graph.errors import InputError
 
-__all__ = ["corpus_from", "in_memory", "run", "stored_corpus"]
-
 
 def run(args: Namespace) -> int:
     metadata = None if args.metadata is None else parse_object(args.metadata, "--metadata")

@@ -6,8 +6,6 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-__all__ = ["INTERRUPTED", "two_interrupts"]
-
 INTERRUPTED = 130
 
 _STDERR = 2

@@ -19,8 +19,6 @@ from selfrag_graph.errors import InputError
 from selfrag_graph.evaluation.questions import paragraphs_in, read_questions
 from selfrag_graph.roles.retriever import RetrieverLike
 
-__all__ = ["check_writable", "labelled"]
-
 _BACKENDS = ("local", "multilingual", "critics", "reflection", "openai", "anthropic")
 
 

@@ -7,8 +7,6 @@ from selfrag_graph.cli.index import stored_corpus
 from selfrag_graph.cli.options import filter_from
 from selfrag_graph.display.control_codes import one_line
 
-__all__ = ["run"]
-
 
 def run(args: Namespace) -> int:
     documents = stored_corpus(args.store).documents(filter=filter_from(args))

@@ -8,8 +8,6 @@ from selfrag_graph.cli.assembly import Assembly
 from selfrag_graph.cli.index import corpus_from
 from selfrag_graph.errors import require_extra
 
-__all__ = ["run"]
-
 
 def run(args: Namespace) -> int:
     require_extra("mcp", "mcp")

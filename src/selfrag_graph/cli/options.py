@@ -10,8 +10,6 @@ from selfrag_graph.base.filters import compile_filter
 from selfrag_graph.core.policy import Policy
 from selfrag_graph.errors import InputError
 
-__all__ = ["filter_from", "pair", "policy_from", "value_of"]
-
 _PRESETS = {"strict": Policy.strict, "balanced": Policy.balanced, "lenient": Policy.lenient}
 
 

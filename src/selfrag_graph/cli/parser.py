@@ -10,8 +10,6 @@ from typing import Any, NoReturn
 from selfrag_graph.errors import InputError
 from selfrag_graph.models.retries import MAX_CONCURRENCY, TIMEOUT
 
-__all__ = ["build_parser"]
-
 _SPECS = (
     "local, local:NAME, multilingual, reflection, reflection:NAME, openai:NAME, anthropic:NAME, "
     "or for judges critics or critics:FOLDER"

@@ -4,8 +4,6 @@ from argparse import Namespace
 
 from selfrag_graph.cli.index import stored_corpus
 
-__all__ = ["run"]
-
 
 def run(args: Namespace) -> int:
     print(f"{stored_corpus(args.store).remove(*args.names)} removed")

@@ -9,8 +9,6 @@ from selfrag_graph.cli.display import show_hits
 from selfrag_graph.cli.index import corpus_from
 from selfrag_graph.cli.options import filter_from
 
-__all__ = ["run"]
-
 
 def run(args: Namespace) -> int:
     filter = filter_from(args)

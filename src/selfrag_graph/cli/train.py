@@ -25,8 +25,6 @@ from selfrag_graph.training.label import Labeller, read_questions
 from selfrag_graph.training.lines import TrainingLine, lines_from, read_lines
 from selfrag_graph.training.resumable import write_rows
 
-__all__ = ["run"]
-
 logger = logging.getLogger(__name__)
 
 Summary = dict[str, Any]

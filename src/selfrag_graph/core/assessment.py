@@ -12,17 +12,6 @@ from selfrag_graph.core.state import Candidate, State, questions_to_rate
 from selfrag_graph.core.support import verdicts_in
 from selfrag_graph.roles import Segment, Verdict
 
-__all__ = [
-    "Assessment",
-    "assess",
-    "draftable",
-    "evidence_in",
-    "growing",
-    "is_admitted",
-    "undrafted",
-    "unrated",
-]
-
 
 @dataclass(frozen=True)
 class Assessment:

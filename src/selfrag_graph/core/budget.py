@@ -4,8 +4,6 @@ from typing_extensions import TypedDict
 
 from selfrag_graph.core.trace import Entry
 
-__all__ = ["Budget", "calls_in", "charged", "merged"]
-
 
 class Budget(TypedDict, total=False):
     calls: dict[str, int]

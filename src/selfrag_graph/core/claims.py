@@ -15,8 +15,6 @@ from selfrag_graph.text.quotes import find_quote
 from selfrag_graph.text.sentences import Span, split_sentences
 from selfrag_graph.text.words import covering
 
-__all__ = ["UNJUDGED", "Check", "Claim", "Evidence", "candidate_from", "checks_of", "claims_of"]
-
 UNJUDGED = Verdict(source="unreadable")
 
 _MAX_TOGETHER = 3

@@ -9,8 +9,6 @@ from typing_extensions import TypedDict
 
 from selfrag_graph.errors import InputError
 
-__all__ = ["Context", "call_context", "runtime"]
-
 
 class Context(TypedDict, total=False):
     filter: dict[str, Any] | None

@@ -9,8 +9,6 @@ from selfrag_graph.core.result import Sentence
 from selfrag_graph.core.state import Finding, Json, State, request_about
 from selfrag_graph.text.sentences import extended
 
-__all__ = ["finding", "remark"]
-
 
 def finding(state: State, policy: Policy) -> Finding | None:
     """What the candidate `chosen` says. None if it is a direct reply."""

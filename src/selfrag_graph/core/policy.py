@@ -10,8 +10,6 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from selfrag_graph.base.files import parse_object, read_text
 from selfrag_graph.errors import InputError, validating
 
-__all__ = ["Certificate", "Policy", "fields_in"]
-
 Share = Annotated[float, Field(ge=0, le=1)]
 Weight = Annotated[float, Field(ge=0)]
 Retries = Annotated[int, Field(ge=0, le=100)]

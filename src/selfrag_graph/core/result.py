@@ -14,8 +14,6 @@ from selfrag_graph.errors import InputError
 from selfrag_graph.roles import Cost
 from selfrag_graph.roles.messages import Message
 
-__all__ = ["Answer", "Citation", "Reason", "Review", "Sentence", "Status", "Usage"]
-
 Status = Literal["supported", "partial", "direct", "unchecked", "abstained"]
 Reason = Literal[
     "no_passages",

@@ -7,21 +7,6 @@ from selfrag_graph.base.passage import Grade
 from selfrag_graph.core.policy import Policy
 from selfrag_graph.roles import Verdict
 
-__all__ = [
-    "SUPPORTS",
-    "Support",
-    "confidence",
-    "grade_of",
-    "is_useful",
-    "need_of_evidence",
-    "relevance",
-    "step_of",
-    "support",
-    "support_of",
-    "total",
-    "utility",
-]
-
 Support = Literal["full", "partial", "none"]
 
 SUPPORTS = ("none", "partial", "full")

@@ -8,24 +8,10 @@ from typing_extensions import TypedDict
 
 from selfrag_graph.base.passage import Passage
 from selfrag_graph.core.budget import Budget, merged
-from selfrag_graph.core.trace import Entry, Json
+from selfrag_graph.core.trace import Entry
+from selfrag_graph.core.trace import Json as Json
 from selfrag_graph.errors import validating
 from selfrag_graph.roles import Request
-
-__all__ = [
-    "Candidate",
-    "Finding",
-    "Input",
-    "Json",
-    "Output",
-    "Path",
-    "State",
-    "fresh_search",
-    "fresh_turn",
-    "out_of_budget",
-    "questions_to_rate",
-    "request_about",
-]
 
 
 def _extend_trace(trace: list[Entry], added: list[Entry]) -> list[Entry]:

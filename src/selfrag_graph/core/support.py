@@ -8,8 +8,6 @@ from selfrag_graph.core.state import Candidate, SupportCheck
 from selfrag_graph.core.trace import record
 from selfrag_graph.roles import Request, Segment, Verdict
 
-__all__ = ["check_support", "verdicts_in"]
-
 
 def check_support(
     drafts: Iterable[Candidate],

@@ -8,8 +8,6 @@ from typing_extensions import TypedDict
 from selfrag_graph.core.result import Usage
 from selfrag_graph.roles import Cost, Reply
 
-__all__ = ["Entry", "Json", "has_stated_labels", "record", "usage_of"]
-
 Json = dict[str, Any]
 
 

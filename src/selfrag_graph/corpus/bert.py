@@ -10,8 +10,6 @@ from safetensors.numpy import load_file
 
 from selfrag_graph.models.onnx import Encoder, MeanPooledEmbeddings
 
-__all__ = ["MULTILINGUAL_EMBEDDER", "BertEmbeddings"]
-
 MULTILINGUAL_EMBEDDER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 

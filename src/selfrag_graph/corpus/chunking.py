@@ -9,8 +9,6 @@ from itertools import accumulate, pairwise
 from selfrag_graph.corpus.records import Chunk
 from selfrag_graph.text.sentences import Span, split_sentences
 
-__all__ = ["FRONT_MATTER", "chunk", "title_in"]
-
 # About 300 tokens: a paragraph or two, with room for a question in a 512-token model.
 MAX_CHARS = 1400
 # A code block or a table row is cut only past this.

@@ -28,8 +28,6 @@ from selfrag_graph.corpus.store.base import Change
 from selfrag_graph.corpus.sync import SyncPlan
 from selfrag_graph.errors import InputError
 
-__all__ = ["Corpus", "IndexReport", "chunks_in"]
-
 logger = logging.getLogger(__name__)
 
 Source = str | PathLike[str] | Document

@@ -14,8 +14,6 @@ from selfrag_graph.models.onnx import DEFAULT_EMBEDDER, OnnxEmbeddings
 from selfrag_graph.models.providers import endpoint, without_secrets
 from selfrag_graph.text.language import is_english
 
-__all__ = ["Embedder", "embedder_from", "embedder_of_store"]
-
 logger = logging.getLogger(__name__)
 
 

@@ -6,8 +6,6 @@ from pathlib import Path
 
 from selfrag_graph.corpus.store.local import CATALOG, OWN_FILES
 
-__all__ = ["absolute", "files_under", "is_hidden"]
-
 # What Windows and a Mac's zip program leave behind. Office's lock files begin with ~$.
 _SYSTEM_FILES = ("Thumbs.db", "desktop.ini", "__MACOSX")
 

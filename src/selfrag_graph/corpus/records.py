@@ -7,8 +7,6 @@ from typing import Any, NamedTuple
 
 from selfrag_graph.base.passage import digest
 
-__all__ = ["Chunk", "Content", "Entry", "Record", "Version"]
-
 
 class Content(NamedTuple):
     """What a reader finds in a file: all of it, or one of its rows."""

@@ -22,8 +22,6 @@ from selfrag_graph.corpus.records import Chunk, Entry, Record, Version
 from selfrag_graph.corpus.store import Store
 from selfrag_graph.errors import InputError
 
-__all__ = ["SyncPlan"]
-
 logger = logging.getLogger(__name__)
 
 # Increase this when a reader changes, so that files are read again.

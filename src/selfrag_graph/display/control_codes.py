@@ -2,8 +2,6 @@
 
 import re
 
-__all__ = ["one_line", "printable"]
-
 
 def printable(text: str) -> str:
     """Remove the control codes from running text, but keep its tabs and line breaks."""

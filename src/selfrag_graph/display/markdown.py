@@ -8,8 +8,6 @@ from markdown_it import MarkdownIt
 
 from selfrag_graph.display.control_codes import printable
 
-__all__ = ["escape_all", "escape_answer", "with_marks"]
-
 # The syntax that gets escaped is turned off, so this finds the code that a renderer will find.
 _PARSER = MarkdownIt("commonmark", {"html": False}).enable("table")
 _PARSER.disable(["autolink", "escape", "image", "link", "reference"])

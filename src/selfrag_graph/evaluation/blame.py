@@ -6,8 +6,6 @@ from selfrag_graph.base.passage import Passage
 from selfrag_graph.evaluation.cases import Case
 from selfrag_graph.evaluation.grading import holds
 
-__all__ = ["DECISIONS", "decisions", "step_at_fault", "telling"]
-
 DECISIONS = {
     "gate_searches": "gate: searches when it should",
     "gate_replies": "gate: replies to small talk directly",

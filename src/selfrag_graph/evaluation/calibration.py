@@ -24,8 +24,6 @@ from selfrag_graph.evaluation.journal import Journal
 from selfrag_graph.evaluation.questions import Questions, read_questions
 from selfrag_graph.graphs.compiled import about, policy_of
 
-__all__ = ["UncertifiedError", "calibrate"]
-
 _CERTAINTY = 0.95
 _FITTING = 0.3
 _SCORES = ("relevance", "support", "utility")

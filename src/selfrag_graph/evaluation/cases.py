@@ -17,8 +17,6 @@ from selfrag_graph.evaluation.journal import Journal
 from selfrag_graph.evaluation.questions import Question
 from selfrag_graph.graphs.compiled import about
 
-__all__ = ["Case", "Progress", "Runner"]
-
 Json = dict[str, Any]
 Progress = Callable[[int, int], None]
 

@@ -10,8 +10,6 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.stats import binom
 
-__all__ = ["Trial"]
-
 _THRESHOLDS = 30
 _MOST_ANSWERS = 1_000_000
 

@@ -14,8 +14,6 @@ from selfrag_graph.core.result import Usage
 from selfrag_graph.evaluation.blame import DECISIONS, decisions, step_at_fault, telling
 from selfrag_graph.evaluation.cases import Case
 
-__all__ = ["Figures", "Prices", "Share"]
-
 Prices = Mapping[str, tuple[float, float]]
 """By role, or `*` for any other: what a million tokens cost going in, and coming out."""
 

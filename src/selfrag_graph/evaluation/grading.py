@@ -12,8 +12,6 @@ from selfrag_graph.evaluation.questions import Question
 from selfrag_graph.roles import Request, Role, Verdict, as_judge
 from selfrag_graph.text.language import language_of
 
-__all__ = ["MAX_WORDS", "Grader", "GraderLike", "holds"]
-
 GraderLike = BackendLike | Callable[[dict[str, Any], str], bool]
 """A model, or a function of the question's row and the answer."""
 

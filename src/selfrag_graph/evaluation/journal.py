@@ -11,8 +11,6 @@ from typing import Any
 from selfrag_graph.base.passage import digest
 from selfrag_graph.errors import InputError
 
-__all__ = ["Journal"]
-
 _LINE_PREFIX = '{"version": 1, "key": '
 
 

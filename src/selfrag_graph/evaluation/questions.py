@@ -18,8 +18,6 @@ from selfrag_graph.base.passage import Passage
 from selfrag_graph.errors import InputError, validating
 from selfrag_graph.roles.messages import Message
 
-__all__ = ["Question", "Questions", "paragraphs_in", "read_questions"]
-
 Row = dict[str, Any]
 Questions = str | PathLike[str] | Iterable[Mapping[str, Any]]
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]

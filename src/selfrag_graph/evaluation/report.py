@@ -21,8 +21,6 @@ from selfrag_graph.evaluation.journal import Journal
 from selfrag_graph.evaluation.questions import Questions, read_questions
 from selfrag_graph.graphs.compiled import policy_of
 
-__all__ = ["Failure", "Report", "evaluate"]
-
 logger = logging.getLogger(__name__)
 
 _NAMES = {"selfrag": "Self-RAG", "plain": "plain RAG", "plain_may_decline": "plain, may decline"}

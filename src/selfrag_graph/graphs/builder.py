@@ -18,8 +18,6 @@ from selfrag_graph.errors import InputError
 from selfrag_graph.graphs.compiled import Graph
 from selfrag_graph.roles.retriever import RetrieverLike
 
-__all__ = ["Builder"]
-
 # The policy bounds every loop. This only lifts the limit of 25 that a tool's call would inherit.
 _RECURSION_LIMIT = 10_000
 _JOBS_ON_A_SERVER = 8

@@ -11,8 +11,6 @@ from selfrag_graph.core.state import Json
 from selfrag_graph.errors import InputError
 from selfrag_graph.roles import LABELS, JudgeLike, Request, Role, Verdict
 
-__all__ = ["with_cache"]
-
 _FORMAT = "verdicts-1"
 _FREE: Json = {"cost": {}, "cached": True}
 

@@ -17,8 +17,6 @@ from selfrag_graph.errors import ModelError, validating
 from selfrag_graph.roles import Draft, Request, Verdict, as_judge
 from selfrag_graph.text.sentences import split_sentences
 
-__all__ = ["check", "claims_in"]
-
 
 class _Input(BaseModel):
     answer: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]

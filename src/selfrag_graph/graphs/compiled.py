@@ -18,8 +18,6 @@ from selfrag_graph.display import diagram
 from selfrag_graph.errors import InputError, validating
 from selfrag_graph.nodes.review import SHOWN
 
-__all__ = ["Graph", "about", "policy_of"]
-
 
 class Graph(CompiledStateGraph[State, Context, Input, Output]):
     """LangGraph's own compiled graph, with the checks that must come before a thread is written.

@@ -17,8 +17,6 @@ from selfrag_graph.graphs.compiled import Graph
 from selfrag_graph.graphs.short import add_core, after_grading
 from selfrag_graph.roles.retriever import RetrieverLike
 
-__all__ = ["build_long_graph"]
-
 
 def build_long_graph(
     retriever: RetrieverLike,

@@ -13,8 +13,6 @@ from selfrag_graph.graphs.compiled import Graph
 from selfrag_graph.nodes.plain import draft_unchecked, finish_unchecked
 from selfrag_graph.roles.retriever import RetrieverLike
 
-__all__ = ["build_plain_graph"]
-
 
 def build_plain_graph(
     retriever: RetrieverLike,

@@ -18,8 +18,6 @@ from selfrag_graph.nodes.parts import splitting, via_next_part, without_split
 from selfrag_graph.nodes.review import needs_review
 from selfrag_graph.roles.retriever import RetrieverLike
 
-__all__ = ["add_core", "after_grading", "build_graph"]
-
 
 def build_graph(
     retriever: RetrieverLike,

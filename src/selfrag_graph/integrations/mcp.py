@@ -18,8 +18,6 @@ from selfrag_graph.graphs.checking import check as check_text
 from selfrag_graph.graphs.compiled import policy_of
 from selfrag_graph.integrations.tool import DESCRIPTION, for_a_model
 
-__all__ = ["serving"]
-
 _READS = ToolAnnotations(read_only_hint=True, open_world_hint=False)
 _EXPECTED = (InputError, ModelError, StoreError)
 

@@ -15,8 +15,6 @@ from selfrag_graph.core.state import Json
 from selfrag_graph.display import diagram
 from selfrag_graph.errors import InputError
 
-__all__ = ["Stepper"]
-
 _THREAD: RunnableConfig = {"configurable": {"thread_id": "stepper"}}
 _RELEVANCE = {"relevant": 1.0, "partial": 0.5, "irrelevant": 0.0}
 

@@ -12,8 +12,6 @@ from selfrag_graph.core.result import Answer
 from selfrag_graph.core.state import Json
 from selfrag_graph.errors import InputError
 
-__all__ = ["DESCRIPTION", "as_tool", "for_a_model"]
-
 DESCRIPTION = (
     "Answers a question from the documents, with each sentence checked and cited, or says that "
     "they hold no reliable answer. Ask one question that makes sense on its own."

@@ -8,8 +8,6 @@ from typing import Any
 
 from selfrag_graph.models.pretrained import TURN, device
 
-__all__ = ["SharedTokenizer", "model_slot", "share_cores"]
-
 _slots: AbstractContextManager[Any] = TURN
 
 

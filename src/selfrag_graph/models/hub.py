@@ -5,8 +5,6 @@ from typing import TypeVar
 
 from selfrag_graph.errors import ModelError
 
-__all__ = ["fetch"]
-
 T = TypeVar("T")
 
 

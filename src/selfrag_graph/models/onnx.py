@@ -12,8 +12,6 @@ from langchain_core.embeddings import Embeddings
 
 from selfrag_graph.models.hub import fetch
 
-__all__ = ["DEFAULT_EMBEDDER", "Encoder", "MeanPooledEmbeddings", "OnnxEmbeddings"]
-
 DEFAULT_EMBEDDER = "Xenova/all-MiniLM-L6-v2"
 
 Encoder = Callable[[Any], Any]

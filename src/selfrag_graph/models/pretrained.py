@@ -7,8 +7,6 @@ from contextlib import contextmanager
 from functools import cache, partial
 from typing import Any
 
-__all__ = ["TURN", "device", "for_inference", "load_tokenizer", "quiet"]
-
 TURN = threading.RLock()
 """The lock for loading and tokenizing, which aren't thread-safe, and for a model on all cores."""
 

@@ -8,8 +8,6 @@ from pydantic import SecretStr
 
 from selfrag_graph.errors import InputError
 
-__all__ = ["Provider", "check_url", "endpoint", "without_secrets"]
-
 Provider = Literal["openai", "anthropic"]
 
 

@@ -8,8 +8,6 @@ from typing import Any
 
 from tenacity import RetryCallState, retry_if_exception, wait_exponential
 
-__all__ = ["MAX_CONCURRENCY", "RETRIES", "TIMEOUT", "is_retryable_status", "retry_options"]
-
 TIMEOUT = 120.0
 RETRIES = 5
 MAX_CONCURRENCY = 64

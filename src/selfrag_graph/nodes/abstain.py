@@ -7,8 +7,6 @@ from selfrag_graph.core.state import State, out_of_budget
 from selfrag_graph.nodes._plumbing.ending import ending
 from selfrag_graph.nodes._plumbing.run import Node, NodeRun
 
-__all__ = ["abstain", "abstention"]
-
 
 def abstain() -> Node:
     """Writes an abstention as the result. It keeps a `reason` that an earlier node gave."""

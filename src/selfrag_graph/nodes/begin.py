@@ -17,8 +17,6 @@ from selfrag_graph.nodes._plumbing.input import given_in
 from selfrag_graph.nodes._plumbing.memory import recalled
 from selfrag_graph.nodes._plumbing.run import Node, NodeRun, node
 
-__all__ = ["begin"]
-
 logger = logging.getLogger(__name__)
 
 _VERSION = 1

@@ -6,8 +6,6 @@ from selfrag_graph.core.state import State
 from selfrag_graph.nodes._plumbing.run import Node, NodeRun, node
 from selfrag_graph.roles import WriterLike, as_writer
 
-__all__ = ["direct"]
-
 
 def direct(writer: WriterLike, *, instructions: str | None = None) -> Node:
     """Adds one candidate that rests on no passage."""

@@ -11,8 +11,6 @@ from selfrag_graph.roles import WriterLike, as_writer
 from selfrag_graph.roles.multi_hop import with_lead
 from selfrag_graph.text.sentences import without
 
-__all__ = ["draft"]
-
 
 def draft(writer: WriterLike, *, instructions: str | None = None) -> Node:
     """Adds to `candidates`: drafts from the new passages, or a revision of the one `chosen`."""

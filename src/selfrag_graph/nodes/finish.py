@@ -11,8 +11,6 @@ from selfrag_graph.nodes._plumbing.run import Node, NodeRun
 from selfrag_graph.nodes.abstain import abstention
 from selfrag_graph.nodes.parts import joined
 
-__all__ = ["answer_in", "finish"]
-
 
 def finish() -> Node:
     """Writes the result from the candidate `chosen`, or else from what was `found` part by part."""

@@ -5,8 +5,6 @@ from selfrag_graph.core.state import State
 from selfrag_graph.nodes._plumbing.run import Node, NodeRun, node
 from selfrag_graph.roles import WriterLike, as_writer
 
-__all__ = ["follow_up"]
-
 
 def follow_up(rewriter: WriterLike) -> Node:
     """Writes `standalone`, which the first search uses in place of the question."""

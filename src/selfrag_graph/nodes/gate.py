@@ -10,8 +10,6 @@ from selfrag_graph.nodes._plumbing.run import Node, NodeRun, node
 from selfrag_graph.roles import JudgeLike, as_judge
 from selfrag_graph.roles.retriever import RetrieverLike, still_standing
 
-__all__ = ["gate"]
-
 
 def gate(
     judge: JudgeLike, *, domain: str | None = None, retriever: RetrieverLike | None = None

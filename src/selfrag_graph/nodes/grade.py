@@ -8,8 +8,6 @@ from selfrag_graph.core.trace import record
 from selfrag_graph.nodes._plumbing.run import Node, NodeRun, node
 from selfrag_graph.roles import JudgeLike, as_judge
 
-__all__ = ["grade"]
-
 
 def grade(judge: JudgeLike) -> Node:
     """Grades what is new in `evidence`, drops copies, and puts the best first."""

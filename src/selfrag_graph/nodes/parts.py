@@ -17,8 +17,6 @@ from selfrag_graph.nodes._plumbing.run import Node, NodeRun, node, split_into
 from selfrag_graph.roles import Role, WriterLike
 from selfrag_graph.text.sentences import extended
 
-__all__ = ["joined", "next_part", "splitting", "via_next_part"]
-
 
 def splitting(begin: Node, rewriter: WriterLike) -> Node:
     """Extend `begin` to split the question at once, if the rewriter can without a model call."""

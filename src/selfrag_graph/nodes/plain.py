@@ -9,8 +9,6 @@ from selfrag_graph.nodes._plumbing.ending import ending
 from selfrag_graph.nodes._plumbing.run import Node, NodeRun, node
 from selfrag_graph.roles import WriterLike, as_writer
 
-__all__ = ["draft_unchecked", "finish_unchecked"]
-
 
 def draft_unchecked(writer: WriterLike, *, instructions: str | None = None) -> Node:
     role = as_writer("writer", writer)

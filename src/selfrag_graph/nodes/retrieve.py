@@ -9,8 +9,6 @@ from selfrag_graph.nodes._plumbing.run import Node, NodeRun, node
 from selfrag_graph.roles import multi_hop
 from selfrag_graph.roles.retriever import Query, RetrieverLike, as_search
 
-__all__ = ["Sources", "retrieve"]
-
 # Copies are dropped and leads are followed, so more is asked for than is kept.
 _SURPLUS = 3
 

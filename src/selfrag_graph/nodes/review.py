@@ -21,8 +21,6 @@ from selfrag_graph.nodes._plumbing.run import Node, NodeRun, node
 from selfrag_graph.nodes.finish import answer_in
 from selfrag_graph.roles import Draft, JudgeLike, Request, Role, Verdict, as_judge
 
-__all__ = ["SHOWN", "needs_review", "review"]
-
 SHOWN = "selfrag_shown"
 """The config's key for an answer that an older version paused with, and can't be rebuilt."""
 _ASKED = {"history", "choices"}

@@ -10,8 +10,6 @@ from selfrag_graph.nodes._plumbing.run import Node, NodeRun, node
 from selfrag_graph.roles import WriterLike, as_writer
 from selfrag_graph.text.words import words
 
-__all__ = ["rewrite"]
-
 # The rewriter sees the best of what was found, so that it can search for what is missing.
 _SHOWN = 2
 

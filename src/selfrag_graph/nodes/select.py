@@ -5,8 +5,6 @@ from selfrag_graph.core.state import Json, State, out_of_budget
 from selfrag_graph.nodes._plumbing import closed_sets
 from selfrag_graph.nodes._plumbing.run import Node, NodeRun, node
 
-__all__ = ["select"]
-
 
 def select() -> Node:
     """Routes to `finish` or `draft` with a candidate `chosen`, or else on to more evidence."""

@@ -9,8 +9,6 @@ from selfrag_graph.core.support import check_support, verdicts_in
 from selfrag_graph.nodes._plumbing.run import Node, NodeRun, node
 from selfrag_graph.roles import JudgeLike, as_judge
 
-__all__ = ["support"]
-
 
 def support(judge: JudgeLike) -> Node:
     """Adds to `support` a verdict on each new sentence, against the passages that it cites."""

@@ -7,8 +7,6 @@ from selfrag_graph.core.trace import record
 from selfrag_graph.nodes._plumbing.run import Node, NodeRun, node
 from selfrag_graph.roles import JudgeLike, as_judge
 
-__all__ = ["utility"]
-
 
 def utility(judge: JudgeLike) -> Node:
     """Adds to `utility` a rating of each new draft."""

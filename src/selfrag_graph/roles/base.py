@@ -13,8 +13,6 @@ from selfrag_graph.errors import ModelError
 from selfrag_graph.roles.labels import JudgeName, WriterName
 from selfrag_graph.roles.messages import Draft, Reply, Request, Verdict
 
-__all__ = ["Backend", "Judge", "Role", "Writer", "per_request"]
-
 logger = logging.getLogger(__name__)
 
 _SECRET = re.compile(r"(?<=\?)\w+=\S+|\bsk-\S+|(?<=Bearer )\S+")

@@ -16,8 +16,6 @@ from selfrag_graph.roles.labels import LABELS, JudgeName, WriterName, label_of, 
 from selfrag_graph.roles.messages import Cost, Draft, Request, Verdict
 from selfrag_graph.text.markers import take_markers
 
-__all__ = ["JudgeLike", "WriterLike", "as_judge", "as_writer"]
-
 JudgeLike = Runnable[Request, Any] | Callable[[Request], Any]
 """Returns a label, a dict of label to probability, or a `Verdict`."""
 WriterLike = Runnable[Request, Any] | Callable[[Request], Any]

@@ -4,17 +4,6 @@ import re
 from collections.abc import Iterable
 from typing import Literal
 
-__all__ = [
-    "LABELS",
-    "ROLES",
-    "JudgeName",
-    "WriterName",
-    "is_hedged",
-    "label_of",
-    "read_label",
-    "visible",
-]
-
 JudgeName = Literal["gate", "relevance", "support", "utility"]
 WriterName = Literal["writer", "rewriter"]
 

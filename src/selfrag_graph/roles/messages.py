@@ -6,8 +6,6 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from selfrag_graph.base.passage import Passage
 
-__all__ = ["Cost", "Draft", "Message", "Reply", "Request", "Segment", "Verdict"]
-
 
 class _Frozen(BaseModel):
     model_config = ConfigDict(frozen=True)

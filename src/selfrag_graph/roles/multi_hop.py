@@ -12,8 +12,6 @@ from selfrag_graph.roles import Request, Segment
 from selfrag_graph.text.sentences import split_sentences
 from selfrag_graph.text.words import names, terms
 
-__all__ = ["follow_leads", "lead_to", "with_lead"]
-
 _QUALIFIER = re.compile(r"\s*[(,:].*")
 _MIN_NEW_TERMS = 2
 _FOLLOWED = 2

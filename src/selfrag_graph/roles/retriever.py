@@ -18,8 +18,6 @@ from selfrag_graph.base.passage import Passage
 from selfrag_graph.base.sync_async import Steps, as_runnable, call
 from selfrag_graph.errors import InputError, validating
 
-__all__ = ["Query", "RetrieverLike", "Search", "as_search", "still_standing"]
-
 RetrieverLike = Runnable[str, Any] | Callable[[str, Filter | None], Any]
 """A LangChain retriever, or a function of `(query, filter)`, sync or async."""
 

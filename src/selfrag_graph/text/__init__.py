@@ -1,3 +1,1 @@
 """Pure functions on text: sentences, words and quotes."""
-
-__all__: list[str] = []

@@ -5,8 +5,6 @@ import unicodedata
 from collections import Counter
 from functools import lru_cache
 
-__all__ = ["FUNCTION_WORDS", "is_english", "language_of"]
-
 _FUNCTION_WORDS = {
     "en": """a about also am an and any are as at be been being but by can could did do does for
         from had has have he her him his how i if in into is it its many may me much must my of on

@@ -12,8 +12,6 @@ from collections.abc import Sequence
 from selfrag_graph.text.sentences import split_sentences
 from selfrag_graph.text.words import coverage, keywords, terms
 
-__all__ = ["take_markers"]
-
 _NAME = r"(?:passage|source)s?:? ?"
 _CODE_OR_BRACKET = re.compile(
     r"```.*?```|~~~.*?~~~|`[^`\n]+`|\{[^{}\n]*\}|(?:= ?|\w[._][a-z]\w+)\[[^\]\n]*\]"

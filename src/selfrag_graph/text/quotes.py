@@ -3,8 +3,6 @@
 from selfrag_graph.text.sentences import split_sentences
 from selfrag_graph.text.words import coverage
 
-__all__ = ["find_quote"]
-
 _MAX_SENTENCES = 3
 _COST_OF_A_SENTENCE = 0.1
 _WEIGHT_OF_THE_QUESTION = 0.05

@@ -10,8 +10,6 @@ from markdown_it import MarkdownIt
 
 from selfrag_graph.text.language import language_of
 
-__all__ = ["Span", "extended", "split_sentences", "steps_in", "unwrapped", "without"]
-
 Kind = Literal["prose", "item", "row", "heading", "code"]
 
 # Indented text and HTML are prose here: plain-text files indent freely.

@@ -4,8 +4,6 @@ import re
 
 from selfrag_graph.text.sentences import Span, split_sentences
 
-__all__ = ["as_prose", "header_of", "row_as_prose"]
-
 
 def header_of(row: Span, spans: list[Span]) -> Span | None:
     """The header of the table that a row is in. A header's span includes the line under it."""

@@ -11,18 +11,6 @@ import Stemmer
 
 from selfrag_graph.text.language import FUNCTION_WORDS, language_of
 
-__all__ = [
-    "coverage",
-    "covering",
-    "index_words",
-    "keywords",
-    "names",
-    "query_words",
-    "stem",
-    "terms",
-    "words",
-]
-
 _CYRILLIC = re.compile(r"[\u0400-\u04ff]")
 _ARABIC = re.compile(r"[\u0600-\u06ff]")
 # Chinese and Japanese, which put no spaces between words.

@@ -15,8 +15,6 @@ from selfrag_graph.text.sentences import split_sentences
 from selfrag_graph.training.examples import read_rows
 from selfrag_graph.training.lines import token_for
 
-__all__ = ["Annotator", "Instruction", "read_instructions"]
-
 _PASSAGES_JUDGED = 3
 
 

@@ -13,8 +13,6 @@ from selfrag_graph.backends.reflection.codec import Codec
 from selfrag_graph.backends.reflection.tokens import parse, prompt
 from selfrag_graph.training.lines import TrainingLine
 
-__all__ = ["balance"]
-
 # A sample to measure the channels on. Which ones are large hardly depends on the text.
 _QUESTION = "When did the harbour bridge open, and what did it cost?"
 _RESPONSE = (

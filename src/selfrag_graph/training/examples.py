@@ -11,8 +11,6 @@ from selfrag_graph.errors import InputError, validating
 from selfrag_graph.roles import LABELS, JudgeName, Request
 from selfrag_graph.roles.labels import label_of
 
-__all__ = ["Example", "read_examples", "read_rows"]
-
 Schema = TypeVar("Schema", bound=BaseModel)
 
 

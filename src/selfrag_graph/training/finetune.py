@@ -26,8 +26,6 @@ from selfrag_graph.training.saving import save_model
 from selfrag_graph.training.trainer import RowTrainer, supports_tree_attention
 from selfrag_graph.training.vocabulary import add_missing_tokens, with_adapter
 
-__all__ = ["Settings", "finetune"]
-
 logger = logging.getLogger(__name__)
 
 _SHARE_HELD_OUT = 0.05

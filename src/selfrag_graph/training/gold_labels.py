@@ -11,8 +11,6 @@ from selfrag_graph.text.sentences import Span, split_sentences
 from selfrag_graph.text.words import coverage, keywords, terms
 from selfrag_graph.training.examples import Example
 
-__all__ = ["examples_from_answer", "falsify", "locate"]
-
 _NUMBER = re.compile(r"\$?\b\d(?:[\d,.]*\d)?\b%?")
 _NAME = re.compile(r"(?<=[\w,;] )[A-Z][\w'-]+(?: [A-Z][\w'-]+)*")
 

@@ -15,8 +15,6 @@ from selfrag_graph.text.sentences import split_sentences
 from selfrag_graph.training.examples import Example, read_rows
 from selfrag_graph.training.gold_labels import examples_from_answer, falsify, locate
 
-__all__ = ["Labeller", "QuestionRow", "read_questions"]
-
 _SEARCH_K = 10
 _PASSAGES_JUDGED = 3
 _PROMPT = (

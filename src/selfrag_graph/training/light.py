@@ -18,8 +18,6 @@ from selfrag_graph.roles import JudgeName
 from selfrag_graph.training.examples import Example
 from selfrag_graph.training.resumable import Progress
 
-__all__ = ["train_light"]
-
 logger = logging.getLogger(__name__)
 
 _MIN_EXAMPLES = 10

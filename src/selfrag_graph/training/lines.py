@@ -23,8 +23,6 @@ from selfrag_graph.roles import JudgeName
 from selfrag_graph.text.sentences import split_sentences
 from selfrag_graph.training.examples import Example
 
-__all__ = ["EncodedLine", "TrainingLine", "lines_from", "read_lines", "token_for"]
-
 _DraftKey = tuple[str, str, str]  # question, evidence, draft
 
 # A label that the paper has no token for is trained as the nearest one that has a token.

@@ -13,8 +13,6 @@ from selfrag_graph.backends.reflection.cache import common_prefix_length
 from selfrag_graph.backends.reflection.codec import Ids
 from selfrag_graph.training.lines import EncodedLine
 
-__all__ = ["Row", "pack"]
-
 _ROOT = -1
 _ROWS_OPEN = 32  # how many of the latest rows are searched for room
 

@@ -14,8 +14,6 @@ from pydantic import BaseModel
 from selfrag_graph.base.passage import digest
 from selfrag_graph.errors import InputError, TooLongError
 
-__all__ = ["Progress", "write_rows"]
-
 logger = logging.getLogger(__name__)
 
 Item = TypeVar("Item", bound=BaseModel)

@@ -11,8 +11,6 @@ from selfrag_graph.errors import InputError
 from selfrag_graph.models.pretrained import quiet
 from selfrag_graph.training.balancing import balance
 
-__all__ = ["export", "save_model"]
-
 _PURPOSES = {
     "critic": "It judges with Self-RAG's reflection tokens, and wasn't trained to write.",
     "generator": "It writes answers, and judges them with Self-RAG's reflection tokens.",

@@ -9,8 +9,6 @@ from selfrag_graph.backends.reflection.codec import Codec
 from selfrag_graph.backends.reflection.tokens import GROUPS
 from selfrag_graph.training.packing import Row
 
-__all__ = ["RowTrainer", "logits_at_targets", "supports_tree_attention"]
-
 
 class RowTrainer(Trainer):
     """Train on one row a step on each device, and evaluate accuracy in each token group."""

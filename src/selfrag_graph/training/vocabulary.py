@@ -10,8 +10,6 @@ from selfrag_graph.backends.reflection.source import add_tokens, grow_embeddings
 from selfrag_graph.backends.reflection.tokens import Token
 from selfrag_graph.text.words import words
 
-__all__ = ["add_missing_tokens", "with_adapter"]
-
 
 def add_missing_tokens(model: Any, tokenizer: Any) -> None:
     """Add the reflection tokens that the model lacks, and leave those that it has as they are.

@@ -16,8 +16,6 @@ from selfrag_graph.models.retries import MAX_CONCURRENCY
 from selfrag_graph.roles import Draft, Judge, JudgeName, Role, Writer, WriterName
 from selfrag_graph.roles.base import per_request
 
-__all__ = ["ChatBackend"]
-
 # Unchanged prompts keep the digest that version 0.1 gave them, so cached verdicts stay valid.
 _AS_IN_0_1 = dict.fromkeys(["0f883800", "3f8c6249", "89af7e5b", "2bc072a0"], "f923c0ba")
 

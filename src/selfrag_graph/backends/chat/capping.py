@@ -7,8 +7,6 @@ from weakref import WeakKeyDictionary
 
 from langchain_core.runnables import Runnable, RunnableConfig, ensure_config
 
-__all__ = ["Capped"]
-
 
 class Capped(Runnable[Any, Any]):
     """The limit holds over all threads, and again in each event loop. Calls are named by node."""

@@ -22,8 +22,6 @@ from selfrag_graph.models.retries import is_retryable_status, retry_options
 from selfrag_graph.roles import Cost
 from selfrag_graph.roles.labels import visible
 
-__all__ = ["Client", "Exchange", "Render", "is_chat_model"]
-
 logger = logging.getLogger(__name__)
 
 Render = Callable[[float], list[BaseMessage]]

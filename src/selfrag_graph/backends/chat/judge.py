@@ -14,8 +14,6 @@ from selfrag_graph.roles import Cost, JudgeName, Request, Verdict
 from selfrag_graph.roles.base import per_request
 from selfrag_graph.roles.labels import label_of, read_label
 
-__all__ = ["ChatJudge"]
-
 _TOKENS = 48
 _TOKENS_ON_RETRY = 400
 _LINE = re.compile(r"\W*(?:item|passage|sentence)?\W*(\d+)\W*?[:.)]\W*(.+)", re.IGNORECASE)

@@ -8,8 +8,6 @@ from selfrag_graph.backends.estimates import normalised
 from selfrag_graph.roles import JudgeName
 from selfrag_graph.roles.labels import label_of
 
-__all__ = ["label_probabilities", "lines_of"]
-
 Token = dict[str, Any]
 
 

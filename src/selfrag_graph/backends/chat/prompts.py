@@ -4,8 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from types import MappingProxyType
 
-__all__ = ["CONFLICT", "DECLINE", "NO_CLAIM", "PART", "PROMPTS", "REPLIES", "USED_BY", "Prompt"]
-
 
 @dataclass(frozen=True)
 class Prompt:

@@ -9,8 +9,6 @@ from selfrag_graph.backends.chat.prompts import Prompt
 from selfrag_graph.base.passage import Passage
 from selfrag_graph.roles import Request
 
-__all__ = ["compose", "conversation", "for_judge", "for_writer", "shortened", "tag", "unescape"]
-
 _HISTORY = 8
 # A "<" that could open or close a tag, or begin one of a chat template's own tokens.
 _OPENING = re.compile(r"<(?=[|｜]|\s*/|[^\W\d]|\s+(?:passage|question|item|sentence|response)\b)")

@@ -20,8 +20,6 @@ from selfrag_graph.text.markers import take_markers
 from selfrag_graph.text.sentences import split_sentences
 from selfrag_graph.text.words import coverage
 
-__all__ = ["ChatWriter"]
-
 _DECLINED = re.compile(rf"{DECLINE}|\A\W*(?i:no[ _]answer|unanswerable)\W*\Z")
 _DISAGREES = re.compile(rf"[*`]*{CONFLICT}[*`.,:]*\s*")
 _PART = re.compile(rf"^[\W\d]*{PART}[* ]*(.*)\n?", re.MULTILINE)

@@ -6,8 +6,6 @@ from selfrag_graph.backends.local.models import using
 from selfrag_graph.backends.local.reader import as_question
 from selfrag_graph.models.pretrained import device
 
-__all__ = ["MODEL", "UNANSWERABLE", "declining", "likelihoods"]
-
 MODEL = "google/flan-t5-base"
 UNANSWERABLE = "unanswerable"
 

@@ -41,8 +41,6 @@ from selfrag_graph.roles import (
 )
 from selfrag_graph.text.language import is_english
 
-__all__ = ["Critics", "LocalBackend", "MultilingualBackend"]
-
 logger = logging.getLogger(__name__)
 
 

@@ -5,8 +5,6 @@ from functools import lru_cache
 from selfrag_graph.backends.local.answerer import MODEL, UNANSWERABLE, likelihoods
 from selfrag_graph.roles import Draft, Request, Verdict
 
-__all__ = ["support", "write"]
-
 
 def write(request: Request) -> Draft:
     shares = _shares(request)

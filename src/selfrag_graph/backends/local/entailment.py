@@ -7,8 +7,6 @@ from selfrag_graph.backends.local.models import using
 from selfrag_graph.models.pretrained import device
 from selfrag_graph.text.words import coverage, covering, names, stem, words
 
-__all__ = ["MODELS", "Findings", "examine"]
-
 _NLI = "cross-encoder/nli-deberta-v3-small"
 MODELS = f"{_NLI}, {answerer.MODEL}"
 

@@ -11,8 +11,6 @@ from selfrag_graph.roles import Draft, Request
 from selfrag_graph.text.sentences import Span, split_sentences
 from selfrag_graph.text.tables import header_of, row_as_prose
 
-__all__ = ["write"]
-
 _MAX_WORDS = 50
 # In the ranker's logits: how much worse than the main sentence another may fit, and still join it.
 _SLACK = 5.0

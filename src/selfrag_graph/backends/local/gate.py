@@ -11,8 +11,6 @@ from selfrag_graph.models.onnx import DEFAULT_EMBEDDER, OnnxEmbeddings
 from selfrag_graph.roles import Request, Verdict
 from selfrag_graph.text.words import terms
 
-__all__ = ["features", "is_creative", "judge"]
-
 _CREATIVE = re.compile(
     r"\W*(?:(?:hi|hello|hey|please|can you|could you|would you)\W+)*"
     r"(?:write|compose|draft|create|invent|generate|make up|come up with|tell me|give me)"

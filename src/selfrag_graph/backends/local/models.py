@@ -13,8 +13,6 @@ from selfrag_graph.models.concurrency import SharedTokenizer, model_slot
 from selfrag_graph.models.hub import fetch
 from selfrag_graph.models.pretrained import TURN, device, for_inference, load_tokenizer, quiet
 
-__all__ = ["fitted", "pair_windows", "sigmoid", "tensors", "using"]
-
 _MAX_TOKENS = 512
 _MIN_ROOM = 48
 _OVERLAP = 128

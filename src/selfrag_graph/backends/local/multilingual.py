@@ -6,8 +6,6 @@ from selfrag_graph.backends.local.rules.discourse import repeats
 from selfrag_graph.roles import Draft, Request, Verdict
 from selfrag_graph.text.sentences import split_sentences
 
-__all__ = ["MODEL", "gate", "utility", "write"]
-
 MODEL = "cross-encoder/mmarco-mMiniLMv2-L12-H384-v1"
 
 

@@ -10,8 +10,6 @@ from langchain_core.outputs import ChatGeneration, ChatResult
 from selfrag_graph.backends.local.models import using
 from selfrag_graph.models.pretrained import device
 
-__all__ = ["PromptedModel"]
-
 _DEFAULT_CONTEXT = 512
 
 

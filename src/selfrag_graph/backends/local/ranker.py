@@ -8,8 +8,6 @@ from selfrag_graph.roles import Request, Verdict
 from selfrag_graph.text.quotes import find_quote
 from selfrag_graph.text.tables import as_prose
 
-__all__ = ["Ranker"]
-
 # In a longer passage the model overlooks a single sentence, so the likeliest is scored alone too.
 _LONG = 1400
 

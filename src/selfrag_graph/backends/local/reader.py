@@ -9,8 +9,6 @@ import numpy as np
 
 from selfrag_graph.backends.local.models import pair_windows, tensors, using
 
-__all__ = ["Phrase", "Reader", "as_question"]
-
 _MAX_TOKENS = 40
 _NOTHING = -30.0
 

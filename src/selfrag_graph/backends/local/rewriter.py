@@ -9,8 +9,6 @@ from selfrag_graph.roles import Cost, Draft, Request, Role, Writer
 from selfrag_graph.text.quotes import find_quote
 from selfrag_graph.text.words import keywords, names, stem, terms
 
-__all__ = ["keyword_rewriter"]
-
 
 def keyword_rewriter(split: Callable[[str], list[str]] | None = None) -> Writer:
     return Role(

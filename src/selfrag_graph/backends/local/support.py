@@ -12,8 +12,6 @@ from selfrag_graph.text.sentences import Span, split_sentences
 from selfrag_graph.text.tables import row_as_prose
 from selfrag_graph.text.words import terms
 
-__all__ = ["findings", "judge"]
-
 _PRONOUN = re.compile(r"\A(?:He|She|It|They)(?= )")
 _MAX_CHARS = 1000
 

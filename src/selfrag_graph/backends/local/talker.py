@@ -9,8 +9,6 @@ from selfrag_graph.base.sync_async import Steps, call
 from selfrag_graph.roles import Draft, Request
 from selfrag_graph.text.words import terms
 
-__all__ = ["reply"]
-
 MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 
 _ABOUT_ITSELF = "I'm an AI assistant that answers questions from your documents. Ask me about them."

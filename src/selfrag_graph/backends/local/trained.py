@@ -10,8 +10,6 @@ from selfrag_graph.models.onnx import OnnxEmbeddings
 from selfrag_graph.roles import LABELS, JudgeName, Request, Verdict
 from selfrag_graph.text.words import coverage
 
-__all__ = ["FILE", "VERSION", "Trained", "features"]
-
 FILE = "critics.json"
 VERSION = 1
 """Stored weights depend on `features`: a change to that needs a new version, and keeps the old."""

@@ -18,8 +18,6 @@ from selfrag_graph.text.sentences import split_sentences
 from selfrag_graph.text.tables import as_prose
 from selfrag_graph.text.words import coverage, terms
 
-__all__ = ["answerable", "blend", "judge", "signals"]
-
 _LEAST = 3e-4
 # In log-odds. Outside these, FLAN-T5 changed next to no decision on the tune files.
 _IN_DOUBT = -1.0, 2.0

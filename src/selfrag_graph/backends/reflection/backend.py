@@ -17,8 +17,6 @@ from selfrag_graph.models.providers import check_url
 from selfrag_graph.models.retries import MAX_CONCURRENCY, TIMEOUT
 from selfrag_graph.roles import Judge, JudgeName, Role, Writer, WriterName
 
-__all__ = ["ReflectionBackend"]
-
 _SMALL = 1e9
 
 

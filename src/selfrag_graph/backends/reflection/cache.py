@@ -6,8 +6,6 @@ from typing import Any
 
 from selfrag_graph.backends.reflection.codec import Ids
 
-__all__ = ["Prefix", "PrefixCache", "common_prefix_length"]
-
 
 @dataclass(frozen=True)
 class Prefix:

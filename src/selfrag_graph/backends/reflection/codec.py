@@ -11,8 +11,6 @@ from tokenizers import Tokenizer
 from selfrag_graph.backends.reflection.tokens import Piece, Token
 from selfrag_graph.errors import InputError
 
-__all__ = ["SPACED", "Codec", "Ids"]
-
 Ids = tuple[int, ...]
 
 SPACED = "selfrag_spaced"

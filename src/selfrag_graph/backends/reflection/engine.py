@@ -5,8 +5,6 @@ from typing import Protocol, Self
 
 from selfrag_graph.backends.reflection.codec import Ids
 
-__all__ = ["Completion", "Engine", "Reading"]
-
 
 @dataclass(frozen=True)
 class Reading:

@@ -13,8 +13,6 @@ from selfrag_graph.backends.reflection.engine import Completion, Reading
 from selfrag_graph.errors import ModelError
 from selfrag_graph.models.pretrained import TURN
 
-__all__ = ["TransformersEngine", "context_length"]
-
 
 def context_length(model: Any) -> int:
     return getattr(model.config, "max_position_embeddings", 2048)

@@ -18,8 +18,6 @@ from selfrag_graph.backends.reflection.tokens import GROUPS, Token, prompt, text
 from selfrag_graph.errors import TooLongError
 from selfrag_graph.roles import Cost, Draft, Request, Segment, Verdict
 
-__all__ = ["ReflectionRoles"]
-
 _PROMPT_VERSION = "reflection-1"
 _MAX_DRAFT = 256
 _MIN_PASSAGE = 16

@@ -18,8 +18,6 @@ from selfrag_graph.errors import InputError, ModelError
 from selfrag_graph.models.providers import without_secrets
 from selfrag_graph.models.retries import RETRIES, is_retryable_status, retry_options
 
-__all__ = ["connect"]
-
 Json = dict[str, Any]
 T = TypeVar("T")
 

@@ -13,8 +13,6 @@ from selfrag_graph.errors import InputError
 from selfrag_graph.models.hub import fetch
 from selfrag_graph.models.pretrained import TURN, load_tokenizer, quiet
 
-__all__ = ["MANIFEST", "SHIPPED", "VERSION", "Source", "add_tokens", "grow_embeddings"]
-
 SHIPPED = Path(__file__).parent / "shipped"
 MANIFEST = "reflection.json"
 VERSION = 1

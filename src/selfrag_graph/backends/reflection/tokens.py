@@ -8,8 +8,6 @@ from selfrag_graph.base.passage import Passage
 from selfrag_graph.roles import JudgeName
 from selfrag_graph.text.sentences import unwrapped
 
-__all__ = ["GROUPS", "Piece", "Token", "paragraph", "parse", "prompt", "text_of", "unparse"]
-
 
 class Token(Enum):
     """The reflection tokens, in the order of the published models' vocabulary."""

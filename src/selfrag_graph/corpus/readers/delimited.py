@@ -15,8 +15,6 @@ from selfrag_graph.corpus.readers.grid import as_markdown
 from selfrag_graph.corpus.records import Content
 from selfrag_graph.errors import InputError
 
-__all__ = ["read"]
-
 logger = logging.getLogger(__name__)
 
 # A tie goes to the earlier: commas are also found inside cells, and in numbers.

@@ -16,8 +16,6 @@ from selfrag_graph.corpus.readers.grid import as_markdown
 from selfrag_graph.corpus.readers.office import checked_archive
 from selfrag_graph.corpus.records import Content
 
-__all__ = ["read"]
-
 logger = logging.getLogger(__name__)
 
 # openpyxl's streaming mode, which alone is safe on sparse sheets, reports neither of these.

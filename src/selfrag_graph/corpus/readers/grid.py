@@ -5,8 +5,6 @@ from collections.abc import Iterable, Sequence
 from itertools import accumulate, pairwise, zip_longest
 from statistics import median_high
 
-__all__ = ["as_markdown"]
-
 Row = list[str]
 
 _MAX_ROW_CHARS = 700

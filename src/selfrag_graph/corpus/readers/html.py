@@ -16,8 +16,6 @@ from selfrag_graph.corpus.chunking import title_in
 from selfrag_graph.corpus.readers.grid import as_markdown
 from selfrag_graph.corpus.records import Content
 
-__all__ = ["content_of", "read"]
-
 logger = logging.getLogger(__name__)
 
 _NEVER_CONTENT = """head, title, script, style, noscript, template, svg, iframe, nav, dialog,

@@ -11,8 +11,6 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import NamedTuple
 
-__all__ = ["Cell", "PdfLine", "as_text"]
-
 _MARGIN = 0.12  # of the page's height
 _LARGER = 1.12  # than the body's font, for a heading
 _BULLET = re.compile(r"[•◦▪●‣·\x7f\uf0a7\uf0b7]\s*|[-–*]\s+")

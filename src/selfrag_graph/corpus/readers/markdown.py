@@ -13,8 +13,6 @@ from selfrag_graph.corpus.chunking import FRONT_MATTER
 from selfrag_graph.corpus.records import Content
 from selfrag_graph.errors import InputError
 
-__all__ = ["read"]
-
 logger = logging.getLogger(__name__)
 
 _OPENING_BLOCK = re.compile(r"\s*(---|\+\+\+)[ \t]*\n(.*?)^\1", re.DOTALL | re.MULTILINE)

@@ -7,8 +7,6 @@ from pathlib import Path
 from selfrag_graph.base.files import MB, check_limit
 from selfrag_graph.errors import InputError
 
-__all__ = ["checked_archive"]
-
 # Office wraps an encrypted file in the container of its old formats.
 _OLD_CONTAINER = b"\xd0\xcf\x11\xe0"
 # Below this size, no ratio can do harm.

@@ -18,8 +18,6 @@ from selfrag_graph.corpus.readers.layout import Cell, PdfLine, as_text
 from selfrag_graph.corpus.records import Content
 from selfrag_graph.errors import InputError
 
-__all__ = ["read"]
-
 logger = logging.getLogger(__name__)
 
 _PDFIUM = threading.Lock()  # it isn't safe for threads, even on different files

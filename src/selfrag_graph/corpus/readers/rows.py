@@ -9,8 +9,6 @@ from selfrag_graph.base.files import decode, lines_of, parse_json
 from selfrag_graph.corpus.records import Content
 from selfrag_graph.errors import InputError
 
-__all__ = ["read"]
-
 
 def read(data: bytes, path: Path) -> Iterable[Content]:
     text = decode(data, path)

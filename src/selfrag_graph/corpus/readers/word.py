@@ -10,8 +10,6 @@ from selfrag_graph.corpus.readers.html import content_of
 from selfrag_graph.corpus.readers.office import checked_archive
 from selfrag_graph.corpus.records import Content
 
-__all__ = ["read"]
-
 _STYLES = r"""
 p[style-name='Title'] => h1:fresh
 p[style-name^='toc '] => !

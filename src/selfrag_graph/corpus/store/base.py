@@ -23,8 +23,6 @@ from selfrag_graph.corpus.store.selection import Selection
 from selfrag_graph.corpus.store.vectors import Vectors
 from selfrag_graph.errors import InputError, StoreError
 
-__all__ = ["Change", "Store"]
-
 _FUSION_OFFSET = 10
 _MIN_DEPTH = 20
 # Chroma's search costs about this many times more for a result than an exact one does for a chunk.

@@ -13,8 +13,6 @@ from selfrag_graph.base.passage import CHUNK, subject
 from selfrag_graph.corpus.records import Chunk, Entry, Version
 from selfrag_graph.text.words import index_words, query_words
 
-__all__ = ["FORMAT", "SCHEMA", "Catalog", "Mask", "Vector"]
-
 Vector = NDArray[np.float32]
 Mask = NDArray[np.bool_]
 """For each chunk's number, whether it may be found."""

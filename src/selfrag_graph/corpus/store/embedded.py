@@ -18,8 +18,6 @@ from fasteners import ReaderWriterLock
 from selfrag_graph.corpus.store.vectors import Vectors
 from selfrag_graph.errors import StoreError
 
-__all__ = ["Embedded"]
-
 _COLLECTION = "chunks"
 _DATABASE = "chroma.sqlite3"
 _CHROMAS_FILE = re.compile(rf"{_DATABASE}(-\w+)?|[0-9a-f-]{{36}}|\.DS_Store")

@@ -25,8 +25,6 @@ from selfrag_graph.corpus.store.embedded import Embedded
 from selfrag_graph.corpus.store.vectors import Vectors
 from selfrag_graph.errors import InputError
 
-__all__ = ["CATALOG", "OWN_FILES", "LocalStore"]
-
 logger = logging.getLogger(__name__)
 
 CATALOG = "catalog.sqlite3"

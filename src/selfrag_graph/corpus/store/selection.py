@@ -12,8 +12,6 @@ from numpy.typing import NDArray
 from selfrag_graph.base.filters import Filter, compile_filter
 from selfrag_graph.corpus.store.catalog import Catalog, Mask
 
-__all__ = ["Selection"]
-
 _MAX_GROUPINGS = 16
 _MAX_MASKS = 256
 

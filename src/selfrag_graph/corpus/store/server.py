@@ -31,8 +31,6 @@ from selfrag_graph.corpus.store.vectors import Vectors
 from selfrag_graph.errors import InputError, StoreError
 from selfrag_graph.models.providers import without_secrets
 
-__all__ = ["ServerStore", "shown"]
-
 _SETTINGS = "settings"
 _PAGE = 200
 _TIMEOUT = httpx.Timeout(120, connect=10)

@@ -11,8 +11,6 @@ from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_ra
 
 from selfrag_graph.corpus.store.catalog import Vector
 
-__all__ = ["Vectors"]
-
 # Half the default `ef_construction` builds a third faster, and costs 0.002 of recall.
 _CONFIGURATION: Any = {"hnsw": {"space": "cosine", "ef_search": 200, "ef_construction": 50}}
 # Well within what Chroma takes at once, and what its server takes in one request.

@@ -14,8 +14,6 @@ from selfrag_graph.roles import Draft
 from selfrag_graph.roles.labels import is_hedged
 from selfrag_graph.text.words import words
 
-__all__ = ["Choices", "as_choice", "is_closed", "is_contested", "policy_for", "vote"]
-
 
 def _several(choices: list[str] | None) -> list[str]:
     given = [choice.strip() for choice in choices or []]

@@ -15,8 +15,6 @@ from selfrag_graph.events import closing_events
 from selfrag_graph.nodes._plumbing.memory import remembered
 from selfrag_graph.nodes._plumbing.run import Node, NodeRun, node, send
 
-__all__ = ["ending", "passages_of"]
-
 logger = logging.getLogger(__name__)
 
 _STATED = "it was made with probabilities, and a judge now gave a bare label"

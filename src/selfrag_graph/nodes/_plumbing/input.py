@@ -11,8 +11,6 @@ from selfrag_graph.errors import InputError, validating
 from selfrag_graph.nodes._plumbing.closed_sets import Choices
 from selfrag_graph.roles.messages import Message
 
-__all__ = ["Given", "given_in"]
-
 _ROLES = {"human": "user", "ai": "assistant"}
 
 

@@ -3,8 +3,6 @@
 from selfrag_graph.base.passage import Passage
 from selfrag_graph.core.state import Json, Memory, State
 
-__all__ = ["cited", "recalled", "remembered"]
-
 _MESSAGES, _CHARS = 8, 2000
 
 

@@ -20,8 +20,6 @@ from selfrag_graph.nodes._plumbing import closed_sets
 from selfrag_graph.roles import Cost, Draft, Reply, Request, Role
 from selfrag_graph.roles.multi_hop import with_lead
 
-__all__ = ["Node", "NodeRun", "node", "send", "split_into"]
-
 Node = Runnable[State, State]
 Out = TypeVar("Out", bound=Reply)
 

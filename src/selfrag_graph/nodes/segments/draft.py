@@ -10,8 +10,6 @@ from selfrag_graph.nodes._plumbing.run import Node, NodeRun, node
 from selfrag_graph.roles import Draft, WriterLike, as_writer
 from selfrag_graph.text.sentences import extended, split_sentences, steps_in
 
-__all__ = ["draft_segment"]
-
 
 def draft_segment(writer: WriterLike, *, instructions: str | None = None) -> Node:
     """Adds to `beam` a longer path for each passage that adds something. It starts the beam too."""

@@ -8,8 +8,6 @@ from selfrag_graph.core.trace import record
 from selfrag_graph.nodes._plumbing.run import Node, NodeRun, node
 from selfrag_graph.roles import JudgeLike, as_judge
 
-__all__ = ["gate_segment"]
-
 
 def gate_segment(judge: JudgeLike) -> Node:
     """Sets each undecided path's `step` to `retrieve`, `continue` or `no`."""

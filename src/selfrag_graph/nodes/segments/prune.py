@@ -7,8 +7,6 @@ from selfrag_graph.core.policy import Policy
 from selfrag_graph.core.state import Path, State, out_of_budget, questions_to_rate
 from selfrag_graph.nodes._plumbing.run import Node, NodeRun, node
 
-__all__ = ["prune"]
-
 
 def prune() -> Node:
     """Routes to `gate_segment`, or to `utility` with the best whole paths in `candidates`."""

@@ -8,8 +8,6 @@ from selfrag_graph.nodes.retrieve import Sources
 from selfrag_graph.roles.retriever import RetrieverLike
 from selfrag_graph.text.sentences import split_sentences
 
-__all__ = ["retrieve_segment"]
-
 
 def retrieve_segment(retriever: RetrieverLike, *, fallback: RetrieverLike | None = None) -> Node:
     """Adds to `evidence`, and sets `next` on each path whose `step` is `retrieve`."""

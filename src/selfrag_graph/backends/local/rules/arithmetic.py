@@ -15,8 +15,6 @@ from selfrag_graph.text.sentences import split_sentences
 from selfrag_graph.text.tables import as_prose
 from selfrag_graph.text.words import coverage, stem, terms, words
 
-__all__ = ["Derivation", "derive"]
-
 
 def _any(alternatives: str) -> re.Pattern[str]:
     return re.compile(rf"\b(?:{alternatives})\b", re.IGNORECASE)

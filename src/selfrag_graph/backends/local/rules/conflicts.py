@@ -11,8 +11,6 @@ from selfrag_graph.backends.local.rules.discourse import NEGATION, is_negated
 from selfrag_graph.backends.local.rules.figures import figures, numbers
 from selfrag_graph.text.words import names, stem, terms, words
 
-__all__ = ["Statement", "disagree"]
-
 # Words that two wordings of one fact may differ in.
 _GLUE = terms(
     """accept allow arrive available charge come cost employee entitled fee get give good

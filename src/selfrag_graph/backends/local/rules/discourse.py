@@ -6,8 +6,6 @@ from selfrag_graph.backends.local.rules.figures import numbers
 from selfrag_graph.text.sentences import split_sentences
 from selfrag_graph.text.words import coverage, names, stem, terms, words
 
-__all__ = ["NEGATION", "REFERS_BACK", "claims_nothing", "is_negated", "repeats"]
-
 NEGATION = re.compile(r"\b(?:not|no|never|cannot)\b|n['’]t\b|\bnon-?(?=\w+able)", re.IGNORECASE)
 REFERS_BACK = re.compile(r"(?:He|She|It|They|This|These|That|Those|His|Her|Its|Their)\b")
 

@@ -8,8 +8,6 @@ from collections.abc import Iterator
 
 from selfrag_graph.text.words import keywords, stem, words
 
-__all__ = ["missing_sibling"]
-
 _YEAR = re.compile(r"\b(?:19|20)\d\d\b")
 _ARTICLES = ("", "the", "a", "an", "our", "your")
 

@@ -6,8 +6,6 @@ from decimal import Decimal
 
 from selfrag_graph.text.words import keywords, stem
 
-__all__ = ["CURRENCIES", "Figure", "figures", "numbers"]
-
 CURRENCIES = frozenset("$€£¥")
 
 _SPELLED = {

@@ -5,8 +5,6 @@ from collections.abc import Sequence
 
 from selfrag_graph.text.words import terms
 
-__all__ = ["WHAT_ABOUT", "standing_alone", "subject_of"]
-
 WHAT_ABOUT = re.compile(
     r"\W*(?:(?:and|ok|okay)\W+)?(?:what|how) about (?!you\b)(?P<other>[^?]+)\W*\Z", re.IGNORECASE
 )

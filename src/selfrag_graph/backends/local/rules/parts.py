@@ -5,8 +5,6 @@ from itertools import dropwhile
 
 from selfrag_graph.backends.local.rules.follow_ups import subject_of
 
-__all__ = ["parts_of"]
-
 _WH, _VERB = "how|what|when|where|who|why|which", "is|are|do|does|can|will"
 _JOINT = re.compile(
     rf"(?<=\?)\s+(?:(?:and|also),? )?|,? and (?=(?:{_WH})\b)|, and (?=(?:{_VERB})\b)", re.IGNORECASE

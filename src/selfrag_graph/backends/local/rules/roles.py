@@ -10,8 +10,6 @@ from selfrag_graph.text.quotes import find_quote
 from selfrag_graph.text.sentences import split_sentences
 from selfrag_graph.text.words import coverage
 
-__all__ = ["with_conflicts", "with_sums_and_signposts"]
-
 
 def with_sums_and_signposts(judge: Role[Verdict]) -> Role[Verdict]:
     """Pass "Here is how." and fail a wrong sum without the judge. Show it a right sum's working."""
