@@ -46,17 +46,14 @@ class Resolver:
         key = choice if isinstance(choice, str) else id(choice)
         if key not in self._built:
             if isinstance(choice, str):
-                self._built[key] = backend_from(
-                    choice, base_url=self._urls.get(choice), **self._limits
-                )
+                url = self._urls.get(choice)
+                self._built[key] = backend_from(choice, base_url=url, **self._limits)
             else:
                 self._built[key] = ChatBackend(choice) if is_chat_model(choice) else choice
         return self._built[key]
 
 
 def is_backend(choice: Any) -> bool:
-    return (
-        choice is None
-        or is_chat_model(choice)
-        or (isinstance(choice, str | Backend) and not isinstance(choice, type))
-    )
+    if choice is None or is_chat_model(choice):
+        return True
+    return isinstance(choice, str | Backend) and not isinstance(choice, type)

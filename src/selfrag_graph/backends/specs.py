@@ -28,18 +28,12 @@ def backend_from(
     load on first use.
     """
     match spec.partition(":"):
-        case ("local" | "multilingual" | "critics", "", ""):
+        case ("local" | "multilingual", "", ""):
             require_extra("local", "torch", "transformers")
-            from selfrag_graph.backends.local.backend import (
-                Critics,
-                LocalBackend,
-                MultilingualBackend,
-            )
+            from selfrag_graph.backends.local.backend import LocalBackend, MultilingualBackend
 
-            if spec == "critics":
-                return Critics()
             return LocalBackend() if spec == "local" else MultilingualBackend()
-        case ("critics", ":", folder) if folder:
+        case ("critics", colon, folder) if folder or not colon:
             require_extra("local", "torch", "transformers")
             from selfrag_graph.backends.local.backend import Critics
 

@@ -79,7 +79,7 @@ def _is_bare(bracket: Bracket) -> bool:
 
 
 def _is_copied(bracket: Bracket, evidence: str) -> bool:
-    """Whether a passage has it too: as "1931.[2]", as "press 2", or as "1, 2 and 4"."""
+    """Whether the bracket is a passage's own content, as in "1931.[2]" or "press 2"."""
     numbers = re.findall(r"\d+", bracket["numbers"])
     word = re.search(r"\w+\W*\Z", _before(bracket))
     if word and f"{word[0]}{bracket[0]}" in evidence:
@@ -110,7 +110,7 @@ def _stands_as_a_marker(bracket: Bracket, passages: Sequence[str], in_a_row: boo
 
 
 def _only_joins(between: str) -> bool:
-    """Whether nothing but a comma or a stop word parts two markers: "[1], [2]", "[1] and [2]"."""
+    """Whether only a comma or a stop word lies between two markers: "[1], [2]", "[1] and [2]"."""
     return bool(re.fullmatch(r"[ ,;，、&-]*(?:\w{1,3} ?)?", between)) and not keywords(between)
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Literal
 
 import sentencex
@@ -73,7 +74,7 @@ def split_sentences(text: str) -> list[Span]:
 
 
 def extended(text: str, addition: str) -> str:
-    """The two joined, as closely as leaves their sentences as they were."""
+    """Join the two by a space, a newline or a blank line: the first that changes no sentence."""
     apart = [(span.text, span.kind) for part in (text, addition) for span in split_sentences(part)]
     for gap in (" ", "\n") if text else ():
         if [(span.text, span.kind) for span in split_sentences(text + gap + addition)] == apart:
@@ -82,7 +83,7 @@ def extended(text: str, addition: str) -> str:
 
 
 def steps_in(text: str) -> list[int]:
-    """The numbers of its numbered list items."""
+    """List the numbers of the text's numbered items: steps 1 and 2 give [1, 2]."""
     marks = (re.match(r"\d+", text[span.lead : span.start]) for span in split_sentences(text))
     return [int(mark[0]) for mark in marks if mark]
 
@@ -104,7 +105,7 @@ def without(text: str, spans: list[Span]) -> str:
 
 
 def _blocks(text: str) -> Iterator[tuple[Kind, int, int]]:
-    """Stretches that together cover the text, each beginning where a Markdown block does."""
+    """Cut the text at each Markdown block, and yield each part's kind, start and end."""
     lines = [0, *(end.end() for end in _LINE_END.finditer(text))]
     kinds: dict[str, Kind] = {"heading_open": "heading", "tr_open": "row", "fence": "code"}
     starts: dict[int, Kind] = {}
@@ -116,8 +117,7 @@ def _blocks(text: str) -> Iterator[tuple[Kind, int, int]]:
             kind = kinds.get(token.type, "item" if lists else "prose")
             starts.setdefault(lines[token.map[0]], kind)
     starts.setdefault(0, "prose")
-    begins = sorted(starts)
-    for begin, end in zip(begins, [*begins[1:], len(text)], strict=True):
+    for begin, end in pairwise([*sorted(starts), len(text)]):
         yield starts[begin], begin, end
 
 
@@ -129,7 +129,7 @@ def _sentences(text: str, begin: int, end: int) -> Iterator[tuple[int, int]]:
         language = "en"  # whose rules know Chinese punctuation too
     inside = {match.end() for match in _GOES_ON[language].finditer(flat)}
     cuts = sorted({0, *_starts(flat, language)} - inside)
-    for start, stop in zip(cuts, [*cuts[1:], len(flat)], strict=True):
+    for start, stop in pairwise([*cuts, len(flat)]):
         piece = text[begin + start : begin + stop]
         if piece.strip():
             yield begin + stop - len(piece.lstrip()), begin + start + len(piece.rstrip())

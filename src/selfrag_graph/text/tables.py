@@ -12,7 +12,7 @@ def header_of(row: Span, spans: list[Span]) -> Span | None:
 
 
 def row_as_prose(row: Span, spans: list[Span]) -> str:
-    """Such as "City: Leeds, Fee: $7." A header gives nothing, and any other span itself."""
+    """Spell out a row: "City: Leeds, Fee: $7." A header gives "", and a non-row its own text."""
     header = header_of(row, spans)
     if header is None:
         return row.text

@@ -51,7 +51,7 @@ def coverage(text: str, by: str) -> float:
 
 
 def covering(text: str, sources: Sequence[str], most: int) -> list[int]:
-    """The positions of a few sources that between them have the text's terms, best first."""
+    """Pick up to `most` sources that together cover the text's terms, as indices, best first."""
     language = _language(text, *sources)
     has, wanted, chosen = [terms(s, language) for s in sources], terms(text, language), []
     for _ in range(min(most, len(has))):
@@ -70,7 +70,7 @@ def names(text: str, *, opening: bool = False) -> set[str]:
 
 @lru_cache(maxsize=2**14)
 def stem(word: str, language: str = "en") -> str:
-    """A word's script chooses the stemmer, and for Latin letters `language` does."""
+    """Stem a word. Cyrillic and Arabic have their own stemmers, and the rest go by `language`."""
     latin = "de" if language == "de" else "en"
     name = "ru" if _CYRILLIC.match(word) else "ar" if _ARABIC.match(word) else latin
     with _STEMMING:
@@ -92,7 +92,7 @@ def query_words(query: str) -> list[str]:
 
 
 def _language(*texts: str) -> str:
-    """The rules to match these texts by. Both sides of a comparison must go by the same."""
+    """Choose `en`, `de` or `zh` for all these texts: compared texts must be stemmed alike."""
     for text in texts:
         language = language_of(text)
         if language == "de":
@@ -103,13 +103,11 @@ def _language(*texts: str) -> str:
 
 
 def _split(found: list[str], language: str) -> Iterator[str]:
-    """The words, with unspaced ones cut up. In English text such a word is a name, and stays."""
+    """Cut Chinese and Japanese into characters and pairs. Names in English text stay whole."""
     for word in found:
         for at, part in enumerate([word] if language == "en" else _UNSPACED.split(word)):
             if at % 2:
-                yield from (
-                    character for character in part if character not in FUNCTION_WORDS["zh"]
-                )
+                yield from (char for char in part if char not in FUNCTION_WORDS["zh"])
                 yield from map("".join, pairwise(part))
             elif part:
                 yield part
@@ -125,6 +123,6 @@ def _german(found: list[str]) -> list[str]:
 
 @lru_cache
 def _function_words(german: bool) -> frozenset[str]:
-    """Those of other scripts can't be mistaken, but German "war" and "die" are English too."""
+    """List the stop words. German ones are kept apart, since "war" and "die" are English too."""
     languages = ("de" if german else "en", "ru", "ar")
     return frozenset(word for name in languages for word in words(" ".join(FUNCTION_WORDS[name])))

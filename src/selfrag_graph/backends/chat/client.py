@@ -184,10 +184,7 @@ class _RetryingModel(Runnable[Any, Any]):
 
     def __init__(self, model: Runnable[Any, Any], retries: int) -> None:
         self._model, self.calls = model, 0
-        self._options: dict[str, Any] = {
-            **retry_options(retries, _is_retryable),
-            "before": self._count,
-        }
+        self._options = retry_options(retries, _is_retryable) | {"before": self._count}
 
     def invoke(self, input: Any, config: RunnableConfig | None = None, **options: Any) -> Any:
         return Retrying(**self._options)(self._model.invoke, input, config, **options)
@@ -219,8 +216,5 @@ def is_chat_model(model: object) -> bool:
 
 def _unwrapped(model: Any) -> Any:
     while isinstance(model, Runnable) and not isinstance(model, BaseChatModel):
-        inner = vars(model).get("bound") or vars(model).get("runnable")
-        if inner is None:
-            break
-        model = inner
+        model = vars(model).get("bound") or vars(model).get("runnable")
     return model

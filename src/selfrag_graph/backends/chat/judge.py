@@ -106,9 +106,8 @@ class ChatJudge:
         if self._name == "support" and (working := _WORKING.match(text)):
             verdict = verdict.model_copy(update={"derived": [working[1]]})
         if label is None:
-            return verdict.model_copy(
-                update={"source": "unreadable", "note": f"said {exchange.text!r:.200}"}
-            )
+            note = f"said {exchange.text!r:.200}"
+            return verdict.model_copy(update={"source": "unreadable", "note": note})
         if read := label_probabilities(self._name, replies, tokens, label):
             found = {"source": "tokens", "probabilities": read[0], "mass": read[1]}
             return verdict.model_copy(update=found)

@@ -32,14 +32,15 @@ def for_judge(name: str, request: Request) -> str:
     history, question = _history(request), _question(request)
     passages = [_passage(passage) for passage in request.passages]
     before = _field("before", request.so_far)
+    known = _lines([request.lead.passages[0].heading, request.lead.text]) if request.lead else ""
     parts = {
         "gate": [_field("domain", request.domain), history, question],
         "gate_segment": [*passages, history, question, _field("response", request.so_far)],
-        "relevance": [*passages, _field("known", _known(request)), history, question],
+        "relevance": [*passages, _field("known", known), history, question],
         "support": [*passages, question, before, _field("sentence", request.draft)],
         "utility": [history, question, _field("response", request.draft)],
     }
-    return "\n".join(filter(None, parts[name]))
+    return _lines(parts[name])
 
 
 def for_writer(request: Request) -> str:
@@ -50,7 +51,7 @@ def for_writer(request: Request) -> str:
         _field("response", request.draft or request.so_far),
         _field("feedback", request.feedback),
     ]
-    return "\n".join(filter(None, parts))
+    return _lines(parts)
 
 
 def shortened(request: Request, share: float) -> Request:
@@ -90,11 +91,6 @@ def _passage(passage: Passage, number: int | None = None) -> str:
 def _question(request: Request) -> str:
     choices = [_field("choice", choice) for choice in request.choices]
     return _lines([_field("question", request.question), *choices])
-
-
-def _known(request: Request) -> str:
-    lead = request.lead
-    return _lines([lead.passages[0].heading, lead.text]) if lead else ""
 
 
 def _history(request: Request) -> str:

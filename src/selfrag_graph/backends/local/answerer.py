@@ -1,4 +1,4 @@
-"""How likely FLAN-T5 is to give each of some replies to a question about a text."""
+"""Ask FLAN-T5 a question about a text, and get the probabilities of given replies."""
 
 from collections.abc import Sequence
 
@@ -9,10 +9,6 @@ from selfrag_graph.models.pretrained import device
 MODEL = "google/flan-t5-base"
 UNANSWERABLE = "unanswerable"
 
-_PROMPT = (
-    "{heading}:\n\n{text}\n\nPlease answer a question about this article. "
-    'If the question is unanswerable, say "unanswerable". {question}{options}'
-)
 _MAX_CHARS = 1600
 
 
@@ -25,14 +21,13 @@ def likelihoods(question: str, heading: str, text: str, replies: Sequence[str]) 
         found = []
         for reply in replies:
             ids = tokenizer(reply, return_tensors="pt").input_ids.to(device())
-            found.append(
-                float((-model(encoder_outputs=read, labels=ids).loss * ids.shape[1]).exp())
-            )
+            logprob = -model(encoder_outputs=read, labels=ids).loss * ids.shape[1]
+            found.append(float(logprob.exp()))
         return found
 
 
 def declining(question: str, heading: str, text: str) -> float:
-    """The probability of beginning to say "unanswerable". One step of the decoder tells."""
+    """The probability that the reply's first token is that of "unanswerable"."""
     with using(MODEL, "Seq2SeqLM") as (tokenizer, model):
         inputs = tokenizer(_prompt(question, heading, text), return_tensors="pt", verbose=False)
         ids = inputs.input_ids.to(device())
@@ -42,6 +37,7 @@ def declining(question: str, heading: str, text: str) -> float:
 
 
 def _prompt(question: str, heading: str, text: str, options: str = "") -> str:
-    return _PROMPT.format(
-        heading=heading, text=text[:_MAX_CHARS], question=as_question(question), options=options
+    return (
+        f"{heading}:\n\n{text[:_MAX_CHARS]}\n\nPlease answer a question about this article. "
+        f'If the question is unanswerable, say "unanswerable". {as_question(question)}{options}'
     )

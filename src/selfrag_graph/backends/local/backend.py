@@ -88,7 +88,7 @@ class Critics:
 
 
 class LocalBackend(Critics):
-    """The critics, a writer that answers in the documents' own sentences, and a small talker."""
+    """The critics, a writer that quotes the documents, and a small model for direct replies."""
 
     def writer(self, name: WriterName) -> Writer:
         if name == "rewriter":

@@ -1,4 +1,4 @@
-"""What two small models and the shared words say about a claim and its evidence."""
+"""Score whether evidence entails a claim, by two small models and by word overlap."""
 
 from typing import NamedTuple
 

@@ -32,9 +32,8 @@ def write(ranker: Ranker, reader: Reader, request: Request) -> Draft:
     if _hopeless(ranker, request):
         return Draft(text="", model=ranker.model, note="no passage fits well enough to be read")
     if request.lead and _ASKS_IF_ALIKE.match(question):
-        return Draft(
-            text="", model=ranker.model, note="quotes can't say whether two things are alike"
-        )
+        note = "quotes can't say whether two things are alike"
+        return Draft(text="", model=ranker.model, note=note)
     if request.lead and (linked := _quote_with_lead(reader, request, request.lead.text)):
         return linked
     margins = {
@@ -61,7 +60,7 @@ def _worth_reading(passages: list[Passage]) -> list[int]:
 
 
 def _quote_with_lead(reader: Reader, request: Request, lead: str) -> Draft | None:
-    """Quote the lead, then the passage's best sentence. If too long, only the one that answers."""
+    """Quote both hops of a multi-hop answer. If that is too long, only the one that answers."""
     text = joined(request).text
     spans = [s for s in split_sentences(text) if s.kind == "prose"]
     margins = {s: reader.best(request.question, text, s.start, s.end).margin for s in spans}
@@ -161,8 +160,7 @@ def _joined(spans: list[Span]) -> str:
     """Join sentences into one paragraph, or into several if two would then read as one."""
     sentences = [s.text if s.kind == "code" else " ".join(s.text.split()) for s in spans]
     paragraph = " ".join(sentences)
-    apart = [span.text for span in split_sentences(paragraph)] == sentences
-    if apart:
+    if [span.text for span in split_sentences(paragraph)] == sentences:
         return paragraph
     bulleted = ("- " * (span.kind == "item") + s for span, s in zip(spans, sentences, strict=True))
     return "\n\n".join(bulleted)

@@ -51,7 +51,7 @@ def is_creative(question: str) -> bool:
 
 
 def features(question: str, vocabulary: Container[str]) -> list[float]:
-    """The embedding, the words unknown in small talk, and whether it is the asker's own affair.
+    """The embedding, a count of words unseen in small talk, and a flag for "my" or "can I".
 
     The last two keep "Who do I contact for help?" from passing for "Can you help me?".
     """

@@ -30,7 +30,7 @@ def using(name: str, head: str) -> Iterator[tuple[Any, Any]]:
 
 
 def pair_windows(tokenizer: Any, question: str, text: str) -> list[Any]:
-    """The whole question with each of enough overlapping stretches of the text to cover it."""
+    """Cut the text into overlapping windows, and tokenize each with the whole question."""
     room = _MAX_TOKENS - len(tokenizer(question, " ", verbose=False).input_ids)
     if room < _MIN_ROOM:
         raise TooLongError(
@@ -91,6 +91,6 @@ def _load(name: str, head: str) -> tuple[Any, Any]:
 
 
 def _finish_only_the_first_token(model: Any) -> None:
-    """A classifier of BERT's family reads only that token, which spares most of its last layer."""
+    """Skip most of the last layer's work: a BERT classifier reads only the first token."""
     after_attention = model.base_model.encoder.layer[-1].attention.output
     after_attention.register_forward_pre_hook(lambda _, states: tuple(s[:, :1] for s in states))

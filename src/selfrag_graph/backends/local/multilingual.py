@@ -14,7 +14,7 @@ def gate(request: Request) -> Verdict:
 
 
 def write(ranker: Ranker, request: Request) -> Draft:
-    """The sentence that fits the question best, of the passage that does."""
+    """Pick the passage that fits the question best, and quote its best new sentence."""
     question, passages = request.question, request.passages
     best = max(passages, key=lambda passage: ranker.rank(question, passage))
     said = [span.text for span in split_sentences(best.text) if span.kind != "heading"]
@@ -24,12 +24,11 @@ def write(ranker: Ranker, request: Request) -> Draft:
 
 
 def utility(ranker: Ranker, request: Request) -> Verdict:
-    """The mean of the draft's fit and its passage's, since a sentence may lean on its context."""
+    """Average the ranker's scores for the draft and its passage, which gives it context."""
     if not request.passages:
         return Verdict.by_rule("5", "a direct reply")
     question = request.question
     best = max(request.passages, key=lambda passage: ranker.rank(question, passage))
-    answers = sigmoid(
-        (ranker.rank(question, best) + ranker.rank(question, best, request.draft)) / 2
-    )
+    logit = (ranker.rank(question, best) + ranker.rank(question, best, request.draft)) / 2
+    answers = sigmoid(logit)
     return Verdict(probabilities={"1": 1 - answers, "5": answers}, model=MODEL)

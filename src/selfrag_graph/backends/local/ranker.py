@@ -41,7 +41,7 @@ class Ranker:
 
 
 def joined(request: Request) -> Passage:
-    """Put the lead, if any, before the first passage: these models read one text at a time."""
+    """Put the previous hop's text, if any, before the passage: these models read one text."""
     passage, lead = request.passages[0], request.lead
     if lead is None:
         return passage

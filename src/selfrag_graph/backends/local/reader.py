@@ -1,4 +1,4 @@
-"""Where in a text the answer lies, from a model trained to point at it or to pass."""
+"""Find the phrase of a text that answers a question, with an extractive QA model."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -45,7 +45,7 @@ class Reader:
 
 
 def as_question(query: str) -> str:
-    """With the capital and the question mark that these models were trained to expect."""
+    """Add the capital and the question mark that these models were trained to expect."""
     query = query.strip().rstrip("? ")
     return f"{query[:1].upper()}{query[1:]}?"
 

@@ -39,7 +39,7 @@ def judge(reader: Reader, request: Request) -> Verdict:
 
 
 def findings(reader: Reader, request: Request) -> Verdict | Findings:
-    """A rule's verdict, or else what the models find."""
+    """Return a verdict if a rule decides the claim, or else the entailment models' scores."""
     claim = " ".join((request.draft or "").split())
     split = [split_sentences(passage.text) for passage in request.passages]
     if subject := _subject(reader, request, claim):

@@ -35,7 +35,7 @@ class Trained:
         self.judges: dict[str, dict[str, list[float]]] = stored["judges"]
 
     def revise(self, role: JudgeName, request: Request, stock: Verdict) -> Verdict:
-        """A role that wasn't trained keeps the stock verdict, as does a draft that a rule fails."""
+        """Rescore the built-in verdict, unless the role is untrained or a rule failed the draft."""
         failed = stock.source == "rule" and (stock.p("none") or stock.p("1"))
         if role not in self.judges or failed:
             return stock
@@ -47,7 +47,7 @@ class Trained:
 
 
 def features(role: JudgeName, request: Request, stock: Verdict) -> list[float]:
-    """The stock verdict, the words that the texts share, and the meaning of the one judged."""
+    """The built-in verdict, the texts' word overlaps, and the judged text's embedding."""
     question, draft = request.question, request.draft or ""
     evidence = "\n".join(f"{passage.heading}\n{passage.text}" for passage in request.passages)
     judged = {"gate": question, "relevance": evidence}.get(role, draft)

@@ -29,7 +29,7 @@ _AT_A_LOSS = re.compile(
 
 
 def judge(ranker: Ranker, reader: Reader, request: Request) -> Verdict:
-    """The probability of answering goes to the rating 5, and the rest to 1."""
+    """Give the rating 5 the probability that the draft answers, and the rating 1 the rest."""
     question, draft = request.question, request.draft or ""
     if not request.passages:
         return Verdict.by_rule("1" if _AT_A_LOSS.search(draft) else "5", "a direct reply")

@@ -23,7 +23,7 @@ _SMALL = 1e9
 class ReflectionBackend:
     """Every role from one model that was fine-tuned to write reflection tokens.
 
-    The model loads on first use. ReflectionRoles from the same backend share its prefix cache.
+    The model loads on first use. Roles from the same backend share its prefix cache.
 
     Args:
         model: A hub name or a folder, with a whole model or an adapter. None is the shipped one.

@@ -29,9 +29,8 @@ class Codec:
             )
         self.ids: dict[Token, int] = {token: vocabulary[token.value] for token in Token}
         self.end: int = tokenizer.eos_token_id
-        self._start = tuple(
-            id for id in tokenizer("a").input_ids[:1] if id == tokenizer.bos_token_id
-        )
+        bos = tokenizer.bos_token_id
+        self._start: Ids = (bos,) if tokenizer("a").input_ids[:1] == [bos] else ()
         self._spaced = tokenizer.init_kwargs.get(SPACED, False)
         self._reserved = {*self.ids.values(), *tokenizer.all_special_ids} - {tokenizer.unk_token_id}
 

@@ -71,14 +71,7 @@ class ReflectionRoles:
         inputs = [self._writer_input(request) for request in requests]
         prompts = [input.ids for input in inputs if input.ids]
         written = iter(self._engine.complete(prompts, stop, self._max_draft) if prompts else [])
-        return [
-            self._draft(input, next(written))
-            if input.ids
-            else Draft(
-                text="", model=self._name, note=input.note, cost=Cost(input_tokens=input.spent)
-            )
-            for input in inputs
-        ]
+        return [self._draft(input, next(written) if input.ids else None) for input in inputs]
 
     def _writer_input(self, request: Request) -> _Input:
         """Build the input for a draft from the most relevant passage. Only plain RAG joins them."""
@@ -96,7 +89,10 @@ class ReflectionRoles:
             return _Input((), "the model too finds the passages irrelevant", spent)
         return self._response(singles[best], ())._replace(spent=spent, used=[best])
 
-    def _draft(self, input: _Input, completion: Completion) -> Draft:
+    def _draft(self, input: _Input, completion: Completion | None) -> Draft:
+        if completion is None:
+            cost = Cost(input_tokens=input.spent)
+            return Draft(text="", model=self._name, note=input.note, cost=cost)
         asks = completion.stop in self._codec.tokens(Token.RETRIEVAL, Token.OPEN)
         more = "stopped where the model asked for another passage" if asks else None
         text, read = self._codec.text(completion.ids), input.spent + completion.processed

@@ -3,10 +3,10 @@
 import json
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 import httpx
 from tenacity import Retrying
@@ -19,7 +19,6 @@ from selfrag_graph.models.providers import without_secrets
 from selfrag_graph.models.retries import RETRIES, is_retryable_status, retry_options
 
 Json = dict[str, Any]
-T = TypeVar("T")
 
 
 def connect(base_url: str, name: str, codec: Codec, timeout: float, max_concurrency: int) -> Engine:
@@ -93,14 +92,12 @@ class _Server(ABC):
         self.context = self._context()
 
     def read(self, prompts: list[Ids]) -> list[Reading]:
-        return self._each(self._read, prompts)
+        with self._http.parsing():
+            return list(self._http.pool.map(self._read, prompts))
 
     def complete(self, prompts: list[Ids], stop: Ids, limit: int) -> list[Completion]:
-        return self._each(lambda ids: self._complete(ids, stop, limit), prompts)
-
-    def _each(self, ask: Callable[[Ids], T], prompts: list[Ids]) -> list[T]:
         with self._http.parsing():
-            return list(self._http.pool.map(ask, prompts))
+            return list(self._http.pool.map(lambda ids: self._complete(ids, stop, limit), prompts))
 
     @abstractmethod
     def tokenize(self, text: str) -> list[int]: ...

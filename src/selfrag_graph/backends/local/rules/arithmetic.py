@@ -45,9 +45,9 @@ class _Term(NamedTuple):
 
 
 def derive(claim: str, evidence: str, question: str = "") -> list[Derivation]:
-    """One for each figure of the claim that the evidence lacks, where arithmetic settles it.
+    """Check by arithmetic each figure of the claim that the evidence doesn't state.
 
-    Operands come from the evidence and the question.
+    Operands come from the evidence and the question. A figure that no sum decides is left out.
     """
     stated = numbers(evidence)
     if not (wanted := [f for f in figures(claim) if f.unit and f.value not in stated]):
@@ -88,7 +88,7 @@ class _Sums:
         return Derivation(target, None) if results and target.value not in possible else None
 
     def _counts(self, sentence: str) -> list[Figure]:
-        """Of what the sentence is about. Not "3 seats" when the claim or the question has 4."""
+        """Find counts of things in the sentence: "3 seats", unless the claim or question has 4."""
         others = {"", "%", self._target.unit, *CURRENCIES}
         counts = [f for f, _ in self._given if f.unit in terms(sentence) - others]
         for text in (self._question, self._claim):
@@ -99,7 +99,7 @@ class _Sums:
         return counts
 
     def _products(self) -> dict[Figure, _Term]:
-        """By their rates. The documents' rate holds over one that the question supposes."""
+        """Map each rate to a product: "3 seats × $20". A document's rate beats the question's."""
         if re.search(rf"{re.escape(self._target.text)} (?:each|apiece)", self._claim):
             return {}
         rates = [pair for pair in self._amounts if pair[1] != self._question] or self._amounts
@@ -118,7 +118,7 @@ class _Sums:
         ]
 
     def _total(self, addends: list[_Term]) -> Iterator[_Term]:
-        """Of the amounts that are named, or else of all."""
+        """Add up the amounts that the claim or the question names, or else all of them."""
         taken = _named(addends, self._claim) or _named(addends, self._question) or addends
         if _TOTAL.search(self._said) and len(taken) > 1:
             value = sum((addend.value for addend in taken), Decimal())
@@ -149,10 +149,8 @@ class _Sums:
 
 
 def _is_rate(amount: Figure, count: Figure, sentence: str) -> bool:
-    """As in "$20 per seat", "a seat is $20" or "3 seats at $20", but not "3 seats cost $60"."""
-    single = any(
-        stem(word) == count.unit for word in re.findall(r"(?i)\b(?:an?|one) (\w+)", sentence)
-    )
+    """Whether it is per item: "$20 per seat" or "3 seats at $20", but not "3 seats cost $60"."""
+    single = count.unit in map(stem, re.findall(r"(?i)\b(?:an?|one) (\w+)", sentence))
     return single or bool(_RATE.search(sentence)) or f"{count.text} at {amount.text}" in sentence
 
 
@@ -162,7 +160,7 @@ def _clause(figure: Figure, sentence: str) -> str:
 
 
 def _named(addends: list[_Term], text: str) -> list[_Term]:
-    """Those that the text names by their own clause's first word, in the text's order."""
+    """Find the amounts that the text names, in its order: "parking" names "Parking is $5"."""
     stems = [stem(word) for word in words(text)]
     places = {}
     for addend in addends:

@@ -22,7 +22,7 @@ _EMPTY = terms(
 
 
 def claims_nothing(sentence: str) -> bool:
-    """Whether it only signposts, as "Here is how it works." does. Any other word is a claim."""
+    """Whether it is only filler, as "Here is how it works." is. One content word makes a claim."""
     rest = _SIGNPOST.sub(" ", _INTRODUCES.sub(" ", sentence))
     return rest != sentence and terms(rest) <= _EMPTY and not numbers(sentence)
 

@@ -23,14 +23,10 @@ def missing_sibling(question: str, text: str, heading: str = "") -> str | None:
         return str(min(years))
 
     held = set(map(stem, words(evidence)))
-    named = [(form, kind, name) for form, kind, name in _mentions(evidence) if _is_name(name)]
+    named = [(form, stem(kind), name) for form, kind, name in _mentions(evidence) if _is_name(name)]
     asked = set(map(stem, words(question)))
     for form, kind, name in _mentions(question):
-        siblings = {
-            stem(other)
-            for other_form, other_kind, other in named
-            if (other_form, stem(other_kind)) == (form, stem(kind))
-        }
+        siblings = {stem(other) for *group, other in named if group == [form, stem(kind)]}
         # A word in lower case may be a mere adjective, so it takes more to rule it out.
         if stem(name) not in held and len(siblings - asked) >= (1 if _is_name(name) else 2):
             return f"{kind} {name}" if form == "label" else f"{name} {kind}"
@@ -38,12 +34,11 @@ def missing_sibling(question: str, text: str, heading: str = "") -> str | None:
 
 
 def _mentions(text: str) -> Iterator[tuple[str, str, str]]:
-    """Each (form, kind, name) shaped like "plan B" or "room 4", or like "the Gold tier"."""
+    """Find ("label", "plan", "B") in "plan B", and ("name", "tier", "Gold") in "the Gold tier"."""
     for clause in re.split(r"[.,;:!?()>\n]", re.sub(r"['’]\w{1,2}\b", "", text)):
         found = words(clause)
-        for before, first, second, after in zip(
-            ["", *found], found, found[1:], [*found[2:], ""], strict=False
-        ):
+        windows = zip(["", *found], found, found[1:], [*found[2:], ""], strict=False)
+        for before, first, second, after in windows:
             if not keywords(first) or first.isdigit():
                 continue
             counts = second.isdigit() and after.islower() and after.endswith("s") and len(after) > 3

@@ -17,7 +17,7 @@ _MIN_WORDS = 3
 
 
 def parts_of(question: str) -> list[str]:
-    """Each as a question of its own, or none if it asks for one thing."""
+    """List the parts as questions that stand alone, or none if it asks for one thing."""
     pieces = [piece.rstrip("? ") for piece in _JOINT.split(question.strip())]
     pieces = [*dropwhile(lambda piece: not subject_of(piece), pieces)]  # "Can you help me?"
     if len(pieces) < 2 or not all(map(_is_whole, pieces)):

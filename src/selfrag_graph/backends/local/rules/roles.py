@@ -12,7 +12,7 @@ from selfrag_graph.text.words import coverage
 
 
 def with_sums_and_signposts(judge: Role[Verdict]) -> Role[Verdict]:
-    """Pass "Here is how." and fail a wrong sum without the judge. Show it a right sum's working."""
+    """Pass filler ("Here is how.") and fail wrong sums by rule. Show the judge correct sums."""
 
     def logic(requests: list[Request]) -> Steps[list[Verdict]]:
         worked = [_worked_out(request) for request in requests]
@@ -26,7 +26,7 @@ def with_sums_and_signposts(judge: Role[Verdict]) -> Role[Verdict]:
 
 
 def with_conflicts(writer: Role[Draft]) -> Role[Draft]:
-    """Say of each sentence which others it contradicts, in the batch or in the answer so far."""
+    """Set each draft's `contradicts`, against the other drafts and the answer so far."""
 
     def logic(requests: list[Request]) -> Steps[list[Draft]]:
         drafts = yield from call_each(writer, requests)
@@ -74,7 +74,7 @@ def _statements(draft: Draft, request: Request) -> list[tuple[str, Statement]]:
 
 
 def _statement(sentence: str, passages: list[Passage], question: str) -> Statement:
-    """What the document says, since a draft may quote only a part of its sentence."""
+    """Find the passage's whole sentence behind a draft's, which may quote only a part of it."""
     source = max(passages, key=lambda passage: coverage(sentence, passage.text))
     start, end = find_quote(sentence, source.text, question, source.repeated)
     return Statement(source.text[start:end], source.heading)
