@@ -7,9 +7,8 @@ or the exception raised at that point. `Stepwise` drives it with `batch` or with
 import asyncio
 import threading
 from collections.abc import Callable, Generator, Mapping, Sequence
-from dataclasses import dataclass, field
 from functools import cache
-from typing import Any, Generic, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar, cast
 
 from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
 
@@ -17,11 +16,10 @@ In = TypeVar("In")
 Out = TypeVar("Out")
 
 
-@dataclass(frozen=True)
-class Call:
+class Call(NamedTuple):
     runnable: Runnable[Any, Any]
     inputs: list[Any]
-    options: Mapping[str, Any] = field(default_factory=dict)
+    options: Mapping[str, Any]
 
     def configure(self, config: RunnableConfig) -> RunnableConfig:
         # The default pool has a thread per core or so, which would send a batch in several waves.
@@ -39,7 +37,7 @@ Logic = Callable[[In], Steps[Out] | Out]
 
 def call_each(runnable: Runnable[In, Out], inputs: Sequence[In]) -> Steps[list[Out]]:
     """Run all the inputs side by side."""
-    return (yield Call(runnable, list(inputs))) if inputs else []
+    return (yield Call(runnable, list(inputs), {})) if inputs else []
 
 
 def call(runnable: Runnable[In, Out], input: In, **options: Any) -> Steps[Out]:
@@ -47,7 +45,7 @@ def call(runnable: Runnable[In, Out], input: In, **options: Any) -> Steps[Out]:
     return outputs[0]
 
 
-class Stepwise(Runnable[In, Out], Generic[In, Out]):
+class Stepwise(Runnable[In, Out]):
     """A runnable whose logic is a generator of calls, or a plain function that makes none."""
 
     def __init__(self, logic: Logic[In, Out], name: str, *, traced: bool = True) -> None:

@@ -49,7 +49,9 @@ class Builder:
         for node in added:
             self.graph.add_node(name := node.get_name(), self._replace.get(name, node))
             if name in self._replace:
-                self._wrap(name, None, _charge)
+                # Wrap it as LangGraph holds it, so that it still gets `runtime` and so on.
+                own: Any = self.graph.nodes[name]
+                own.runnable = own.runnable | _charge
 
     def route(
         self,
@@ -71,7 +73,8 @@ class Builder:
 
         self.graph.add_conditional_edges(source, follow, ways)
         if required and source in self._replace:
-            self._wrap(source, _without_route, partial(_require_route, source, ways))
+            own: Any = self.graph.nodes[source]
+            own.runnable = _without_route | own.runnable | partial(_require_route, source, ways)
 
     def compile(self, checkpointer: Checkpointer) -> Graph:
         if unknown := self._replace.keys() - self.graph.nodes.keys():
@@ -88,11 +91,6 @@ class Builder:
         }
         limited = made.with_config(recursion_limit=_RECURSION_LIMIT, metadata={"selfrag": known})
         return cast(Graph, limited)
-
-    def _wrap(self, name: str, before: Any, after: Any) -> None:
-        """Wrap a user's node as LangGraph holds it, so that it still gets `runtime` and so on."""
-        added: Any = self.graph.nodes[name]
-        added.runnable = (before | added.runnable if before else added.runnable) | after
 
 
 def _identity(role: Any) -> str:

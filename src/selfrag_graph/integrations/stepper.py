@@ -50,9 +50,8 @@ class Stepper:
     def until(self, node: str) -> Self:
         """Go on until that node has run, or to the end."""
         if node not in self._graph.nodes:
-            raise InputError(
-                f"there is no node {node!r}: use {', '.join([*self._graph.nodes][1:])}"
-            )
+            names = ", ".join([*self._graph.nodes][1:])
+            raise InputError(f"there is no node {node!r}: use {names}")
         return self._go(None, interrupt_after=[node])
 
     def finish(self, review: Any = None) -> Answer:

@@ -56,9 +56,8 @@ def as_tool(
         return _content_and_artifact(graph.invoke({"question": question}, config, **options()))
 
     async def aask(question: str, config: RunnableConfig) -> tuple[str, Json]:
-        return _content_and_artifact(
-            await graph.ainvoke({"question": question}, config, **options())
-        )
+        result = await graph.ainvoke({"question": question}, config, **options())
+        return _content_and_artifact(result)
 
     return StructuredTool.from_function(
         ask,

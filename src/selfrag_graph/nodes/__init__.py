@@ -16,7 +16,10 @@ from selfrag_graph.nodes.parts import next_part
 from selfrag_graph.nodes.retrieve import retrieve
 from selfrag_graph.nodes.review import review
 from selfrag_graph.nodes.rewrite import rewrite
-from selfrag_graph.nodes.segments import draft_segment, gate_segment, prune, retrieve_segment
+from selfrag_graph.nodes.segments.draft import draft_segment
+from selfrag_graph.nodes.segments.gate import gate_segment
+from selfrag_graph.nodes.segments.prune import prune
+from selfrag_graph.nodes.segments.retrieve import retrieve_segment
 from selfrag_graph.nodes.select import select
 from selfrag_graph.nodes.support import support
 from selfrag_graph.nodes.utility import utility

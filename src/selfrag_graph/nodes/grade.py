@@ -26,15 +26,8 @@ def grade(judge: JudgeLike) -> Node:
                 "relevance": scoring.relevance(verdict),
             }
             held[passage.key] = passage.model_copy(update=marks)
-            graded.append(
-                {
-                    "id": passage.id,
-                    "key": passage.key,
-                    "section": passage.section,
-                    **marks,
-                    "verdict": record(verdict),
-                }
-            )
+            which = {"id": passage.id, "key": passage.key, "section": passage.section}
+            graded.append({**which, **marks, "verdict": record(verdict)})
         run.note(passages=graded)
         ranked = sorted(held.values(), key=lambda passage: -(passage.relevance or 0.0))
         return {"evidence": [passage.model_dump() for passage in ranked]}

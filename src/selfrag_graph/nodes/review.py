@@ -81,11 +81,10 @@ def _ask(proposal: Json) -> _Decision:
     """Interrupt until the reply is valid. Raising wouldn't do: LangGraph replays a stored reply."""
     while True:
         said: Any = interrupt(proposal)
+        fields = said if isinstance(said, dict) else {"decision": said}
         try:
             with validating("decision"):
-                return _Decision.model_validate(
-                    said if isinstance(said, dict) else {"decision": said}
-                )
+                return _Decision.model_validate(fields)
         except InputError as error:
             proposal = {**proposal, "error": str(error)}
 

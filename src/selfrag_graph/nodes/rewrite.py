@@ -5,7 +5,7 @@ from typing import Literal
 
 from selfrag_graph.base.sync_async import Steps
 from selfrag_graph.core.assessment import evidence_in, undrafted
-from selfrag_graph.core.state import SearchMade, State, out_of_budget
+from selfrag_graph.core.state import State, out_of_budget
 from selfrag_graph.nodes._plumbing.run import Node, NodeRun, node
 from selfrag_graph.roles import WriterLike, as_writer
 from selfrag_graph.text.words import words
@@ -55,14 +55,11 @@ def _ways_left(
         asked = run.request().question
         if all(search["query"] != asked for search in searches):
             yield {"route": "retrieve", "query": asked}  # rewording a follow-up may have spoilt it
-        if _worth_rewriting([s for s in searches[1:] if s["query"] != asked], policy.max_rewrites):
+        rewrites = [search for search in searches[1:] if search["query"] != asked]
+        # A rewritten query that found nothing new ends the rewriting.
+        if len(rewrites) < policy.max_rewrites and all(search["new"] for search in rewrites):
             yield "reword"
         if has_fallback:
             yield {"route": "retrieve", "source": "fallback", "query": None}
     if policy.second_chance and undrafted(state):
         yield {"route": "draft", "second_chance": True}
-
-
-def _worth_rewriting(rewrites: list[SearchMade], max_rewrites: int) -> bool:
-    """A rewritten query that found nothing new ends the rewriting."""
-    return len(rewrites) < max_rewrites and all(search["new"] for search in rewrites)

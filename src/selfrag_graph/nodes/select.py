@@ -38,7 +38,8 @@ def _best(passed: list[Assessment], useful: list[Assessment], run: NodeRun) -> S
     run.note(votes=votes)
     if winner is None:
         return {"route": "abstain", "reason": "low_confidence"}
-    return {**_answer(winner, run), "contested": closed_sets.is_contested(winner, useful)}
+    contested = any(draft.backed for draft in useful if draft.text != winner.text)
+    return {**_answer(winner, run), "contested": contested}
 
 
 def _answer(best: Assessment, run: NodeRun) -> State:

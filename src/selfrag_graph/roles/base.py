@@ -19,8 +19,6 @@ _SECRET = re.compile(r"(?<=\?)\w+=\S+|\bsk-\S+|(?<=Bearer )\S+")
 
 Out = TypeVar("Out", bound=Reply)
 
-Drafts = Literal["per_passage", "pooled", "best_first"]
-
 Judge = Runnable[Request, Verdict]
 Writer = Runnable[Request, Draft]
 
@@ -45,7 +43,7 @@ class Role(Runnable[Request, Out], Generic[Out]):
     """Its models and prompts. Caches and certificates hold for one identity."""
     remote: bool = False
     """Whether it waits on a server, so that several questions at a time are faster."""
-    drafts: Drafts = "per_passage"
+    drafts: Literal["per_passage", "pooled", "best_first"] = "per_passage"
     """What the policy's `drafts="auto"` means for this writer."""
     groups: bool = False
     """Whether this judge serves a batch of `grouped` requests with one call."""

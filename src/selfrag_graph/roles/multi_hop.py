@@ -5,7 +5,7 @@ that links them, "Jaws was directed by Spielberg", is the *lead*. Roles see it b
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 from selfrag_graph.base.passage import Passage
 from selfrag_graph.roles import Request, Segment
@@ -18,8 +18,26 @@ _FOLLOWED = 2
 
 
 def lead_to(passage: Passage, others: Iterable[Passage], question: str) -> Segment | None:
-    """Find the sentence of another document that best links the question to this passage."""
-    return max(_leads(passage, others, question), key=lambda lead: lead[0], default=(0, None))[1]
+    """Find the lead to this passage that has the most of the question's terms.
+
+    A lead names the passage's title, and has terms of the question that the passage lacks. When
+    the question names both titles, as "Which is older, Hull or Leith?" does, any sentence will do.
+    """
+    asked, name = terms(question), _name(passage)
+    lacking = asked - terms(f"{passage.heading} {passage.text}")
+    leads = []
+    for other in others if name else ():
+        if name <= _name(other) or other.id == passage.id:
+            continue
+        compared = bool(_name(other) & lacking) and name | _name(other) <= asked
+        for span in split_sentences(other.text) if compared or name <= terms(other.text) else ():
+            said = terms(f"{other.heading} {span.text}")
+            names_it = name <= terms(span.text) and name & names(span.text)
+            if span.kind == "prose" and (
+                compared or (names_it and len(said & lacking) >= _MIN_NEW_TERMS)
+            ):
+                leads.append((len(said & asked), Segment(text=span.text, passages=[other])))
+    return max(leads, key=lambda lead: lead[0])[1] if leads else None
 
 
 def with_lead(role: str, request: Request, held: Iterable[Passage]) -> Request:
@@ -43,29 +61,6 @@ def follow_leads(hits: list[Passage], question: str, k: int) -> list[Passage]:
     led_to = [passage for passage in rest if lead_to(passage, best, question)][:_FOLLOWED]
     kept = Passage.distinct([*best, *led_to, *rest])[:k]
     return [passage for passage in hits if passage in kept]
-
-
-def _leads(
-    passage: Passage, others: Iterable[Passage], question: str
-) -> Iterator[tuple[int, Segment]]:
-    """Each lead, with the number of the question's terms that it has.
-
-    A lead names the passage's title, and has terms of the question that the passage lacks. When
-    the question names both titles, as "Which is older, Hull or Leith?" does, any sentence will do.
-    """
-    asked, name = terms(question), _name(passage)
-    lacking = asked - terms(f"{passage.heading} {passage.text}")
-    for other in others if name else ():
-        if name <= _name(other) or other.id == passage.id:
-            continue
-        compared = bool(_name(other) & lacking) and name | _name(other) <= asked
-        for span in split_sentences(other.text) if compared or name <= terms(other.text) else ():
-            said = terms(f"{other.heading} {span.text}")
-            names_it = name <= terms(span.text) and name & names(span.text)
-            if span.kind == "prose" and (
-                compared or (names_it and len(said & lacking) >= _MIN_NEW_TERMS)
-            ):
-                yield len(said & asked), Segment(text=span.text, passages=[other])
 
 
 def _name(passage: Passage) -> frozenset[str]:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from langchain_core.documents import Document
 from langchain_core.retrievers import BaseRetriever
-from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
+from langchain_core.runnables import Runnable, RunnableLambda
 from langchain_core.runnables.base import RunnableBindingBase
 from langchain_core.runnables.configurable import DynamicRunnable
 from langchain_core.runnables.utils import is_async_callable
@@ -28,10 +28,7 @@ class Query(NamedTuple):
     k: int
 
 
-Search = Callable[[Query], Steps[list[Passage]]]
-
-
-def as_search(retriever: RetrieverLike) -> Search:
+def as_search(retriever: RetrieverLike) -> Callable[[Query], Steps[list[Passage]]]:
     if isinstance(retriever, Runnable):
         return partial(_search_runnable, as_runnable(retriever))
     if not callable(retriever):
@@ -80,7 +77,8 @@ def _search_runnable(retriever: Runnable[str, Any], query: Query) -> Steps[list[
         sync, awaited = inner._get_relevant_documents, inner._aget_relevant_documents
         parameters = dict(inspect.signature(sync).parameters)
         if _takes_no_options(awaited) and not _takes_no_options(sync):
-            searching = RunnableLambda(partial(_invoke, retriever), name="search")
+            # The default async method drops `k` and `filter`; a lambda's thread keeps them.
+            searching = RunnableLambda(retriever.invoke, name="search")
     store = inner.vectorstore if isinstance(inner, VectorStoreRetriever) else None
     options: dict[str, Any] = {"k": query.k} if store is not None or "k" in parameters else {}
     if not query.filter:
@@ -139,13 +137,6 @@ def _takes_any(function: Callable[..., Any] | None) -> bool:
 
 def _takes_no_options(method: Callable[..., Any]) -> bool:
     return inspect.signature(method).parameters.keys() <= {"query", "run_manager"}
-
-
-def _invoke(
-    retriever: Runnable[str, Any], text: str, config: RunnableConfig, **options: Any
-) -> Any:
-    """A retriever's default async method drops `k` and `filter`; a lambda's thread keeps them."""
-    return retriever.invoke(text, config, **options)
 
 
 def _passages(found: Any) -> list[Passage]:

@@ -55,10 +55,6 @@ def vote(passed: list[Assessment]) -> tuple[Assessment | None, dict[str, float]]
     return None if tied else next(a for a in passed if a.text == first), votes
 
 
-def is_contested(winner: Assessment, useful: list[Assessment]) -> bool:
-    return any(draft.backed for draft in useful if draft.text != winner.text)
-
-
 def choice_in(text: str, choices: Sequence[str]) -> str | None:
     """The choice that the text is, opens with, or alone names. None when that is in doubt."""
     opening = re.split(r"[.,;:!](?:\s(?!or\b)|$)|\s[-–—(]|\n", text.strip())[0]

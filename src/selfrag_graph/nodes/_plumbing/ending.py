@@ -35,7 +35,9 @@ def ending(name: str, logic: Callable[[State, NodeRun], State]) -> Node:
             **logic(state, run),
         }
         run.note(status=result["status"])
-        _raise_deferred_fault(state, result)
+        lacking = result["status"] == "abstained" or result["unanswered"]
+        if state.get("fault") and lacking and not state.get("review"):
+            raise ModelError(state["fault"])  # an earlier call that failed may have held the answer
         proof = run.policy.certificate
         if proof and not proof.stated_labels and has_stated_labels(state.get("trace", [])):
             run.note(uncertified=_STATED)
@@ -43,9 +45,8 @@ def ending(name: str, logic: Callable[[State, NodeRun], State]) -> Node:
         for event in closing_events({**result}):
             send(event)
         if state.get("replies"):
-            result["messages"] = [
-                _message(Answer.model_validate({**result, "question": state["question"]}))
-            ]
+            answer = Answer.model_validate({**result, "question": state["question"]})
+            result["messages"] = [_message(answer)]
         return {**result, "memory": remembered(state, result)}
 
     return node(name, complete, quiet=True)
@@ -56,13 +57,6 @@ def passages_of(state: State) -> list[Json]:
     held = [*map(Passage.model_validate, state.get("set_aside", [])), *evidence_in(state).values()]
     best_first = sorted(held, key=lambda passage: -(passage.relevance or 0.0))
     return [passage.model_dump() for passage in Passage.distinct(best_first)]
-
-
-def _raise_deferred_fault(state: State, result: State) -> None:
-    """Raise an earlier failure if an answer is missing, since the failed call may have held it."""
-    lacking = result["status"] == "abstained" or result["unanswered"]
-    if state.get("fault") and lacking and not state.get("review"):
-        raise ModelError(state["fault"])
 
 
 def _message(answer: Answer) -> AIMessage:

@@ -8,9 +8,9 @@ _MESSAGES, _CHARS = 8, 2000
 
 def recalled(state: State, filter: Json | None) -> Memory:
     """Nothing outlives a change of filter, because earlier answers quote their passages."""
-    memory = state.get("memory")
-    same = memory and memory["filter"] == filter
-    return memory if memory and same else {"messages": [], "passages": [], "filter": filter}
+    if (memory := state.get("memory")) and memory["filter"] == filter:
+        return memory
+    return {"messages": [], "passages": [], "filter": filter}
 
 
 def remembered(state: State, result: State) -> Memory:

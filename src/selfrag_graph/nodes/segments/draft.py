@@ -63,9 +63,8 @@ def _offers(path: Path, state: State, policy: Policy) -> list[list[Passage]]:
     if not path["text"] or path["step"] == "continue":
         return [[held[key]] for key in path["next"]]
     keys = [key for key in dict.fromkeys([*path["next"], *held]) if key not in path["spent"]]
-    return [[held[key]] for key in keys if held[key].grade in ("relevant", "partial")][
-        : policy.top_k
-    ]
+    relevant = [key for key in keys if held[key].grade in ("relevant", "partial")]
+    return [[held[key]] for key in relevant[: policy.top_k]]
 
 
 def _extensions(

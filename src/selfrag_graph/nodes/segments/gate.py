@@ -24,14 +24,11 @@ def gate_segment(judge: JudgeLike) -> Node:
         said = [segments_of(path, state, run.policy) for path in undecided]
         requests = [run.request(earlier=each, passages=each[-1].passages) for each in said]
         verdicts = yield from run.ask(role, requests)
+        decided = []
         for path, verdict in zip(undecided, verdicts, strict=True):
             path["step"] = step_of(verdict, run.policy, holding=bool(path["next"]))
-        run.note(
-            paths=[
-                {"text": path["text"], "step": path["step"], "verdict": record(verdict)}
-                for path, verdict in zip(undecided, verdicts, strict=True)
-            ]
-        )
+            decided.append({"text": path["text"], "step": path["step"], "verdict": record(verdict)})
+        run.note(paths=decided)
         return {"beam": beam}
 
     return node("gate_segment", logic)
