@@ -7,7 +7,7 @@ from langgraph.types import Command
 
 from selfrag_graph import Answer, InputError, build_graph, build_long_graph
 from selfrag_graph.evaluation.questions import read_questions
-from selfrag_graph.training.examples import read_examples
+from selfrag_graph.training.examples import Example, read_rows
 from tests.fakes import QUESTION, Script
 
 THREAD = {"configurable": {"thread_id": "1"}}
@@ -99,7 +99,7 @@ def test_decisions_are_labels_for_calibrating_and_for_training(tmp_path):
         [],
     ]
     assert all(question.input(5) == QUESTION for question in read_questions(path))
-    assert [(e.label, len(e.passages)) for e in read_examples(path)] == [
+    assert [(e.label, len(e.passages)) for e in read_rows(path, Example, "example")] == [
         ("5", 1),
         ("2", 1),
         ("1", 1),

@@ -68,9 +68,8 @@ class Assembly:
     def _specs(self) -> dict[Any, str]:
         """The narrowest option wins: --role, then --judge, then --model."""
         args = self._args
-        specs = dict.fromkeys(_WRITERS, args.model) | dict.fromkeys(
-            _JUDGES, args.judge or args.model
-        )
+        specs = dict.fromkeys(_WRITERS, args.model)
+        specs |= dict.fromkeys(_JUDGES, args.judge or args.model)
         for role, spec in (pair(choice, "--role ROLE=SPEC") for choice in args.role):
             if role not in specs:
                 raise InputError(f"unknown role {role!r}: use {', '.join(_JUDGES + _WRITERS)}")
@@ -78,9 +77,7 @@ class Assembly:
         if self._build is None:
             specs = {r: specs[r] for r in ("writer", *["support"] * (args.command == "mcp"))}
         if args.multilingual:
-            specs = {
-                r: "multilingual" if s in ("local", "critics") else s for r, s in specs.items()
-            }
+            specs |= {r: "multilingual" for r, s in specs.items() if s in ("local", "critics")}
         return specs
 
     def _resolve(self, specs: dict[Any, str]) -> dict[str, Any]:

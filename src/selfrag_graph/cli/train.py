@@ -19,9 +19,9 @@ from selfrag_graph.cli.options import pair, value_of
 from selfrag_graph.cli.progress import progress_bar
 from selfrag_graph.corpus.corpus import chunks_in
 from selfrag_graph.errors import InputError, require_extra
-from selfrag_graph.training.annotate import Annotator, read_instructions
-from selfrag_graph.training.examples import read_examples
-from selfrag_graph.training.label import Labeller, read_questions
+from selfrag_graph.training.annotate import Annotator, Instruction
+from selfrag_graph.training.examples import Example, read_rows
+from selfrag_graph.training.label import Labeller, QuestionRow
 from selfrag_graph.training.lines import TrainingLine, lines_from, read_lines
 from selfrag_graph.training.resumable import write_rows
 
@@ -50,7 +50,7 @@ def run(args: Namespace) -> int:
 
 
 def _label(args: Namespace) -> Summary:
-    questions = read_questions(args.questions) if args.questions else []
+    questions = read_rows(args.questions, QuestionRow, "question") if args.questions else []
     writing = args.writer or ("local" if args.teacher.startswith("critics") else args.teacher)
     urls = base_urls([args.teacher, writing], args.base_url)
     backends = {spec: backend_from(spec, base_url=url) for spec, url in urls.items()}
@@ -58,17 +58,15 @@ def _label(args: Namespace) -> Summary:
     labeller = Labeller(corpus, backends[args.teacher], writer, questions)
 
     items: list[Any] = questions or [Passage.model_validate(c) for c in chunks_in(corpus)]
-    label: Any = labeller.label if questions else labeller.label_passage
     if not questions:
         Random(0).shuffle(items)
+
+    def rows_for(item: Any) -> list[dict[str, Any]]:
+        examples = labeller.label(item) if questions else labeller.label_passage(item)
+        return [example.row() for example in examples]
+
     with progress_bar("Labelling") as progress:
-        write_rows(
-            args.out,
-            items[: args.limit],
-            lambda item: [example.row() for example in label(item)],
-            jobs=args.jobs,
-            progress=progress,
-        )
+        write_rows(args.out, items[: args.limit], rows_for, jobs=args.jobs, progress=progress)
     if missed := labeller.missed:
         logger.warning(
             "%d questions label only the gate, since no search found an answer of theirs in a "
@@ -80,7 +78,7 @@ def _label(args: Namespace) -> Summary:
 
 
 def _critic(args: Namespace) -> Summary | None:
-    examples = [example for path in args.files for example in read_examples(path)]
+    examples = [example for path in args.files for example in read_rows(path, Example, "example")]
     if not args.light:
         return _finetune(args, list(lines_from(examples, drafts=False)))
     require_extra("local", "torch", "transformers", "sklearn")
@@ -91,7 +89,7 @@ def _critic(args: Namespace) -> Summary | None:
 
 
 def _annotate(args: Namespace) -> Summary:
-    rows = read_instructions(args.file)[: args.limit]
+    rows = read_rows(args.file, Instruction, "instruction")[: args.limit]
     critic = backend_from(args.critic, base_url=args.base_url)
     annotator = Annotator(corpus_from(args), critic)
     with progress_bar("Annotating") as progress:

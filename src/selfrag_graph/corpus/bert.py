@@ -14,8 +14,7 @@ MULTILINGUAL_EMBEDDER = "sentence-transformers/paraphrase-multilingual-MiniLM-L1
 
 
 class BertEmbeddings(MeanPooledEmbeddings):
-    def __init__(self, model: str = MULTILINGUAL_EMBEDDER) -> None:
-        self.model = model
+    model = MULTILINGUAL_EMBEDDER
 
     @staticmethod
     def load_encoder(path: Callable[[str], str]) -> Encoder:

@@ -237,9 +237,8 @@ class _Retriever(BaseRetriever):
         k: int | None = None,
         filter: Filter | None = None,
     ) -> list[Document]:
-        return self.corpus.search(
-            query, k=self.k if k is None else k, filter=self._narrowed(filter)
-        )
+        k = self.k if k is None else k
+        return self.corpus.search(query, k=k, filter=self._narrowed(filter))
 
     async def _aget_relevant_documents(self, query: str, **options: Any) -> list[Document]:
         # LangChain's own version would drop `k` and `filter`.

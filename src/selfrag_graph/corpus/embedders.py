@@ -77,8 +77,8 @@ def embedder_from(spec: str, base_url: str | None = None) -> Embeddings:
 
 
 def embedder_of_store(settings: Mapping[str, str], base_url: str | None, store: str) -> Embeddings:
-    """Build the embedder that a store's settings name, or else the default."""
-    name = settings.get("embedder", "local")
+    """Build the embedder that a store's settings name."""
+    name = settings["embedder"]
     if name.partition(":")[0] not in ("local", "multilingual", "openai"):
         raise InputError(
             f"the store {store} was built with the embedder {name}: "

@@ -63,10 +63,9 @@ def decisions(case: Case) -> Iterator[tuple[str, bool]]:
         else:
             yield "gate_searches", route in ("retrieve", "grade")
     for passage in case.result.passages:
-        if passage.relevance is not None and found and passage in found:
-            yield "grade_keeps", _kept(passage)
-        elif passage.relevance is not None and found is not None:
-            yield "grade_drops", not _kept(passage)
+        if passage.relevance is not None and found is not None:
+            kept = passage.grade in ("relevant", "partial")
+            yield ("grade_keeps", kept) if passage in found else ("grade_drops", not kept)
     if found and case.drafts:
         yield "draft_is_right", any(d["right"] for d in case.drafts)
     for draft in case.drafts:
@@ -75,7 +74,3 @@ def decisions(case: Case) -> Iterator[tuple[str, bool]]:
             yield "utility_passes", draft["useful"]
         else:
             yield "utility_fails", not draft["useful"]
-
-
-def _kept(passage: Passage) -> bool:
-    return passage.grade in ("relevant", "partial")

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from itertools import count
 from os import PathLike
 from random import Random
 from typing import Any
@@ -74,22 +73,19 @@ def calibrate(
         raise InputError("plain RAG has no confidence to calibrate: use the short or long graph")
     asked, journal = read_questions(questions), Journal(results)
     Random(0).shuffle(asked)
-    runner = Runner(Grader(grader, max_words, journal), journal, filter, jobs)
-    runner.grader.admit(asked)
-    done = count(1)
-
-    def tick() -> None:
-        if progress:
-            progress(next(done), len(asked))
+    grading = Grader(grader, max_words, journal)
+    grading.admit(asked)
+    runner = Runner(grading, journal, filter, jobs, progress, total=len(asked))
 
     start = policy_of(graph, policy).replace(
         min_confidence=0, confidence_bias=None, certificate=None
     )
     cut = round(_FITTING * len(asked))
-    fitting = runner.run(graph, start, asked[:cut], tick)
+    fitting = _passed(runner.run(graph, start, asked[:cut]))
     frozen = _fitted(start, fitting)
     # The weights choose among drafts, so the certifying answers are made with the new ones.
-    tested = [case for case in runner.run(graph, frozen, asked[cut:], tick) if _covered(case)]
+    certifying = runner.run(graph, frozen, asked[cut:])
+    tested = [case for case in certifying if case.result.status in ("supported", "partial")]
 
     outcomes = defaultdict(list)
     for case in tested:
@@ -97,11 +93,7 @@ def calibrate(
         outcomes[repr(case.question.input(frozen.top_k))].append(outcome)
     answers = [first for first, *_ in outcomes.values()]
     repeats = [outcome for _, *later in outcomes.values() for outcome in later]
-    expected = [
-        max(scoring.confidence(frozen, *_scores(d)) for d in passed)
-        for passed in _passed(fitting)
-        if passed
-    ]
+    expected = [max(scoring.confidence(frozen, *_scores(d)) for d in each) for each in fitting]
     trial = Trial(expected, (1 - _FITTING) / _FITTING, answers, _CERTAINTY, repeats)
     if (threshold := trial.threshold(max_error)) is None:
         growth = trial.growth(max_error)
@@ -122,25 +114,21 @@ def calibrate(
     return certified.replace(certificate=certificate)
 
 
-def _covered(case: Case) -> bool:
-    return case.result.status in ("supported", "partial")
-
-
 def _passed(cases: list[Case]) -> list[list[Json]]:
-    """For each case, the drafts that could have been its answer."""
-    return [
+    """For each case that has any, the drafts that could have been its answer."""
+    passed = [
         [d for d in case.drafts if d["useful"] and (d["backed"] or case.result.status == "partial")]
         for case in cases
     ]
+    return [drafts for drafts in passed if drafts]
 
 
 def _scores(draft: Json) -> list[float]:
     return [draft[name] for name in _SCORES]
 
 
-def _fitted(policy: Policy, cases: list[Case]) -> Policy:
+def _fitted(policy: Policy, passed: list[list[Json]]) -> Policy:
     """Fit weights that rank right drafts first, so that the best one's score is its log-odds."""
-    passed = [drafts for drafts in _passed(cases) if drafts]
     drafts = [draft for each in passed for draft in each]
     start = [getattr(policy, f"{name}_weight") for name in _SCORES]
     *weights, bias = _logistic([_scores(d) for d in drafts], drafts, [*start, 0.0])

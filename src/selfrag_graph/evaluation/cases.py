@@ -1,8 +1,9 @@
 """Put the questions to a graph, and grade what comes back."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import count
 from typing import Any, Literal
 
 from langchain_core.runnables import Runnable
@@ -11,13 +12,13 @@ from langgraph.pregel import Pregel
 from selfrag_graph.base.filters import Filter
 from selfrag_graph.core.policy import Policy
 from selfrag_graph.core.result import Answer
+from selfrag_graph.core.state import Json
 from selfrag_graph.errors import InputError, ModelError, validating
 from selfrag_graph.evaluation.grading import Grader
 from selfrag_graph.evaluation.journal import Journal
 from selfrag_graph.evaluation.questions import Question
 from selfrag_graph.graphs.compiled import about
 
-Json = dict[str, Any]
 Progress = Callable[[int, int], None]
 
 
@@ -36,32 +37,30 @@ class Runner:
     journal: Journal
     filter: Filter | None
     jobs: int | None
+    progress: Progress | None
+    total: int
+    """The number of answers in all runs together."""
+    _done: Iterator[int] = field(default_factory=lambda: count(1))
 
-    def run(
-        self,
-        graph: Runnable[Any, Any],
-        policy: Policy,
-        asked: list[Question],
-        tick: Callable[[], None],
-    ) -> list[Case]:
+    def run(self, graph: Runnable[Any, Any], policy: Policy, asked: list[Question]) -> list[Case]:
         """No review and no thread: each question stands alone, and nothing is left behind."""
         known = about(graph)
-        alone = graph.copy({"checkpointer": None}) if isinstance(graph, Pregel) else graph
+        alone: Any = graph.copy({"checkpointer": None}) if isinstance(graph, Pregel) else graph
         context = {"policy": policy.replace(review="never").model_dump(), "filter": self.filter}
-        options: Json = {"context": context}
 
         def case(question: Question) -> Case:
             input = question.input(policy.top_k)
 
             def answer() -> Json:
                 with validating("result from the graph"):
-                    result = Answer.model_validate(alone.invoke(input, **options))
+                    result = Answer.model_validate(alone.invoke(input, context=context))
                 _check_run(result, context["policy"])
                 return result.model_dump(mode="json")
 
             result = self.journal.once([known.get("setup"), context, input], answer)
             graded = self._graded(question, Answer.model_validate(result))
-            tick()
+            if self.progress:
+                self.progress(next(self._done), self.total)
             return graded
 
         pool = ThreadPoolExecutor(self.jobs or known.get("jobs", 1))

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Mapping
-from itertools import count
 from os import PathLike
 from typing import Any, Literal
 
@@ -90,22 +89,17 @@ def evaluate(
         progress: Called with the number of answers done and the total.
     """
     asked, journal = read_questions(questions), Journal(results)
-    runner = Runner(Grader(grader, max_words, journal), journal, filter, jobs)
-    runner.grader.admit(asked)
+    grading = Grader(grader, max_words, journal)
+    grading.admit(asked)
     own = policy_of(graph, policy)
     runs = {"selfrag": (graph, own)}
     if baseline is not None:
         for name, offer in [("plain", False), ("plain_may_decline", True)]:
             runs[name] = baseline, Policy(top_k=own.top_k, plain_may_decline=offer)
 
-    done = count(1)
-
-    def tick() -> None:
-        if progress:
-            progress(next(done), len(asked) * len(runs))
-
+    runner = Runner(grading, journal, filter, jobs, progress, total=len(asked) * len(runs))
     # One graph after another, so that none is sped up by what local models cached for the last.
-    cases = {name: runner.run(*run, asked, tick) for name, run in runs.items()}
+    cases = {name: runner.run(*run, asked) for name, run in runs.items()}
     gold = {id for question in asked for id in question.gold}
     seen = [passage.id for case in cases["selfrag"] for passage in case.result.passages]
     if gold and seen and gold.isdisjoint(seen):

@@ -1,6 +1,7 @@
 """Load models from the Hugging Face hub or from a folder."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TypeVar
 
 from selfrag_graph.errors import ModelError
@@ -10,10 +11,8 @@ T = TypeVar("T")
 
 def fetch(name: str, load: Callable[[bool], T]) -> T:
     """Call `load(local_files_only)`, going to the network only for what isn't on disk."""
-    try:
+    with suppress(Exception):  # each library has its own way to say "not in the cache"
         return load(True)
-    except Exception:  # each library has its own way to say "not in the cache"
-        pass
     try:
         return load(False)
     except Exception as error:

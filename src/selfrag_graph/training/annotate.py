@@ -1,6 +1,5 @@
 """Stage 3: have a critic insert passages and reflection tokens into an instruction's response."""
 
-from pathlib import Path
 from typing import Any
 
 from pydantic import AliasChoices, BaseModel, Field
@@ -12,7 +11,6 @@ from selfrag_graph.core.policy import Policy
 from selfrag_graph.corpus import Corpus
 from selfrag_graph.roles import Backend, JudgeName, Request, Verdict
 from selfrag_graph.text.sentences import split_sentences
-from selfrag_graph.training.examples import read_rows
 from selfrag_graph.training.lines import token_for
 
 _PASSAGES_JUDGED = 3
@@ -24,10 +22,6 @@ class Instruction(BaseModel):
     instruction: str = Field(pattern=r"\S")
     input: str | None = Field(default=None, validation_alias=AliasChoices("input", "context"))
     output: str = Field(pattern=r"\S", validation_alias=AliasChoices("output", "response"))
-
-
-def read_instructions(path: Path) -> list[Instruction]:
-    return read_rows(path, Instruction, "instruction")
 
 
 class _UnreadableVerdict(Exception):

@@ -56,10 +56,6 @@ class Example(BaseModel):
         return self.model_dump(exclude_none=True) | {"passages": shown}
 
 
-def read_examples(path: Path) -> list[Example]:
-    return read_rows(path, Example, "example")
-
-
 def read_rows(path: Path, schema: type[Schema], noun: str) -> list[Schema]:
     """Validate each line of a JSON Lines file. Errors name a row by `noun`: "invalid example"."""
     rows = []

@@ -6,6 +6,7 @@ import os
 import shutil
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -192,10 +193,8 @@ def _last_checkpoint(folder: Path) -> str | None:
     """Find the latest complete checkpoint: one with a valid state file, which is written last."""
     steps = {}
     for state in folder.glob("checkpoint-*/trainer_state.json"):
-        try:
+        with suppress(ValueError):
             steps[str(state.parent)] = json.loads(state.read_text())["global_step"]
-        except ValueError:
-            continue
     return max(steps, key=steps.__getitem__, default=None)
 
 

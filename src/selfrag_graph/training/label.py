@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from random import Random
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -12,7 +11,7 @@ from selfrag_graph.base.passage import Passage
 from selfrag_graph.corpus import Corpus
 from selfrag_graph.roles import Backend, JudgeName, Request, Writer
 from selfrag_graph.text.sentences import split_sentences
-from selfrag_graph.training.examples import Example, read_rows
+from selfrag_graph.training.examples import Example
 from selfrag_graph.training.gold_labels import examples_from_answer, falsify, locate
 
 _SEARCH_K = 10
@@ -36,15 +35,11 @@ class QuestionRow(BaseModel):
     """Whether it needs evidence. Without `answers`, the row gives only an example for the gate."""
 
 
-def read_questions(path: Path) -> list[QuestionRow]:
-    return read_rows(path, QuestionRow, "question")
-
-
 class Labeller:
     """Label a question from its row's fields, and ask the teacher only where those are absent."""
 
     def __init__(
-        self, corpus: Corpus, teacher: Backend, writer: Writer, rows: Sequence[QuestionRow] = ()
+        self, corpus: Corpus, teacher: Backend, writer: Writer, rows: Sequence[QuestionRow]
     ) -> None:
         self._corpus, self._teacher, self._writer = corpus, teacher, writer
         self.missed: list[str] = []
@@ -94,12 +89,11 @@ class Labeller:
         requests = [asked.model_copy(update={"passages": [passage]}) for passage in found]
         examples = self._ask("relevance", requests)
         for request, draft in zip(requests, self._writer.batch(requests), strict=True):
-            examples += self._judge_draft(request, draft.text)
+            if draft.text:
+                examples += self._judge_draft(request, draft.text)
         return examples
 
     def _judge_draft(self, request: Request, draft: str) -> Iterator[Example]:
-        if not draft:
-            return
         claims = [request.model_copy(update={"draft": s.text}) for s in split_sentences(draft)]
         for example in self._ask("support", claims):
             yield example
