@@ -99,7 +99,7 @@ class _Sums:
         return counts
 
     def _products(self) -> dict[Figure, _Term]:
-        """Map each rate to a product: "3 seats × $20". A document's rate beats the question's."""
+        """Map each rate to a product: "3 seats at $20". A document's rate beats the question's."""
         if re.search(rf"{re.escape(self._target.text)} (?:each|apiece)", self._claim):
             return {}
         rates = [pair for pair in self._amounts if pair[1] != self._question] or self._amounts
