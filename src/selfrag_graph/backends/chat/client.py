@@ -184,7 +184,8 @@ class _RetryingModel(Runnable[Any, Any]):
 
     def __init__(self, model: Runnable[Any, Any], retries: int) -> None:
         self._model, self.calls = model, 0
-        self._options = retry_options(retries, _is_retryable) | {"before": self._count}
+        self._options = retry_options(retries, _is_retryable)
+        self._options["before"] = self._count
 
     def invoke(self, input: Any, config: RunnableConfig | None = None, **options: Any) -> Any:
         return Retrying(**self._options)(self._model.invoke, input, config, **options)
