@@ -1,11 +1,14 @@
 """Question sets, and the rules by which answers to them are graded."""
 
 import json
+import re
 import string
 from collections import Counter
 from pathlib import Path
 
-MAX_WORDS = 50
+MAX_WORDS, MAX_WORDS_IN_DOCUMENTS = 50, 120
+_FILLER = {"a", "an", "the", "and", "or", "as", "at", "by", "for", "from", "in", "of", "on", "to"}
+_FILLER |= {"with", "are", "be", "can", "is", "it", "that", "this", "you", "your"}
 
 
 def read_rows(path):
@@ -26,6 +29,32 @@ def holds(answer, golds):
 
 def is_right(answer, golds):
     return len(answer.split()) <= MAX_WORDS and holds(answer, golds)
+
+
+def is_right_in_documents(answer, cited, row):
+    """The rule for real documents, whose gold answers are passages or are freely written.
+
+    An answer shares 60% of a gold answer's words, or of its own if it is the shorter. Where the row
+    has `cite`, 30% will do if it cites a gold document among at most three.
+    """
+    if len(re.findall(r"\w\S*", answer)) > MAX_WORDS_IN_DOCUMENTS:
+        return False
+    tables = [table["text"].split("\n") for table in row.get("passages", [])]
+    if any(len(answer) > 4 * max(map(len, lines)) for lines in tables):  # a header and two rows
+        return False
+    sourced = row.get("cite") and len(cited) <= 3 and not cited.isdisjoint(row["gold"])
+    said = _stems(answer)
+    return any(
+        len(said & gold) >= (0.3 if sourced else 0.6) * min(len(gold), max(len(said), 8))
+        for gold in filter(None, map(_stems, row["answers"]))
+    )
+
+
+def _stems(text):
+    """Numbers without their commas, and the first five letters of the words that matter."""
+    joined = re.sub(r"\\|(?<=\d),(?=\d)", "", text.lower())
+    letters = {word[:5] for word in re.findall(r"[^\W\d_]+", joined) if word not in _FILLER}
+    return letters | set(re.findall(r"\d+(?:\.\d+)*", joined))
 
 
 def word_f1(answer, golds):

@@ -1,5 +1,6 @@
 import re
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -67,3 +68,26 @@ def test_a_cjk_character_counts_as_four_except_in_a_stray_name():
     for sentence in ("价格很好。", "ねだんだ。", "好好好好好"):
         assert [len(c.text) for c in chunk(sentence * 280)] == [350] * 4
     assert len(chunk("Tokyo is 東京. " + "It is large. " * 106 + "Go there.")) == 1
+
+
+@pytest.mark.parametrize(
+    "entry", ["Q: Is {n} free?\nA: {answer}\n", "**Is {n} free?**\n\n{answer}\n\n"]
+)
+def test_no_chunk_parts_a_question_from_its_answer(entry):
+    entries = [entry.format(n=n, answer="It is not. " * (n % 7 + 1) + "Pay.") for n in range(90)]
+    chunks = chunk("".join(entries))
+    assert len(chunks) > 3
+    assert all(any(each.strip() in part.text for part in chunks) for each in entries)
+
+
+@pytest.mark.parametrize("picture", ["![plan]({})", '<img src="{}">', "[image1]: <{}>"])
+def test_a_picture_in_base64_is_in_no_chunk(picture):
+    text = f"Before.\n\n{picture.format('data:image/png;base64,' + 'QUJD+/' * 900)}\n\nAfter."
+    chunks = chunk(text)
+    assert ["Before." in chunks[0].text, "After." in chunks[-1].text] == [True, True]
+    assert not any("QUJD" in part.text for part in chunks)
+    assert all(text[part.start :].startswith(part.text) for part in chunks)
+
+
+def test_a_heading_loses_its_markup():
+    assert chunk('# Fees \\(EU\\)<a name="fees"></a>\n\nTen.')[0].section == "Fees (EU)"

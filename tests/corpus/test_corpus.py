@@ -197,3 +197,30 @@ def test_adding_again_without_the_metadata_warns_of_the_field_that_is_lost(tmp_p
     for metadata in ({"secret": True}, {"secret": False}, None):
         corpus.add(tmp_path, metadata=metadata)
     assert [message[:36] for message in caplog.messages] == ["some documents no longer have secret"]
+
+
+@pytest.mark.parametrize("as_file", [True, False])
+def test_a_change_of_chunking_is_followed_and_only_new_text_is_embedded(
+    tmp_path, monkeypatch, as_file
+):
+    text = f"# Money\n\n{REFUNDS}\n\n# Boxes\n\n{'A box is brown. ' * 20}\n\n{'Tape is red. ' * 20}"
+    source = write(tmp_path, {"a.md": text}) if as_file else Document(text, id="a.md")
+    corpus, embedded = Corpus(embedder=(embedder := WordEmbeddings())), []
+    corpus.add(source)
+    embed = embedder.embed_documents
+    monkeypatch.setattr(
+        type(embedder), "embed_documents", lambda _, texts: embedded.extend(texts) or embed(texts)
+    )
+    monkeypatch.setattr("selfrag_graph.corpus.sync._READER_VERSION", "next")
+    assert (corpus.add(source).unchanged, embedded) == (1, [])
+
+    monkeypatch.setattr("selfrag_graph.corpus.sync._READER_VERSION", "the one after")
+    monkeypatch.setattr("selfrag_graph.corpus.chunking.MAX_CHARS", 400)
+    assert corpus.add(source).indexed == 1
+    assert [("brown" in text, "red" in text) for text in embedded] == [(True, False), (False, True)]
+
+
+def test_a_file_with_a_title_is_found_by_its_name_too(corpus, tmp_path):
+    files = {f"rfc-{n:04}.md": f"# Proposal\n\nComments close on day {n + 100}." for n in range(30)}
+    corpus.add(write(tmp_path, files))
+    assert "rfc-0017.md" in ids(corpus.search("When do comments close in rfc-0017.md?", k=5))

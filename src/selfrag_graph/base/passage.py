@@ -68,6 +68,11 @@ class Passage(BaseModel):
         """What the passage is about: its title, or else its file's name, and its section."""
         return " > ".join(filter(None, [subject(self.title, self.id, self.source), self.section]))
 
+    @property
+    def label(self) -> str:
+        """What a model is told of it: its file's name, if it has one, and its `heading`."""
+        return " > ".join(filter(None, [file_name(self.source), self.heading]))
+
     @classmethod
     def distinct(cls, passages: Iterable[Self]) -> list[Self]:
         """The passages in order, without blank ones and later copies."""
@@ -76,6 +81,12 @@ class Passage(BaseModel):
             if passage.text.strip():
                 first.setdefault(passage.key, passage)
         return list(first.values())
+
+
+def file_name(source: str | None) -> str:
+    """`docs/rfc-0043.md` gives `rfc-0043.md`, and a source that is no file gives ""."""
+    path = PurePosixPath((source or "").partition("?")[0])  # an address may have a key after that
+    return path.name if path.suffix else ""
 
 
 def subject(title: object, id: str, source: object) -> str | None:

@@ -34,6 +34,10 @@ def show_result(answer: Answer, args: Namespace) -> None:
         place = source if source.endswith(citation.id) else f"{citation.id} in {source}"
         console.print(_text(f"[{number}] {one_line(place)}", "cyan"))
         console.print(_text(f"    “{' '.join(citation.quote.split())}”", "dim"))
+    if answer.closest:
+        console.print("The closest sections:")
+    for passage in answer.closest:
+        console.print(_text(f"  {one_line(passage.label)}", "cyan"))
     scored = answer.status in ("supported", "partial") and answer.confidence is not None
     facts = [
         answer.status,
@@ -43,7 +47,7 @@ def show_result(answer: Answer, args: Namespace) -> None:
         f"{answer.usage.seconds:.1f} s",
     ]
     footer = _text(" · ".join(filter(None, facts)), _COLOURS.get(answer.status, "dim"))
-    console.print(Text("\n" if answer.citations else "") + footer)
+    console.print(Text("\n" if answer.citations or answer.closest else "") + footer)
 
 
 def show_hits(hits: list[Json], headings: list[str]) -> None:

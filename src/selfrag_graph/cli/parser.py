@@ -128,7 +128,7 @@ def _add_measuring(measure: ArgumentParser, calibrate: ArgumentParser) -> None:
         add("file", type=_path, metavar="FILE", help="labelled questions: .jsonl, .json or .csv")
         add("--grader", metavar="SPEC", help="a model, or MODULE:NAME, that says what is right")
         add("--grader-url", metavar="URL", help="the grader's server")
-        _add_count(parser, "--max-words", "in a right answer (50)", 50)
+        _add_count(parser, "--max-words", "in a right answer (120)", 120)
         add("--results", type=_path, metavar="FILE", help="keep the answers, and reuse them")
         _add_graph(parser, needs_documents=False)
 

@@ -26,6 +26,8 @@ Reason = Literal[
     "out_of_scope",
 ]
 
+_CLOSEST = 3
+
 
 class Citation(BaseModel):
     """The words that back a sentence. `quote` is exactly `text[start:end]` of the document."""
@@ -102,6 +104,16 @@ class Answer(BaseModel):
         """The distinct citations, in the order that `markdown` numbers them."""
         return list(dict.fromkeys(c for sentence in self.sentences for c in sentence.citations))
 
+    @property
+    def closest(self) -> list[Passage]:
+        """For an abstention, the best passage of each of the three sections that came closest."""
+        helps = self.status == "abstained" and self.reason not in ("out_of_scope", "rejected")
+        sections: dict[tuple[str, str | None], Passage] = {}
+        for passage in self.passages if helps else []:
+            if passage.label:
+                sections.setdefault((passage.label, passage.source), passage)
+        return [*sections.values()][:_CLOSEST]
+
     def html(self) -> str:
         """Render an HTML fragment: the answer, its passages, the drafts and the nodes that ran."""
         return render("answer.html", result=self)
@@ -133,7 +145,9 @@ class Answer(BaseModel):
             for n, c in enumerate(self.citations, 1)
         ]
         body = escape_answer(self._pieces(links=True))
-        return "\n".join([body, "", "Sources:", "", *sources]) if sources else body
+        near = [f"- [{escape_all(p.label)}]({_link(p)})" for p in self.closest]
+        title = "Sources:" if sources else "The closest sections:"
+        return "\n".join([body, "", title, "", *sources, *near]) if sources or near else body
 
     def marked(self, *, links: bool = False) -> str:
         """Add `[1]` to each cited sentence, and "(unverified)" where due. Nothing is escaped."""
@@ -156,7 +170,8 @@ class Answer(BaseModel):
         yield rest, ""
 
 
-def _link(citation: Citation) -> str:
-    target = citation.url or citation.source or citation.id
+def _link(to: Citation | Passage) -> str:
+    url = to.url if isinstance(to, Citation) else to.metadata.get("url")
+    target = str(url or to.source or to.id)
     # Documents are untrusted: a `javascript:` address must not become a live link.
     return quote(target, safe="/:?#&=%+@," if re.match(r"https?://|file://", target) else "/")

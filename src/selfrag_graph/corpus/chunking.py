@@ -6,7 +6,9 @@ from bisect import bisect
 from collections.abc import Iterator
 from itertools import accumulate, pairwise
 
-from selfrag_graph.corpus.records import Chunk
+from selfrag_graph.base.passage import subject
+from selfrag_graph.corpus.records import Chunk, Record, Version
+from selfrag_graph.text.markup import readable
 from selfrag_graph.text.sentences import Span, split_sentences
 
 # About 300 tokens: a paragraph or two, with room for a question in a 512-token model.
@@ -23,11 +25,19 @@ FRONT_MATTER = re.compile(
     r"[ \t]*[\w\"'$@./{-]+(?: [\w\"'.-]+){0,2} ?:.*?)^(?:---|\.\.\.)[ \t]*$",
     re.DOTALL | re.MULTILINE,
 )
+# A small picture may be an icon inside a sentence, and stays in its chunk.
+_PICTURE = r"(?:!\[[^\]\n]*\]\()?data:image/[\w+.-]+;base64,[\w+/=]{500,}\)?"
 _CODE_OR_HIDDEN = re.compile(
     r"^(?P<fence>```|~~~).*?^(?P=fence)"
-    rf"|(?P<hidden>{FRONT_MATTER.pattern}|^<!--(?:(?!<!--).)*?-->)",
+    rf"|(?P<hidden>{FRONT_MATTER.pattern}|^<!--(?:(?!<!--).)*?-->|{_PICTURE})",
     re.DOTALL | re.MULTILINE,
 )
+
+
+def version_of(record: Record) -> Version:
+    """Cut a document into the chunks that a store keeps."""
+    title = subject(record.metadata.get("title"), record.id, record.entry.source)
+    return Version(record.entry, record.metadata, chunk(record.text, title, paged=record.paged))
 
 
 def chunk(text: str, title: str | None = None, *, paged: bool = False) -> list[Chunk]:
@@ -54,7 +64,7 @@ def title_in(text: str) -> str | None:
 
 
 def _without_hidden(text: str) -> tuple[str, list[int]]:
-    """Blank out front matter and comments. Also return their offsets, which no chunk may span."""
+    """Blank out front matter, comments and pictures, and return their offsets, which end chunks."""
     gaps = []
 
     def blank(match: re.Match[str]) -> str:
@@ -69,8 +79,8 @@ def _without_hidden(text: str) -> tuple[str, list[int]]:
 def _heading(span: Span) -> tuple[int, str]:
     """Return a heading's level and words: `## Fees` gives `(2, "Fees")`."""
     if level := len(span.text) - len(span.text.lstrip("#")):
-        return level, span.text[level:].rstrip("#").strip()
-    words, _, underline = span.text.rpartition("\n")
+        return level, readable(span.text[level:]).rstrip("#").strip()
+    words, _, underline = readable(span.text).rpartition("\n")
     return 1 if "=" in underline else 2, " ".join(words.split())
 
 
@@ -113,6 +123,8 @@ def _cuts(text: str, spans: list[Span], end: int) -> list[int]:
                 options.append((spans[following].lead, following))
             following += 1
         if options:
+            # In an FAQ, a cut before a question keeps each answer whole.
+            options = [(cut, at) for cut, at in options if _opens_entry(text, spans[at])] or options
             cut, index = min(options, key=lambda o: abs(o[0] - even) + _penalty(text, o[0], room))
             following = index + 1
         elif _stays_whole(spans[following - 1], start):
@@ -136,8 +148,12 @@ def _max_chars(text: str, start: int, end: int) -> int:
 
 
 def _is_header(span: Span) -> bool:
-    """Tell whether this is a heading or a table's header, which must not end a chunk."""
-    return span.kind == "heading" or (span.kind == "row" and "\n" in span.text)
+    """Tell whether this is a heading, a question or a table's header, which ends no chunk."""
+    return span.kind == "heading" or span.asks or (span.kind == "row" and "\n" in span.text)
+
+
+def _opens_entry(text: str, span: Span) -> bool:
+    return span.asks and text[span.lead - 1] == "\n"
 
 
 def _stays_whole(span: Span, start: int) -> bool:

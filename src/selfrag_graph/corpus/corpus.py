@@ -17,8 +17,8 @@ from langchain_core.utils.iter import batch_iterate
 
 from selfrag_graph.base.files import existing, read_bytes
 from selfrag_graph.base.filters import Filter, compile_filter
-from selfrag_graph.base.passage import Passage, plain_json, subject
-from selfrag_graph.corpus.chunking import chunk
+from selfrag_graph.base.passage import Passage, plain_json
+from selfrag_graph.corpus.chunking import version_of
 from selfrag_graph.corpus.embedders import Embedder, embedder_from, embedder_of_store
 from selfrag_graph.corpus.folders import absolute
 from selfrag_graph.corpus.readers import check_kind, read_file
@@ -111,10 +111,8 @@ class Corpus:
 
         batch, size, written = [], 0, 0
         for done, record in enumerate(plan.changed.values(), 1):
-            title = subject(record.metadata.get("title"), record.id, record.entry.source)
-            chunks = chunk(record.text, title, paged=record.paged)
-            batch.append(Version(record.entry, record.metadata, chunks))
-            size += len(chunks) or 1
+            batch.append(version_of(record))
+            size += len(batch[-1].chunks) or 1
             if size >= min(max(_BATCH, written // 8), _MAX_WRITE) or done == len(plan.changed):
                 self._put(batch)
                 batch, size, written = [], 0, written + size

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from selfrag_graph.base.passage import digest
+from selfrag_graph.base.passage import digest, file_name, subject
+from selfrag_graph.text.markup import readable
+from selfrag_graph.text.words import index_words
 
 
 class Content(NamedTuple):
@@ -62,7 +64,7 @@ class Chunk(NamedTuple):
 
     def with_headings(self, title: str | None) -> str:
         """Put the title and headings before the text. This is what is embedded and ranked."""
-        return "\n".join(filter(None, [title, self.section, self.header + self.text]))
+        return "\n".join(filter(None, [title, self.section, readable(self.header + self.text)]))
 
 
 class Version(NamedTuple):
@@ -81,3 +83,9 @@ class Version(NamedTuple):
         title = None if (given := self.metadata.get("title")) is None else str(given)
         texts = [chunk.with_headings(title) for chunk in self.chunks]
         return [(digest(text), text) for text in texts]
+
+    def keywords(self) -> list[str]:
+        """Return the words by which each chunk is found. They include its file's name."""
+        title = subject(self.metadata.get("title"), self.entry.id, self.entry.source)
+        name = file_name(self.entry.source)
+        return [" ".join(index_words(f"{name} {c.with_headings(title)}")) for c in self.chunks]

@@ -15,7 +15,7 @@ from langchain_core.documents import Document
 
 from selfrag_graph.base.files import read_bytes
 from selfrag_graph.base.passage import digest, plain_json
-from selfrag_graph.corpus.chunking import chunk
+from selfrag_graph.corpus.chunking import chunk, version_of
 from selfrag_graph.corpus.folders import absolute, files_under, is_hidden
 from selfrag_graph.corpus.readers import check_kind, read_file
 from selfrag_graph.corpus.records import Chunk, Entry, Record, Version
@@ -24,8 +24,8 @@ from selfrag_graph.errors import InputError
 
 logger = logging.getLogger(__name__)
 
-# Increase this when a reader changes, so that files are read again.
-_READER_VERSION = 2
+# Increase this when a reader or the chunking changes, so that files are read again.
+_READER_VERSION = 3
 
 
 @dataclass
@@ -64,7 +64,8 @@ class SyncPlan:
                 raise InputError(f"two documents have the id {record.id!r}: give each its own")
             records[record.key] = record
         with self.store.reading() as catalog:
-            self._compare(records.values(), catalog.entries("key", records))
+            stored = catalog.entries("key", records)
+        self._compare(records.values(), stored)
 
     def add_path(self, path: Path) -> None:
         """Plan to index a file or folder, and to remove the documents that have left it."""
@@ -197,11 +198,12 @@ class SyncPlan:
 
     def _compare(self, records: Iterable[Record], stored: list[Entry]) -> None:
         held = set(stored)
-        for record in records:
-            if record.entry in held:
-                self.unchanged.add(record.key)
-            else:
-                self.changed[record.key] = record
+        with self.store.reading() as catalog:
+            for record in records:
+                if record.entry in held and catalog.holds(version_of(record)):
+                    self.unchanged.add(record.key)
+                else:
+                    self.changed[record.key] = record
 
     def _follow_move(self, path: Path) -> None:
         """Treat a vanished path as moved here if the new files have over half of its texts.

@@ -15,7 +15,7 @@ from selfrag_graph.text.language import language_of
 GraderLike = BackendLike | Callable[[dict[str, Any], str], bool]
 """A model, or a function of the question's row and the answer."""
 
-MAX_WORDS = 50
+MAX_WORDS = 120
 
 # Not a decimal point, nor a minus sign: 2.5 isn't 25, and -5 isn't 5.
 _PUNCTUATION = re.compile(r"(?!(?<=\d)\.\d|(?<!\w)-\d)[^\w\s]|_")

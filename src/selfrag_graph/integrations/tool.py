@@ -10,6 +10,7 @@ from selfrag_graph.core.context import call_context
 from selfrag_graph.core.policy import fields_in
 from selfrag_graph.core.result import Answer
 from selfrag_graph.core.state import Json
+from selfrag_graph.display.control_codes import one_line
 from selfrag_graph.errors import InputError
 
 DESCRIPTION = (
@@ -72,9 +73,11 @@ def as_tool(
 def for_a_model(answer: Answer) -> str:
     """Write the answer as an agent's model reads it: with `[1]` markers, caveats and sources."""
     if answer.status == "abstained":
+        closest = "".join(f"\n- {one_line(passage.label)}" for passage in answer.closest)
         return (
             f"NO ANSWER ({answer.reason}). {answer.answer} "
             "Tell the user so, and don't answer from your own knowledge."
+            + (closest and f"\n\nThe closest sections:{closest}")
         )
     sources = [
         f"[{number}] {c.url or c.source or c.id}{f', page {c.page}' if c.page else ''}"

@@ -1,20 +1,56 @@
 """Load models from the Hugging Face hub or from a folder."""
 
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import TypeVar
 
 from selfrag_graph.errors import ModelError
 
 T = TypeVar("T")
 
+# The shipped weights and thresholds were fitted to these commits of the hub's models.
+_REVISIONS = {
+    "Xenova/all-MiniLM-L6-v2": "751bff37182d3f1213fa05d7196b954e230abad9",
+    "cross-encoder/ms-marco-MiniLM-L6-v2": "233902d25c440f23af6f7d6e94d2946bac0bee0a",
+    "cross-encoder/nli-deberta-v3-small": "fa2804872c3b4bd748f38c0185cc85775361e735",
+    "deepset/roberta-base-squad2": "adc3b06f79f797d1c575d5479d6f5efe54a9e3b4",
+    "deepset/tinyroberta-squad2": "12b287c9df677e28b07f0a023850dba68c997dbf",
+    "google/flan-t5-base": "7bcac572ce56db69c1ea7c8af255c5d7c9672fc2",
+    "HuggingFaceTB/SmolLM2-135M-Instruct": "12fd25f77366fa6b3b4b768ec3050bf629380bac",
+}
+
+
+def revision_of(name: str) -> str | None:
+    """The commit to load, for a model that this package was fitted to."""
+    return _REVISIONS.get(name)
+
+
+def hub_file(name: str, file: str) -> str:
+    """The local path of a file of a model, which is a hub name or a folder."""
+    from huggingface_hub import hf_hub_download
+
+    def load(offline: bool) -> str:
+        return hf_hub_download(name, file, revision=revision_of(name), local_files_only=offline)
+
+    return str(Path(name, file)) if Path(name).is_dir() else fetch(name, load)
+
 
 def fetch(name: str, load: Callable[[bool], T]) -> T:
     """Call `load(local_files_only)`, going to the network only for what isn't on disk."""
     with suppress(Exception):  # each library has its own way to say "not in the cache"
         return load(True)
-    try:
+    with loading(name):
         return load(False)
+
+
+@contextmanager
+def loading(name: str) -> Iterator[None]:
+    """Report any failure as one to load that model."""
+    try:
+        yield
+    except ModelError:
+        raise
     except Exception as error:
         cause = (str(error).strip().splitlines() or [type(error).__name__])[0]
         raise ModelError(

@@ -3,14 +3,13 @@
 import threading
 from abc import abstractmethod
 from collections.abc import Callable
-from functools import cache
-from pathlib import Path
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 from langchain_core.embeddings import Embeddings
 
-from selfrag_graph.models.hub import fetch
+from selfrag_graph.models.hub import hub_file, loading
 
 DEFAULT_EMBEDDER = "Xenova/all-MiniLM-L6-v2"
 
@@ -50,14 +49,7 @@ class OnnxEmbeddings(MeanPooledEmbeddings):
 
     @staticmethod
     def load_encoder(path: Callable[[str], str]) -> Encoder:
-        import onnxruntime
-
-        onnxruntime.disable_telemetry_events()
-        options = onnxruntime.SessionOptions()
-        # Idle threads that spin would take cores from the models that run next.
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        providers = ["CPUExecutionProvider"]
-        session = onnxruntime.InferenceSession(path("onnx/model.onnx"), options, providers)
+        session = open_session(path("onnx/model.onnx"))
 
         def encode(tokens: Any) -> Any:
             offered = {
@@ -71,20 +63,23 @@ class OnnxEmbeddings(MeanPooledEmbeddings):
         return encode
 
 
+def open_session(path: str) -> Any:
+    """Load an ONNX file to run on the CPU. Several threads may use the session at once."""
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    # Idle threads that spin would take cores from the models that run next.
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    return onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+
+
 @cache
 def _load(model: str, load_encoder: Callable[..., Encoder]) -> tuple[Any, Encoder]:
-    from huggingface_hub import hf_hub_download
     from tokenizers import Tokenizer
 
-    def load(local_files_only: bool) -> tuple[Any, Encoder]:
-        def path(file: str) -> str:
-            if Path(model).is_dir():
-                return str(Path(model, file))
-            return hf_hub_download(model, file, local_files_only=local_files_only)
-
-        tokenizer = Tokenizer.from_file(path("tokenizer.json"))
+    with loading(model):
+        tokenizer = Tokenizer.from_file(hub_file(model, "tokenizer.json"))
         tokenizer.enable_truncation(_MAX_TOKENS)
         tokenizer.no_padding()
-        return tokenizer, load_encoder(path)
-
-    return fetch(model, load)
+        return tokenizer, load_encoder(partial(hub_file, model))

@@ -17,7 +17,8 @@ def draft(writer: WriterLike, *, instructions: str | None = None) -> Node:
     role = as_writer("writer", writer)
 
     def write(state: State, run: NodeRun) -> Steps[list[Candidate]]:
-        mode = role.drafts if run.policy.drafts == "auto" else run.policy.drafts
+        own = "pooled" if role.pools and role.pools(run.request().query) else role.drafts
+        mode = own if run.policy.drafts == "auto" else run.policy.drafts
         requests = [
             run.request(passages=offer, instructions=instructions)
             for offer in _offers(state, run.policy, mode)

@@ -45,6 +45,8 @@ class Role(Runnable[Request, Out], Generic[Out]):
     """Whether it waits on a server, so that several questions at a time are faster."""
     drafts: Literal["per_passage", "pooled", "best_first"] = "per_passage"
     """What the policy's `drafts="auto"` means for this writer."""
+    pools: Callable[[str], bool] | None = None
+    """A rule that tells the questions, such as summaries, for which "auto" means `pooled`."""
     groups: bool = False
     """Whether this judge serves a batch of `grouped` requests with one call."""
     split: Callable[[str], list[str]] | None = None

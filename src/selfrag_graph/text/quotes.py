@@ -1,5 +1,6 @@
 """The part of a passage that bears on a sentence."""
 
+from selfrag_graph.text.markup import readable
 from selfrag_graph.text.sentences import split_sentences
 from selfrag_graph.text.words import coverage
 
@@ -16,7 +17,7 @@ def find_quote(sentence: str, passage: str, question: str = "", after: int = 0) 
     """
     spans = [span for span in split_sentences(passage) if span.start >= after]
     for span in spans:
-        if span.text.split() == sentence.split():
+        if sentence.split() in (span.text.split(), readable(span.text).split()):
             return span.start, span.end
 
     def fit(run: tuple[int, int]) -> float:

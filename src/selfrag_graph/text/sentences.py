@@ -50,6 +50,11 @@ class Span:
     lead: int
     """Where it begins when its list marker is counted."""
 
+    @property
+    def asks(self) -> bool:
+        """Whether it is a question, in bold type or not."""
+        return self.kind in ("prose", "item") and self.text.rstrip("*_").endswith(("?", "？"))
+
 
 def split_sentences(text: str) -> list[Span]:
     """Spans in order. They leave out only spacing, list markers and horizontal rules."""

@@ -85,7 +85,7 @@ def _field(name: str, text: str | None, number: int | None = None) -> str:
 
 
 def _passage(passage: Passage, number: int | None = None) -> str:
-    return _field("passage", _lines([passage.heading, passage.text]), number)
+    return _field("passage", _lines([passage.label, passage.text]), number)
 
 
 def _question(request: Request) -> str:

@@ -13,13 +13,15 @@ from selfrag_graph.backends.local import (
     extractive,
     gate,
     multilingual,
+    relevance,
     support,
     talker,
     utility,
+    utility_v1,
 )
 from selfrag_graph.backends.local.models import fitted
 from selfrag_graph.backends.local.ranker import Ranker
-from selfrag_graph.backends.local.reader import Reader
+from selfrag_graph.backends.local.reader import BASE, Reader
 from selfrag_graph.backends.local.rewriter import keyword_rewriter
 from selfrag_graph.backends.local.rules import roles as rules
 from selfrag_graph.backends.local.rules.parts import parts_of
@@ -28,7 +30,6 @@ from selfrag_graph.base.passage import digest
 from selfrag_graph.base.sync_async import Steps, Stepwise, call
 from selfrag_graph.errors import InputError
 from selfrag_graph.roles import (
-    LABELS,
     Cost,
     Draft,
     Judge,
@@ -52,8 +53,6 @@ class Critics:
     def __init__(self, folder: str | None = None) -> None:
         self._ranker, self._reader = Ranker(), Reader()
         self._trained = Trained(folder) if folder else None
-        weights = digest(repr([*map(fitted, LABELS), self._trained and self._trained.judges]))
-        self._identity = f"{self._family} {version('selfrag-graph')}, weights {weights:.8}"
 
     def judge(self, name: JudgeName) -> Judge:
         stock = self._judges()[name]
@@ -64,7 +63,7 @@ class Critics:
             return self._trained.revise(name, request, verdict) if self._trained else verdict
 
         judging = RunnableLambda(judge if name == "gate" else _without_history(judge), name=name)
-        role = Role(_one_at_a_time(lambda _: judging, name), identity=self._identity)
+        role = Role(_one_at_a_time(lambda _: judging, name), identity=self._identity(name))
         return rules.with_sums_and_signposts(role) if name == "support" else role
 
     def writer(self, name: WriterName) -> Writer:
@@ -78,17 +77,37 @@ class Critics:
                 'use --multilingual, or the backend "multilingual"'
             )
 
+    def _identity(self, name: str) -> str:
+        """Name a role's weights, so that cached verdicts and certificates go when they change."""
+        files = ["gate-v1", "relevance", "support", "utility-v1"]
+        if self._uses_critic and name != "support":
+            files = ["gate", "answering"]
+        weights = [*map(fitted, files), self._trained and self._trained.judges]
+        return f"{self._family} {version('selfrag-graph')}, weights {digest(repr(weights)):.8}"
+
+    @property
+    def _uses_critic(self) -> bool:
+        return self._family == "local" and not (self._trained and self._trained.version == 1)
+
     def _judges(self) -> dict[JudgeName, Callable[[Request], Verdict]]:
-        return {
+        careful = Reader(BASE)
+        judges: dict[JudgeName, Callable[[Request], Verdict]] = {
             "gate": gate.judge,
-            "relevance": self._ranker.judge,
-            "support": partial(support.judge, self._reader),
-            "utility": partial(utility.judge, self._ranker, self._reader),
+            "relevance": relevance.judge,
+            "support": partial(support.judge, careful),
+            "utility": partial(utility.judge, self._reader),
         }
+        if not self._uses_critic:
+            judges["gate"] = partial(gate.judge, weights_file="gate-v1")
+            judges["relevance"] = self._ranker.judge
+            judges["utility"] = partial(utility_v1.judge, self._ranker, careful)
+        return judges
 
 
 class LocalBackend(Critics):
-    """The critics, a writer that quotes the documents, and a small model for direct replies."""
+    """The critics, a writer that quotes the documents, and direct replies."""
+
+    _pools = staticmethod(relevance.wants_summary)
 
     def writer(self, name: WriterName) -> Writer:
         if name == "rewriter":
@@ -104,11 +123,12 @@ class LocalBackend(Critics):
             return silent if request.one_sentence else talking
 
         whole = _one_at_a_time(writer_for, name)
-        role = Role(whole, identity=self._identity, drafts="best_first", split=parts_of)
+        role = Role(whole, identity=self._identity(name), drafts="best_first", split=parts_of)
+        role.pools = self._pools
         return rules.with_conflicts(role)
 
     def _quote(self, request: Request) -> Draft:
-        return extractive.write(self._ranker, self._reader, request)
+        return extractive.write(self._reader, request)
 
 
 class MultilingualBackend(LocalBackend):

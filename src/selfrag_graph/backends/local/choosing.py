@@ -1,9 +1,10 @@
-"""The local writer and support judge of a question with `choices`."""
+"""The local writer and judges of a question with `choices`."""
 
 from functools import lru_cache
 
-from selfrag_graph.backends.local.answerer import MODEL, UNANSWERABLE, likelihoods
+from selfrag_graph.backends.local.answerer import MODEL, UNANSWERABLE, declining, likelihoods
 from selfrag_graph.roles import Draft, Request, Verdict
+from selfrag_graph.text.markup import readable
 
 
 def write(request: Request) -> Draft:
@@ -19,10 +20,18 @@ def support(request: Request) -> Verdict:
     return Verdict(probabilities={"full": share, "none": 1 - share}, model=MODEL)
 
 
+def answerable(request: Request) -> float:
+    """Shown options, FLAN-T5 picks one from what it knows. So this asks it without them."""
+    return 1 - declining(request.question, *_evidence(request))
+
+
 def _shares(request: Request) -> dict[str, float]:
+    return _weigh(request.question, *_evidence(request), (*request.choices, UNANSWERABLE))
+
+
+def _evidence(request: Request) -> tuple[str, str]:
     heading = "; ".join(dict.fromkeys(passage.heading for passage in request.passages))
-    text = "\n\n".join(passage.text for passage in request.passages)
-    return _weigh(request.question, heading, text, (*request.choices, UNANSWERABLE))
+    return heading, "\n\n".join(readable(passage.text) for passage in request.passages)
 
 
 @lru_cache(maxsize=64)

@@ -1,70 +1,135 @@
-"""A writer that answers in a passage's own sentences."""
+"""A writer that answers in the documents' own words, with the unit that a person would point at.
+
+That is a sentence for a fact, or else a paragraph, a list, a code block or a table's row.
+"""
 
 import re
-from itertools import pairwise
+from itertools import chain, zip_longest
 
-from selfrag_graph.backends.local.ranker import Ranker, joined
-from selfrag_graph.backends.local.reader import Phrase, Reader
+from selfrag_graph.backends.local import critic, units
+from selfrag_graph.backends.local.critic import Reading
+from selfrag_graph.backends.local.ranker import joined
+from selfrag_graph.backends.local.reader import Reader
+from selfrag_graph.backends.local.relevance import chance, topic_of
 from selfrag_graph.backends.local.rules.discourse import REFERS_BACK, repeats
-from selfrag_graph.base.passage import Passage
+from selfrag_graph.backends.local.sections import is_table_header
 from selfrag_graph.roles import Draft, Request
+from selfrag_graph.text.markup import readable
 from selfrag_graph.text.sentences import Span, split_sentences
-from selfrag_graph.text.tables import header_of, row_as_prose
 
-_MAX_WORDS = 50
-# In the ranker's logits: how much worse than the main sentence another may fit, and still join it.
-_SLACK = 5.0
-# How much worse than its passage's best a sentence may fit, and still go into a long answer.
-_LONG_SLACK = 7.0
+# These are log-odds, chosen on tuning questions. A neighbour of the best line joins above this:
+_LIKELY = -1.0
+# If no line is that likely, a neighbour joins when it is at most this far behind.
+_CLOSE = 0.75
+# A line holds a plain fact, and needs no neighbour, when the reader is this sure of a phrase in it.
+_SURE = 1.0
+_WEIGHT_OF_THE_READER = 0.3
+# How far behind its passage's best a line may be, and still go into a long answer.
+_LONG_SLACK = 2.5
 _FAR_OFF = -3.0
+_MAX_WORDS_OF_A_FACT = 50
+_WORDS_THAT_STAND_ALONE = 8
 _ASKS_IF_ALIKE = re.compile(
     r"\W*(?:is|are|was|were|do|does|did|has|have|can)\b.*\b(?:both|same|either)\b", re.IGNORECASE
 )
 
 
-def write(ranker: Ranker, reader: Reader, request: Request) -> Draft:
-    """The sentence that holds the reader's answer, and the others that bear on the question.
+def write(reader: Reader, request: Request) -> Draft:
+    """Quote the passage that answers best.
 
-    From several passages it takes the one that the reader is surest of, and may decline. A draft
-    from one passage is always written: the utility judge has more to go on than the reader alone.
+    Passages that were graded, or come alone, are declined only when they are far off: the utility
+    judge has more to go on.
     """
-    question, passages = request.question, request.passages
-    if _hopeless(ranker, request):
-        return Draft(text="", model=ranker.model, note="no passage fits well enough to be read")
-    if request.lead and _ASKS_IF_ALIKE.match(question):
+    if topic := topic_of(request):
+        return _summary(topic, request)
+    if request.lead and _ASKS_IF_ALIKE.match(request.question):
         note = "quotes can't say whether two things are alike"
-        return Draft(text="", model=ranker.model, note=note)
+        return Draft(text="", model=critic.MODEL, note=note)
     if request.lead and (linked := _quote_with_lead(reader, request, request.lead.text)):
         return linked
-    margins = {
-        at: reader.best(question, passages[at].text).margin for at in _worth_reading(passages)
-    }
-    best = max(margins, key=margins.__getitem__)
-    declines = request.may_decline and len(passages) > 1 and margins[best] < 0
-    text = "" if declines else _quote(ranker, reader, request, passages[best])
-    return Draft(text=text, used=[best], model=reader.model)
+    readings = [critic.read(request.question, passage) for passage in request.passages]
+    best = max(range(len(readings)), key=lambda at: readings[at].answers)
+    least = 0.0 if len(readings) > 1 and request.passages[best].grade is None else _FAR_OFF
+    if not readings[best].lines or (request.may_decline and readings[best].answers < least):
+        return Draft(text="", model=critic.MODEL, note="no passage comes close to answering")
+    return Draft(text=_quote(reader, request, readings[best]), used=[best], model=critic.MODEL)
 
 
-def _hopeless(ranker: Ranker, request: Request) -> bool:
-    """Whether the grader rejected these passages, and the ranker agrees by a wide margin."""
-    return request.may_decline and all(
-        passage.grade == "irrelevant" and ranker.rank(request.question, passage) < _FAR_OFF
-        for passage in request.passages
-    )
+def _quote(reader: Reader, request: Request, reading: Reading) -> str:
+    section = reading.section
+    merit = {line: odds for line, odds in reading.lines.items() if not is_table_header(line)}
+    # The reader is better at telling two similar facts apart, and is blind to all other answers.
+    phrase = reader.best_in(request.question, section)
+    pointed_at = [s for s in merit if s.start <= phrase.start < s.end and s.kind != "row"]
+    for line in pointed_at:
+        merit[line] += _WEIGHT_OF_THE_READER * max(phrase.margin, 0)
+    if not merit:
+        return ""
+    if request.one_sentence:
+        return _next_sentence(reading, merit, request)
+    main = max(merit, key=merit.__getitem__)
+    if main in pointed_at and phrase.margin > _SURE:
+        unit = units.around(main, section, request.question, {})
+        too_long = len(unit.split()) > _MAX_WORDS_OF_A_FACT and unit.endswith(units.flat(main))
+        return units.flat(main) if too_long and main.kind == "prose" else unit
+    least = min(0.0 if main.kind == "row" else _LIKELY, reading.lines[main] - _CLOSE)
+    gains = {line: odds - least for line, odds in reading.lines.items()}
+    return units.around(main, section, request.question, gains)
 
 
-def _worth_reading(passages: list[Passage]) -> list[int]:
-    """Reading is the slow part, so of passages that were graded only the best is read."""
-    best = max(passage.relevance or 0.0 for passage in passages)
-    return [at for at, p in enumerate(passages) if p.relevance in (None, best)]
+def _next_sentence(reading: Reading, merit: dict[Span, float], request: Request) -> str:
+    """The best line that a long answer doesn't have yet, or the whole list that it is in."""
+    least = max(reading.lines[line] for line in merit) - _LONG_SLACK
+    new = [s for s in merit if reading.lines[s] > least and not repeats(s.text, request.so_far)]
+    if not new:
+        return ""
+    main, lines = max(new, key=merit.__getitem__), reading.section.lines
+    before = lines[at - 1].text if (at := lines.index(main)) else ""
+    if REFERS_BACK.match(main.text) and repeats(before, request.so_far):
+        # Anywhere but straight after that sentence, "it" would seem to mean something else.
+        follows = before and request.so_far.endswith(" ".join(before.split()))
+        return units.flat(main) if follows else ""
+    return units.around(main, reading.section, request.question, {})
+
+
+def _summary(topic: str, request: Request) -> Draft:
+    """Take the main line of each section on the topic, then the next of each, while they fit."""
+    odds = [chance(topic, passage, summary=True) for passage in request.passages]
+    by_section = [
+        [(at, unit) for unit in _points(topic, reading)]
+        for at, passage in enumerate(request.passages)
+        if odds[at] >= max(odds) / 2
+        for reading in critic.read_all(topic, passage)
+    ]
+    chosen: list[tuple[int, str]] = []
+    for at, unit in filter(None, chain.from_iterable(zip_longest(*by_section))):
+        said = " ".join(each for _, each in chosen)
+        if len(f"{said} {unit}".split()) <= units.MAX_WORDS and not _overlap(unit, said):
+            chosen.append((at, unit))
+    chosen.sort(key=lambda each: (request.passages[each[0]].id, request.passages[each[0]].start))
+    cites = {span.text: [at] for at, unit in chosen for span in split_sentences(unit)}
+    text, used = "\n\n".join(unit for _, unit in chosen), sorted({at for at, _ in chosen})
+    return Draft(text=text, cites=cites, used=used, model=critic.MODEL)
+
+
+def _points(topic: str, reading: Reading) -> list[str]:
+    """A section's units, best first. An FAQ's "Yes, twice." says nothing without its question."""
+    least = _WORDS_THAT_STAND_ALONE if reading.section.heading.endswith("?") else 0
+    lines = [s for s in reading.lines if s.kind in ("prose", "item") and units.length([s]) > least]
+    lines.sort(key=lambda line: -reading.lines[line])
+    return [units.around(line, reading.section, topic, {}) for line in lines]
+
+
+def _overlap(unit: str, said: str) -> bool:
+    return any(span.text in said for span in split_sentences(unit))
 
 
 def _quote_with_lead(reader: Reader, request: Request, lead: str) -> Draft | None:
     """Quote both hops of a multi-hop answer. If that is too long, only the one that answers."""
-    text = joined(request).text
+    text = readable(joined(request).text)
     spans = [s for s in split_sentences(text) if s.kind == "prose"]
     margins = {s: reader.best(request.question, text, s.start, s.end).margin for s in spans}
-    first = [span for span in spans if span.start < len(lead)]
+    first = [span for span in spans if span.start < len(readable(lead))]
     onward = spans[len(first) :]
     if not (first and onward):
         return None
@@ -73,94 +138,6 @@ def _quote_with_lead(reader: Reader, request: Request, lead: str) -> Draft | Non
     named = [*dict.fromkeys([onward[0] if REFERS_BACK.match(answer.text) else answer, answer])]
     alone = [first[:1]] if margins[first[0]] >= margins[answer] else [named, [answer]]
     options = [[first[0], *named], *alone]
-    chosen = next((option for option in options if _length(option) <= _MAX_WORDS), options[-1])
-    cites = {_joined([span]): [int(span in first)] for span in chosen}
-    return Draft(text=_joined(chosen), cites=cites, model=reader.model)
-
-
-def _quote(ranker: Ranker, reader: Reader, request: Request, passage: Passage) -> str:
-    question = request.question
-    spans = [s for s in split_sentences(passage.text) if s.kind != "heading"]
-    telling = [span for span in spans if not span.text.endswith("?") and row_as_prose(span, spans)]
-    if not telling:
-        return ""
-    phrases = {span: reader.best(question, passage.text, span.start, span.end) for span in telling}
-    fits = {span: ranker.rank(question, passage, row_as_prose(span, spans)) for span in telling}
-    merit = {span: phrases[span].margin + fits[span] for span in telling}
-    least = max(merit.values()) - _LONG_SLACK
-    new = [s for s in telling if merit[s] > least and not repeats(s.text, request.so_far)]
-    if not new:
-        return ""
-    main = max(new, key=lambda span: merit[span])
-
-    if header := header_of(main, spans):
-        return f"{header.text}\n{main.text}"
-    if whole := _whole_list(passage.text, spans, main):
-        return whole
-    if _length([main]) > _MAX_WORDS and main.kind != "code":
-        return _clauses_around(phrases[main], main)
-
-    previous = {after: before for before, after in pairwise(spans)}
-    others = [s for s in telling if fits[s] > fits[main] - _SLACK and s.kind in ("prose", "item")]
-    others = [] if request.one_sentence else sorted(others, key=lambda span: -merit[span])
-    if REFERS_BACK.match(main.text) and previous.get(main) in telling:
-        if not repeats(previous[main].text, request.so_far):
-            others.insert(0, previous[main])
-        elif not request.so_far.endswith(" ".join(previous[main].text.split())):
-            return ""
-    chosen = [main]
-    for span in others:
-        trial = sorted({*chosen, span}, key=lambda span: span.start)
-        # "It" must not come to follow a sentence that it doesn't refer to.
-        coherent = all(
-            previous[b] == a or not REFERS_BACK.match(b.text) for a, b in pairwise(trial)
-        )
-        if coherent and _length(trial) <= _MAX_WORDS and not span.text.endswith(":"):
-            chosen = trial
-    return _joined(chosen)
-
-
-def _whole_list(text: str, spans: list[Span], main: Span) -> str | None:
-    """All the steps of a procedure, or all the items that a sentence introduces."""
-    listed = [span.kind in ("item", "code") for span in spans]
-    first = last = spans.index(main)
-    while listed[first] and first > 0 and listed[first - 1]:
-        first -= 1
-    if listed[last] or main.text.endswith(":"):
-        while last + 1 < len(spans) and listed[last + 1]:
-            last += 1
-    if listed[first] and first > 0 and spans[first - 1].text.endswith(":"):
-        first -= 1
-    opening = spans[first]
-    if first < last and (opening.text.endswith(":") or text[opening.lead].isdigit()):
-        return text[opening.lead : spans[last].end]
-    return None
-
-
-def _clauses_around(phrase: Phrase, sentence: Span) -> str:
-    """Shorten a long sentence to the clauses around the answer, and mark the cuts with "…"."""
-    text = sentence.text
-    start, end = phrase.start - sentence.start, min(phrase.end, sentence.end) - sentence.start
-    cuts = [0, *(mark.end() for mark in re.finditer(r"[,;:—–]\s+", text)), len(text)]
-    excerpts = [
-        ("… " if a else "") + " ".join(text[a:b].split()).rstrip(",;:—– ") + " …" * (b < len(text))
-        for a in cuts
-        for b in cuts
-        if a <= start and end <= b and b - a < 20 * _MAX_WORDS
-    ]
-    fitting = [excerpt for excerpt in excerpts if len(excerpt.split()) <= _MAX_WORDS]
-    return max(fitting, key=len, default=text)
-
-
-def _length(spans: list[Span]) -> int:
-    return sum(len(span.text.split()) for span in spans)
-
-
-def _joined(spans: list[Span]) -> str:
-    """Join sentences into one paragraph, or into several if two would then read as one."""
-    sentences = [s.text if s.kind == "code" else " ".join(s.text.split()) for s in spans]
-    paragraph = " ".join(sentences)
-    if [span.text for span in split_sentences(paragraph)] == sentences:
-        return paragraph
-    bulleted = ("- " * (span.kind == "item") + s for span, s in zip(spans, sentences, strict=True))
-    return "\n\n".join(bulleted)
+    chosen = next((o for o in options if units.length(o) <= _MAX_WORDS_OF_A_FACT), options[-1])
+    cites = {units.flat(span): [int(span in first)] for span in chosen}
+    return Draft(text=units.paragraph(chosen), cites=cites, model=reader.model)

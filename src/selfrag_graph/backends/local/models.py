@@ -2,20 +2,25 @@
 
 import json
 import math
-from collections.abc import Iterator
+import threading
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
-from importlib.resources import files
-from typing import Any
+from pathlib import Path
+from typing import Any, ParamSpec, TypeVar, cast
 
 from selfrag_graph.errors import TooLongError
 from selfrag_graph.models.concurrency import SharedTokenizer, model_slot
-from selfrag_graph.models.hub import fetch
+from selfrag_graph.models.hub import fetch, revision_of
 from selfrag_graph.models.pretrained import TURN, device, for_inference, load_tokenizer, quiet
 
 _MAX_TOKENS = 512
-_MIN_ROOM = 48
 _OVERLAP = 128
+_MAX_QUESTION = 360
+_LOADING = threading.RLock()
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 
 @contextmanager
@@ -31,18 +36,13 @@ def using(name: str, head: str) -> Iterator[tuple[Any, Any]]:
 
 def pair_windows(tokenizer: Any, question: str, text: str) -> list[Any]:
     """Cut the text into overlapping windows, and tokenize each with the whole question."""
-    room = _MAX_TOKENS - len(tokenizer(question, " ", verbose=False).input_ids)
-    if room < _MIN_ROOM:
-        raise TooLongError(
-            f"the question is too long for the local models ({_MAX_TOKENS - _MIN_ROOM} tokens at "
-            "most): shorten it, or use a chat model"
-        )
+    check_question(tokenizer(question, verbose=False).input_ids)
     windows = tokenizer(
         question,
         text,
         truncation="only_second",
         max_length=_MAX_TOKENS,
-        stride=min(_OVERLAP, room // 3),
+        stride=_OVERLAP,
         return_overflowing_tokens=True,
     )
     return list(windows.encodings)
@@ -57,10 +57,33 @@ def tensors(tokenizer: Any, window: Any) -> dict[str, Any]:
     return {name: torch.tensor([inputs[name]], device=device()) for name in wanted}
 
 
+def check_question(tokens: list[int]) -> None:
+    if len(tokens) > _MAX_QUESTION:
+        raise TooLongError(
+            f"the question is too long for the local models ({_MAX_QUESTION} tokens at most): "
+            "shorten it, or use a chat model"
+        )
+
+
+def once(load: Callable[P, T]) -> Callable[P, T]:
+    """Like `functools.cache`, but threads that ask at the same time wait for one load."""
+    cached: Any = cache(load)
+
+    def locked(*arguments: P.args, **options: P.kwargs) -> T:
+        with _LOADING:
+            return cast(T, cached(*arguments, **options))
+
+    return locked
+
+
+def shipped(file: str) -> str:
+    """The path of a file that a script in `recipes/` wrote."""
+    return str(Path(__file__).parent / "fitted" / file)
+
+
 @cache
 def fitted(name: str) -> dict[str, Any]:
-    """The weights that `recipes/fit.py` wrote for a judge."""
-    return dict(json.loads((files(__package__) / "fitted" / f"{name}.json").read_text()))
+    return dict(json.loads(Path(shipped(f"{name}.json")).read_text()))
 
 
 def sigmoid(logit: float) -> float:
@@ -73,7 +96,10 @@ def _load(name: str, head: str) -> tuple[Any, Any]:
     import transformers
 
     def load(local_files_only: bool) -> tuple[Any, Any]:
-        where = {"local_files_only": local_files_only}
+        where: dict[str, Any] = {
+            "local_files_only": local_files_only,
+            "revision": revision_of(name),
+        }
         config = transformers.AutoConfig.from_pretrained(name, **where)
         kind = "Seq2SeqLM" if head == "CausalLM" and config.is_encoder_decoder else head
         # Half precision is far slower than single on most processors.

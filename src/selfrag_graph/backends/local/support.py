@@ -1,13 +1,17 @@
 """Support, from a few rules and two entailment models."""
 
 import re
+from itertools import pairwise
 
 from selfrag_graph.backends.local import choosing
 from selfrag_graph.backends.local.entailment import MODELS, Findings, examine
 from selfrag_graph.backends.local.models import fitted, sigmoid
 from selfrag_graph.backends.local.reader import Reader
+from selfrag_graph.backends.local.rules.discourse import is_negated
 from selfrag_graph.backends.local.rules.figures import numbers
+from selfrag_graph.backends.local.units import CUT, MAX_WORDS
 from selfrag_graph.roles import Request, Verdict
+from selfrag_graph.text.markup import readable
 from selfrag_graph.text.sentences import Span, split_sentences
 from selfrag_graph.text.tables import row_as_prose
 from selfrag_graph.text.words import terms
@@ -41,12 +45,13 @@ def judge(reader: Reader, request: Request) -> Verdict:
 def findings(reader: Reader, request: Request) -> Verdict | Findings:
     """Return a verdict if a rule decides the claim, or else the entailment models' scores."""
     claim = " ".join((request.draft or "").split())
-    split = [split_sentences(passage.text) for passage in request.passages]
+    split = [split_sentences(readable(passage.text)) for passage in request.passages]
     if subject := _subject(reader, request, claim):
         if not terms(subject) <= terms(f"{request.question} {request.so_far}"):
             return Verdict.by_rule("none", f"the evidence says that of {subject!r}")
         claim = _PRONOUN.sub(lambda _: subject, claim)
-    if any(claim.split() == span.text.split() for spans in split for span in spans):
+    raw = [span for passage in request.passages for span in split_sentences(passage.text)]
+    if any(_quotes(claim, span) for spans in [*split, raw] for span in spans):
         return Verdict.by_rule("full", "a whole sentence of the evidence, word for word")
     sentences = [sentence for spans in split for sentence in _statements(claim, spans)]
     heading = " ".join(dict.fromkeys(f"{p.heading}:" for p in request.passages if p.heading))
@@ -57,6 +62,16 @@ def findings(reader: Reader, request: Request) -> Verdict | Findings:
     return examine(claim.strip("… "), heading, sentences)
 
 
+def _quotes(claim: str, span: Span) -> bool:
+    """Whether the claim is this sentence, or the marked excerpt of one too long to give whole."""
+    said = " ".join(span.text.split())
+    if CUT not in claim or len(said.split()) <= MAX_WORDS:
+        return claim == said
+    excerpt = claim.rstrip("`~").strip(f"{CUT} ")
+    before, found, _ = f" {said} ".partition(f" {excerpt} ")
+    return claim == said or (len(found.split()) >= MAX_WORDS / 2 and not is_negated(before))
+
+
 def _subject(reader: Reader, request: Request, claim: str) -> str | None:
     """Find who the claim's opening pronoun means in the evidence: "She won" gives "Ada".
 
@@ -64,8 +79,11 @@ def _subject(reader: Reader, request: Request, claim: str) -> str | None:
     """
     if not (request.earlier and _PRONOUN.match(claim)) or len(claim) > _MAX_CHARS:
         return None
-    text = "\n".join(f"{passage.heading}\n{passage.text}" for passage in request.passages)
-    if " ".join(f"{request.earlier[-1].text} {claim}".split()) in " ".join(text.split()):
+    text = "\n".join(f"{passage.heading}\n{readable(passage.text)}" for passage in request.passages)
+    spans = [s for passage in request.passages for s in split_sentences(readable(passage.text))]
+    said = [" ".join(span.text.split()) for span in spans]
+    before = " ".join(request.earlier[-1].text.split())
+    if any(a.endswith(before) and b.startswith(claim) for a, b in pairwise(said)):
         return None
     asking = "Who" if claim.startswith(("He", "She")) else "What"
     phrase = reader.best(_PRONOUN.sub(asking, claim).rstrip("."), text)

@@ -1,25 +1,47 @@
-"""Direct replies from a small language model."""
+"""Direct replies: a stock phrase for small talk, and a language model for creative requests."""
 
-import re
+from functools import cache
+
+import numpy as np
 
 from selfrag_graph.backends.chat import ChatBackend
 from selfrag_graph.backends.local.gate import is_creative
 from selfrag_graph.backends.local.prompted import PromptedModel
 from selfrag_graph.base.sync_async import Steps, call
+from selfrag_graph.models.onnx import DEFAULT_EMBEDDER, OnnxEmbeddings
 from selfrag_graph.roles import Draft, Request
-from selfrag_graph.text.words import terms
 
 MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 
 _ABOUT_ITSELF = "I'm an AI assistant that answers questions from your documents. Ask me about them."
-_NAME_OR_FIGURE = re.compile(r"(?<=[a-z,] )[A-Z][a-z]+|\d+")
+# Each reply, with messages that it fits.
+_REPLIES = {
+    "Hello! What would you like to know?": [
+        "hello",
+        "hi",
+        "good morning",
+        "nice to meet you",
+    ],
+    "I'm fine, thank you. What would you like to know?": ["how are you", "how is it going"],
+    "You're welcome!": ["thank you", "thanks, that helps", "I appreciate it", "good job"],
+    "Goodbye!": ["goodbye", "bye, see you later", "good night", "I have to go"],
+    "All right. Is there anything else that you'd like to know?": ["ok", "got it", "never mind"],
+    _ABOUT_ITSELF: ["who are you", "what can you do", "where are you from", "how old are you"],
+}
+_CLOSE_ENOUGH = 0.45
 
 
 def reply(request: Request) -> Steps[Draft]:
-    """Asked about itself, the model invents a name, an age or a city. Such replies are replaced."""
-    writer = ChatBackend(PromptedModel(model_name=MODEL)).writer("writer")
-    draft = yield from call(writer, request)
-    invented = terms(" ".join(_NAME_OR_FIGURE.findall(draft.text))) - terms(request.question)
-    if invented and re.search(r"\b(?:I|[Mm]y)\b", draft.text) and not is_creative(request.question):
-        return draft.model_copy(update={"text": _ABOUT_ITSELF, "note": "replaced made-up facts"})
-    return draft
+    if is_creative(request.question):
+        writer = ChatBackend(PromptedModel(model_name=MODEL)).writer("writer")
+        return (yield from call(writer, request))
+    said = OnnxEmbeddings().embed_query(request.question)
+    fits = {reply: float(max(examples @ said)) for reply, examples in _embedded().items()}
+    best = max(fits, key=fits.__getitem__)
+    return Draft(text=best if fits[best] > _CLOSE_ENOUGH else _ABOUT_ITSELF, model=DEFAULT_EMBEDDER)
+
+
+@cache
+def _embedded() -> dict[str, np.ndarray]:
+    embed = OnnxEmbeddings().embed_documents
+    return {reply: np.array(embed(messages)) for reply, messages in _REPLIES.items()}

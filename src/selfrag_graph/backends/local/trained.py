@@ -11,8 +11,11 @@ from selfrag_graph.roles import LABELS, JudgeName, Request, Verdict
 from selfrag_graph.text.words import coverage
 
 FILE = "critics.json"
-VERSION = 1
-"""Stored weights depend on `features`: a change to that needs a new version, and keeps the old."""
+VERSION = 2
+"""Stored weights depend on `features` and on the judges that give the built-in verdict.
+
+A change to either needs a new version, and keeps the old.
+"""
 
 _LEAST = 1e-3
 _EMBEDDING_SCALE = 3
@@ -27,7 +30,8 @@ class Trained:
                 f"or name a fine-tuned critic as reflection:{folder}"
             )
         stored = parse_object(read_text(path), str(path))
-        if stored.get("version", VERSION) > VERSION:
+        self.version: int = stored.get("version", 1)
+        if self.version > VERSION:
             raise InputError(f"{folder} was trained by a newer selfrag-graph: upgrade to use it")
         if not isinstance(stored.get("judges"), dict):
             raise InputError(f"{path} has no judges: train it again")

@@ -1,110 +1,107 @@
-"""Does the draft answer the question? Four models' opinions, blended, and one rule."""
-
-import math
-import re
+"""Does the draft answer the question? A fitted blend of the critic, the reader and a few clues."""
 
 import numpy as np
 
-from selfrag_graph.backends.local.answerer import MODEL, declining
+from selfrag_graph.backends.local import choosing, critic, relevance
 from selfrag_graph.backends.local.models import fitted, sigmoid
-from selfrag_graph.backends.local.ranker import Ranker, joined
+from selfrag_graph.backends.local.ranker import joined
 from selfrag_graph.backends.local.reader import Reader
+from selfrag_graph.backends.local.rules.discourse import is_at_a_loss
 from selfrag_graph.backends.local.rules.entity_mismatch import missing_sibling
+from selfrag_graph.backends.local.rules.identifiers import other_identifier
 from selfrag_graph.base.passage import Passage
 from selfrag_graph.models.onnx import DEFAULT_EMBEDDER, OnnxEmbeddings
 from selfrag_graph.roles import Request, Verdict
+from selfrag_graph.text.markup import readable
 from selfrag_graph.text.quotes import find_quote
 from selfrag_graph.text.sentences import split_sentences
-from selfrag_graph.text.tables import as_prose
-from selfrag_graph.text.words import coverage, terms
+from selfrag_graph.text.words import coverage, terms, words
 
-_LEAST = 3e-4
-# In log-odds. Outside these, FLAN-T5 changed next to no decision on the tune files.
-_IN_DOUBT = -1.0, 2.0
-_AT_A_LOSS = re.compile(
-    r"\bI(?: do not| don['’]t| cannot| can['’]t|(?: am|['’]m) (?:not able|unable) to) "
-    r"(?:know|answer|help|say|find|provide|access|have (?:access|(?:\w+ )?information))",
-    re.IGNORECASE,
-)
+_ASKING = {"what", "who", "whom", "whose", "when", "where", "which", "why", "how"}
+_PERSONAL = {"i", "me", "my", "we", "our", "you", "your"}
 
 
-def judge(ranker: Ranker, reader: Reader, request: Request) -> Verdict:
+def judge(reader: Reader, request: Request) -> Verdict:
     """Give the rating 5 the probability that the draft answers, and the rating 1 the rest."""
     question, draft = request.question, request.draft or ""
     if not request.passages:
-        return Verdict.by_rule("1" if _AT_A_LOSS.search(draft) else "5", "a direct reply")
-    text = "\n".join(passage.text for passage in request.passages)
-    headings = "\n".join(passage.heading for passage in request.passages)
-    if asked := missing_sibling(question, text, headings):
+        return Verdict.by_rule("1" if is_at_a_loss(draft) else "5", "a direct reply")
+    if topic := relevance.topic_of(request):
+        chances = (relevance.chance(topic, p, summary=True) for p in request.passages)
+        return _rating(max(chances), critic.MODEL)
+    text = "\n".join(readable(passage.text) for passage in request.passages)
+    labels = "\n".join(passage.label for passage in request.passages)
+    whole = Passage(text=text, title=labels)
+    if asked := other_identifier(question, whole) or missing_sibling(question, text, labels):
         return Verdict.by_rule("1", f"the evidence names others of its kind, but not {asked!r}")
-
     if draft in request.choices:
-        # Shown options, FLAN-T5 picks one from what it knows. So it is asked without them.
-        relevant = ranker.judge(request).p("relevant")
-        answers = min(relevant, sigmoid(answerable(question, headings, text)))
-        return Verdict(probabilities={"1": 1 - answers, "5": answers}, model=MODEL)
+        relevant = relevance.judge(request).p("relevant")
+        return _rating(min(relevant, choosing.answerable(request)), choosing.MODEL)
 
-    weights, (found, heading, shown) = fitted("utility"), signals(ranker, reader, request)
-    # FLAN-T5 is the slowest. Its opinion is guessed from the others', and asked only in doubt.
-    logit = blend(weights["ways"], found | {"answerable": _sum(weights["guess"], found)})
-    models = [reader.model, ranker.model, DEFAULT_EMBEDDER]
-    if _IN_DOUBT[0] < logit < _IN_DOUBT[1]:
-        found["answerable"] = answerable(question, heading, shown)
-        logit, models = blend(weights["ways"], found), [*models, MODEL]
-    answers = sigmoid(logit)
-    return Verdict(
-        probabilities={"1": 1 - answers, "5": answers},
-        model=", ".join(models),
-        note=", ".join(f"{name} {value:.2f}" for name, value in found.items()),
-    )
+    found = signals(reader, request)
+    note = ", ".join(f"{name} {value:.2f}" for name, value in found.items())
+    models = ", ".join([critic.MODEL, reader.model, DEFAULT_EMBEDDER])
+    weights = fitted("answering")[kind_of(question, found)]
+    odds = weights["bias"] + sum(weights[name] * value for name, value in found.items())
+    return _rating(sigmoid(odds), models, note)
 
 
-def blend(ways: dict[str, dict[str, float]], found: dict[str, float]) -> float:
-    """The log-odds that a draft answers in either of two ways.
+def kind_of(question: str, found: dict[str, float]) -> str:
+    """Choose between two blends.
 
-    A `fact` is a phrase that the reader can point at. A broad question has none, and is answered
-    by a passage whose `topic` it is.
+    "Who signed the treaty in 1763?" asks for a `fact` inside a section, and the reader knows best
+    whether that is there. It knows little of "How do I sign in?", a table, or a section's topic.
     """
-    return float(np.logaddexp.reduce([_sum(way, found) for way in ways.values()]))
+    said = words(question.lower().replace("how to", "how do i"))
+    impersonal = _ASKING.intersection(said) and _PERSONAL.isdisjoint(said)
+    inside = found["detail"] >= 3 and found["in heading"] <= 1 / 3 and not found["table"]
+    return "fact" if impersonal and inside else "other"
 
 
-def _sum(weights: dict[str, float], found: dict[str, float]) -> float:
-    return sum(weight * (found | {"bias": 1.0})[name] for name, weight in weights.items())
-
-
-def signals(ranker: Ranker, reader: Reader, request: Request) -> tuple[dict[str, float], str, str]:
-    """Scores that are higher when the draft answers, and the heading and text to show FLAN-T5."""
-    question, lead = request.question, [request.lead.text] if request.lead else []
-    sentences = [*lead, *(span.text for span in split_sentences(request.draft or ""))]
-    passages = [joined(request)] if lead else request.passages
-    sources = {s: max(passages, key=lambda p: coverage(s, p.text)) for s in sentences}
-    passage = max(sources.values(), key=lambda p: ranker.rank(question, p), default=passages[0])
-    drawn = [sentence for sentence, source in sources.items() if source is passage]
-    quotes = sorted({find_quote(sentence, passage.text, question) for sentence in drawn})
-    # A bare "Five days." only reads as an answer beside the words that it came from.
-    quoted = [passage.text[start:end] for start, end in quotes]
-    flat = " ".join(" ".join(quoted).split())
-    own = [s for s in sources if " ".join(s.strip("… ").split()) not in flat]
-    margins = [reader.best(question, passage.text, *quote).margin for quote in quotes]
-    found = {
-        "rank": ranker.rank(question, passage),
-        "similarity": similarity(question, passage),
+def signals(reader: Reader, request: Request) -> dict[str, float]:
+    """Scores that tell whether a draft answers."""
+    question = request.question
+    passage, quotes, shown = _source(request)
+    whole = critic.read(question, passage)
+    alone = critic.read(question, passage.model_copy(update={"text": shown}))
+    section = whole.section
+    drawn = [
+        line for line in section.lines if any(a < line.end and line.start < b for a, b in quotes)
+    ]
+    margins = [reader.best_in(question, section, line).margin for line in drawn]
+    asked, told = OnnxEmbeddings().embed_documents([question, f"{section.heading}\n{shown}"])
+    return {
+        "passage": whole.answers,
+        "draft": alone.answers,
+        "line": max((whole.lines[line] for line in drawn), default=-6.0),
         "phrase": min(max([*margins, -12.0]), 12.0),
-        # The tune files have too few questions outside this range to say.
-        "detail": min(max(len(terms(question)), 4), 8),
-        "in heading": coverage(question, passage.heading),
+        "similarity": float(np.dot(asked, told)),
+        "in passage": coverage(question, f"{passage.label} {section.text}"),
+        "in draft": coverage(question, f"{passage.label} {shown}"),
+        "in heading": coverage(question, section.heading),
+        "detail": min(len(terms(question)), 8),
+        "table": float(any(line.kind == "row" for line in drawn)),
     }
-    return found, passage.heading, " ".join(as_prose("\n".join([*quoted, *own])).split())
 
 
-def similarity(question: str, passage: Passage) -> float:
-    """Ten times the embeddings' cosine, which puts it on the others' scale."""
-    texts = [question, f"{passage.heading}\n{as_prose(passage.text)}"]
-    asked, told = OnnxEmbeddings().embed_documents(texts)
-    return 10 * float(np.dot(asked, told))
+def _source(request: Request) -> tuple[Passage, list[tuple[int, int]], str]:
+    """The best passage that the draft draws on, where in its clean text, and the draft to rate."""
+    question, draft = request.question, request.draft or ""
+    sentences = [span.text for span in split_sentences(draft)]
+    passages = [joined(request)] if request.lead else request.passages
+    sources = {s: max(passages, key=lambda p: coverage(s, p.text)) for s in sentences}
+    passage = max(
+        sources.values(), key=lambda p: critic.read(question, p).answers, default=passages[0]
+    )
+    text = readable(passage.text)
+    drawn = [sentence for sentence, source in sources.items() if source is passage]
+    quotes = sorted({find_quote(sentence, text, question) for sentence in drawn})
+    # A bare "Five days." only reads as an answer beside the words that it came from.
+    quoted = [text[start:end] for start, end in quotes]
+    context = [each for each in quoted if coverage(each, draft) < 1 / 2]
+    lead = [request.lead.text] if request.lead and request.lead.text not in draft else []
+    return passage, quotes, "\n\n".join([*lead, *context, draft])
 
 
-def answerable(question: str, heading: str, text: str) -> float:
-    """The log-odds against FLAN-T5 replying "unanswerable"."""
-    declines = min(max(declining(question, heading, text), _LEAST), 1 - _LEAST)
-    return math.log((1 - declines) / declines)
+def _rating(answers: float, model: str, note: str | None = None) -> Verdict:
+    return Verdict(probabilities={"1": 1 - answers, "5": answers}, model=model, note=note)

@@ -10,7 +10,7 @@ from selfrag_graph.backends.reflection.tokens import Token
 from selfrag_graph.base.files import parse_object, read_text
 from selfrag_graph.base.passage import digest
 from selfrag_graph.errors import InputError
-from selfrag_graph.models.hub import fetch
+from selfrag_graph.models.hub import fetch, revision_of
 from selfrag_graph.models.pretrained import TURN, load_tokenizer, quiet
 
 SHIPPED = Path(__file__).parent / "shipped"
@@ -112,4 +112,5 @@ def grow_embeddings(model: Any, tokenizer: Any) -> None:
 
 def _load(load: Callable[..., Any], name: str, **options: Any) -> Any:
     with TURN, quiet():
+        options["revision"] = revision_of(name)
         return fetch(name, lambda offline: load(name, local_files_only=offline, **options))

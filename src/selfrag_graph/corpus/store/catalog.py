@@ -9,9 +9,9 @@ import numpy as np
 from langchain_core.documents import Document
 from numpy.typing import NDArray
 
-from selfrag_graph.base.passage import CHUNK, subject
+from selfrag_graph.base.passage import CHUNK
 from selfrag_graph.corpus.records import Chunk, Entry, Version
-from selfrag_graph.text.words import index_words, query_words
+from selfrag_graph.text.words import query_words
 
 Vector = NDArray[np.float32]
 Mask = NDArray[np.bool_]
@@ -186,20 +186,27 @@ class Catalog:
         paged = {} if page is None else {"page": page}
         return Document(header + text, id=id, metadata=json.loads(metadata) | paged | own)
 
+    def holds(self, version: Version) -> bool:
+        """Tell whether a stored document is cut, embedded and indexed as it would be now."""
+        stored = self._db.execute(
+            "SELECT vector, start, (SELECT text FROM keywords WHERE rowid = number) FROM chunks "
+            "WHERE document = ? ORDER BY number",
+            [version.entry.key],
+        )
+        now = zip(version.embeddable(), version.chunks, version.keywords(), strict=True)
+        return stored.fetchall() == [(id, chunk.start, words) for (id, _), chunk, words in now]
+
     def _insert(self, version: Version) -> None:
         entry, metadata, chunks = version
         self._db.execute(
             "INSERT INTO documents VALUES (?, ?, ?, ?, ?, ?, ?)", [*entry, json.dumps(metadata)]
         )
-        title = subject(metadata.get("title"), entry.id, entry.source)
-        for chunk, (vector, _) in zip(chunks, version.embeddable(), strict=True):
+        rows = zip(chunks, version.embeddable(), version.keywords(), strict=True)
+        for chunk, (vector, _), words in rows:
             number = self._db.execute(
                 "INSERT INTO chunks VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", [entry.key, vector, *chunk]
             ).lastrowid
-            self._db.execute(
-                "INSERT INTO keywords (rowid, text) VALUES (?, ?)",
-                [number, " ".join(index_words(chunk.with_headings(title)))],
-            )
+            self._db.execute("INSERT INTO keywords (rowid, text) VALUES (?, ?)", [number, words])
 
     def _remove(self, key: str) -> set[str]:
         own = "FROM chunks WHERE document = ?"

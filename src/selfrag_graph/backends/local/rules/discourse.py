@@ -15,6 +15,11 @@ _SIGNPOST = re.compile(
     r"|\b(?:good|great) question",
     re.IGNORECASE,
 )
+_AT_A_LOSS = re.compile(
+    r"\bI(?: do not| don['’]t| cannot| can['’]t|(?: am|['’]m) (?:not able|unable) to) "
+    r"(?:know|answer|help|say|find|provide|access|have (?:access|(?:\w+ )?information))",
+    re.IGNORECASE,
+)
 _EMPTY = terms(
     """work step need know detail summary short brief quick overview answer option point list help
     ask other more further question found procedure process instruction"""
@@ -39,6 +44,11 @@ def repeats(sentence: str, earlier: str) -> bool:
     closest = [each for each in said if coverage(sentence, each) == most]
     adds = numbers(sentence) - numbers(earlier) or names(sentence) - set(map(stem, words(earlier)))
     return not adds and any(is_negated(each) == is_negated(sentence) for each in closest)
+
+
+def is_at_a_loss(reply: str) -> bool:
+    """Whether a direct reply only says that it doesn't know."""
+    return bool(_AT_A_LOSS.search(reply))
 
 
 def is_negated(sentence: str) -> bool:

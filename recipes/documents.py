@@ -1,0 +1,69 @@
+"""Join the labelled questions in `questions/` to the documents that they refer to.
+
+Each set becomes a folder with `docs/` and `questions.jsonl`, which `selfrag ask --batch` reads.
+"""
+
+import argparse
+import json
+import subprocess
+from pathlib import Path
+
+from benchmarks.grading import read_rows
+from selfrag_graph.text.markup import readable
+
+QUESTIONS = Path(__file__).parent / "questions"
+SETS = json.loads((QUESTIONS / "sets.json").read_text())
+
+
+def write_rows(path, rows):
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows), encoding="utf-8")
+
+
+def texts_of(about, clones, data):
+    """A set's documents: files of a repository, or else tables of the public `tune` file."""
+    if not about["repository"]:
+        rows = [row for row in read_rows(data / "tables/tune.jsonl") if row["answers"]]
+        tables = {table["id"]: table["text"] for row in rows for table in row["passages"]}
+        return [tables[id] for id in about["files"]]
+    clone = clones / about["repository"]
+    if not clone.exists():
+        address = f"https://github.com/{about['repository']}"
+        subprocess.run(["git", "clone", "--bare", "--filter=blob:none", address, clone], check=True)
+    commands = (["git", "-C", clone, "show", f"{about['commit']}:{f}"] for f in about["files"])
+    return [subprocess.check_output(command).decode() for command in commands]
+
+
+def export(name, texts, folder):
+    files, rows = SETS[name]["files"], []
+    for row in read_rows(QUESTIONS / f"{name}.jsonl"):
+        answered = "answered" in row
+        places = [
+            {"id": files[at], "start": start, "end": end, "text": readable(texts[at][start:end])}
+            for at, start, end in row.get("answered") or row["near"]
+        ]
+        answers = [place["text"] for place in places if answered]
+        kind = "answerable" if answered else "trap"
+        rows.append({"question": row["question"], "answers": answers, "kind": kind})
+        rows[-1] |= {"gold": sorted({p["id"] for p in places if answered}), "places": places}
+        if not SETS[name]["repository"]:
+            rows[-1]["passages"] = [
+                {"id": places[0]["id"], "text": texts[files.index(places[0]["id"])]}
+            ]
+    for file, text in zip(files, texts, strict=True):
+        (folder / "docs" / file).parent.mkdir(parents=True, exist_ok=True)
+        (folder / "docs" / file).write_text(text, encoding="utf-8")
+    write_rows(folder / "questions.jsonl", rows)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="the folder of public data sets")
+    parser.add_argument("--clones", type=Path, default=Path(".cache/clones"))
+    parser.add_argument("--out", type=Path, default=Path(".cache/sets"))
+    args = parser.parse_args()
+    for name, about in SETS.items():
+        export(name, texts_of(about, args.clones, args.data), args.out / name)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,125 @@
+"""The critic: a small cross-encoder that says whether a text answers a question, and which lines.
+
+`recipes/critic.py` trains it. One pass over a passage serves the grader, the writer and the
+utility judge.
+"""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from tokenizers import Tokenizer
+
+from selfrag_graph.backends.local.models import check_question, once, shipped
+from selfrag_graph.backends.local.sections import Section, is_table_header, sections_of
+from selfrag_graph.base.passage import Passage
+from selfrag_graph.models.hub import hub_file
+from selfrag_graph.models.onnx import open_session
+from selfrag_graph.text.sentences import Span
+
+BASE = "cross-encoder/ms-marco-MiniLM-L6-v2"
+MODEL = "selfrag-critic"
+FILE = "critic.onnx"
+
+NOTHING = -12.0
+"""The log-odds for a passage with no text to read."""
+
+# In tokens. A window is the question, the heading and as many lines as fit.
+_HEADING, _LINE, _BODY, _WINDOW = 48, 96, 256, 512
+
+
+class Reading(NamedTuple):
+    """What the critic makes of the section of a passage that answers best."""
+
+    answers: float
+    """The log-odds that the section answers the question."""
+    section: Section
+    lines: dict[Span, float]
+    """For each line, the log-odds that it is part of the answer."""
+
+
+class Window(NamedTuple):
+    """One input of the model."""
+
+    question: list[int]
+    text: list[int]
+    places: dict[Span, slice]
+    """Where each line's tokens are in `question + text`."""
+
+
+def read(question: str, passage: Passage) -> Reading:
+    return max(
+        read_all(question, passage),
+        key=lambda reading: reading.answers,
+        default=Reading(NOTHING, Section("", "", ()), {}),
+    )
+
+
+def read_all(question: str, passage: Passage) -> list[Reading]:
+    return [_read(question, section) for section in sections_of(passage.label, passage.text)]
+
+
+@lru_cache(maxsize=256)
+def _read(question: str, section: Section) -> Reading:
+    best, lines = NOTHING, dict.fromkeys(section.lines, NOTHING)
+    for window in windows(question, section):
+        ids = np.array([window.question + window.text])
+        sides = np.array([[0] * len(window.question) + [1] * len(window.text)])
+        [answers], [tokens] = _session().run(None, {"ids": ids, "sides": sides})
+        best = max(best, float(answers))
+        for line, place in window.places.items():
+            lines[line] = max(lines[line], float(tokens[place].mean()))
+    return Reading(best, section, lines)
+
+
+def windows(question: str, section: Section) -> Iterator[Window]:
+    """Tokenize a section into as few inputs as hold it. Each repeats a table's header."""
+    asked = tokenizer().encode(question.strip().rstrip("?")).ids
+    check_question(asked)
+    end = asked[-1:]
+    heading = _tokens(f"{section.heading}.")[-_HEADING:] if section.heading else []
+    room = min(_BODY, _WINDOW - len(asked) - len(heading) - 1)
+    body: list[int] = []
+    header: list[int] = []
+    places: dict[Span, slice] = {}
+    for line, piece in _pieces(section):
+        if len(body) + len(piece) > room:
+            yield Window(asked, heading + body + end, places)
+            body, places = header[: room - _LINE] if line.kind == "row" else [], {}
+        start = len(asked) + len(heading) + len(body)
+        body += piece
+        if is_table_header(line):
+            header = piece
+        else:
+            places[line] = slice(places.get(line, slice(start, 0)).start, start + len(piece))
+    yield Window(asked, heading + body + end, places)
+
+
+def _pieces(section: Section) -> Iterator[tuple[Span, list[int]]]:
+    """Each line's tokens. A long line gives several pieces, and long code only its start."""
+    for line in section.lines:
+        text = section.text[line.lead : line.end]
+        # Rules, fences and empty cells cost a token for each character, and say nothing.
+        ids = _tokens(re.sub(r"([-`|=_*:])(?:\s*[-`|=_*:]){2,}", r"\1", text))
+        for start in range(0, min(len(ids), _LINE) if line.kind == "code" else len(ids), _LINE):
+            yield line, ids[start : start + _LINE]
+
+
+def _tokens(text: str) -> list[int]:
+    return list(tokenizer().encode(text, add_special_tokens=False).ids)
+
+
+@once
+def tokenizer() -> Any:
+    loaded = Tokenizer.from_file(hub_file(BASE, "tokenizer.json"))
+    loaded.no_truncation()
+    loaded.no_padding()
+    loaded.encode_special_tokens = True  # "[SEP]" in a passage is only text
+    return loaded
+
+
+@once
+def _session() -> Any:
+    return open_session(shipped(FILE))

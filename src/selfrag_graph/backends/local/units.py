@@ -1,0 +1,141 @@
+"""Grow one line of a section into a whole unit: a paragraph, a list, or a row with its header."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from functools import reduce
+from itertools import accumulate
+
+from selfrag_graph.backends.local.rules.discourse import REFERS_BACK, is_negated
+from selfrag_graph.backends.local.sections import Section
+from selfrag_graph.text.sentences import Span, extended, split_sentences, unwrapped
+from selfrag_graph.text.tables import header_of
+from selfrag_graph.text.words import coverage
+
+MAX_WORDS = 120
+CUT = "…"
+
+
+def around(main: Span, section: Section, question: str, gains: Mapping[Span, float]) -> str:
+    """Quote `main`, the neighbours that add to it, and what they can't be understood without.
+
+    `gains` is positive for each line that is worth adding. One that it lacks is not.
+    """
+    lines = section.lines
+    if header := header_of(main, [*lines]):
+        others = [row for row in lines if row.kind == "row" and row not in (main, header)]
+        second = [r for r in others if gains.get(r, 0) > 0 and header_of(r, [*lines]) == header]
+        rows = [main, *sorted(second, key=lambda row: -gains[row])[:1]]
+        return "\n".join(row.text for row in [header, *sorted(rows, key=lambda row: row.start)])
+    if length([main]) > MAX_WORDS:
+        return _excerpt(main, question)
+
+    at = lines.index(main)
+    first = at - _worth_adding(lines[:at][::-1], gains)
+    last = at + _worth_adding(lines[at + 1 :], gains)
+    last += _introduces_next(lines, last)
+    first, last = _with_its_list(section, first, last)
+    first -= _refers_back(lines, first)
+    lead_in = _lead_in(lines, first)
+    while first < last and length([*lead_in, *lines[first : last + 1]]) > MAX_WORDS:
+        if last > at and (first == at or last - at >= at - first):
+            last -= 1
+        else:
+            first += 1
+        lead_in = _lead_in(lines, first)
+    quoted = _text(section, lines[first : last + 1], marked=first < last or bool(lead_in))
+    return "\n\n".join([*map(flat, lead_in), quoted])
+
+
+def length(lines: Iterable[Span]) -> int:
+    return sum(len(line.text.split()) + (line.lead < line.start) for line in lines)
+
+
+def flat(line: Span) -> str:
+    return line.text if line.kind == "code" else " ".join(line.text.split())
+
+
+def paragraph(lines: Sequence[Span]) -> str:
+    """Join sentences into one paragraph, or into several if two would then read as one."""
+    return reduce(extended, map(flat, lines))
+
+
+def _worth_adding(onward: Sequence[Span], gains: Mapping[Span, float]) -> int:
+    """How many of these lines, taken in order, gain the most. A table's rows are never taken."""
+    rows = [at for at, line in enumerate(onward) if line.kind == "row"]
+    totals = [
+        0.0,
+        *accumulate(gains.get(line, -1) for line in onward[: min(rows, default=len(onward))]),
+    ]
+    return totals.index(max(totals))
+
+
+def _introduces_next(lines: Sequence[Span], at: int) -> bool:
+    """Whether it ends in a colon, or a list follows it: "There are three kinds."."""
+    if at + 1 == len(lines) or lines[at + 1].kind == "row":
+        return False
+    return lines[at].text.endswith(":") or (_listed(lines, at + 1) and not _listed(lines, at))
+
+
+def _with_its_list(section: Section, first: int, last: int) -> tuple[int, int]:
+    """Widen a step, or a run of lines that ends in a list, to the whole list if that fits."""
+    lines = section.lines
+    if not _listed(lines, last):
+        return first, last
+    start, end = _start_of_list(lines, last), last
+    while end + 1 < len(lines) and _listed(lines, end + 1):
+        end += 1
+    numbered = section.text[lines[start].lead].isdigit()
+    if not (numbered or first < last):
+        return first, last
+    if length(lines[min(first, start) : end + 1]) <= MAX_WORDS:
+        return min(first, start), end
+    return first, end if numbered or first < start else last
+
+
+def _refers_back(lines: Sequence[Span], at: int) -> bool:
+    return at > 0 and lines[at - 1].kind != "row" and bool(REFERS_BACK.match(lines[at].text))
+
+
+def _lead_in(lines: Sequence[Span], at: int) -> list[Span]:
+    """The line that opens an item's list, if any: "You must not:" changes what the item says."""
+    start = _start_of_list(lines, at) if _listed(lines, at) else 0
+    return [line for line in lines[:start][-1:] if line.text.endswith(":")]
+
+
+def _start_of_list(lines: Sequence[Span], at: int) -> int:
+    while at > 0 and _listed(lines, at - 1):
+        at -= 1
+    return at
+
+
+def _listed(lines: Sequence[Span], at: int) -> bool:
+    """Whether it is in a list. A step that has a code block is of the kind `code`."""
+    line = lines[at]
+    in_step = line.lead < line.start or (at > 0 and lines[at - 1].kind == "item")
+    return line.kind == "item" or (line.kind == "code" and in_step)
+
+
+def _text(section: Section, lines: Sequence[Span], *, marked: bool) -> str:
+    """The lines as they stand, less the indent of the first, which may be deep in a list."""
+    start = lines[0].lead if marked else lines[0].start
+    opening = section.text[section.text.rfind("\n", 0, start) + 1 : start]
+    indent = "" if opening.strip() else opening
+    text = unwrapped(section.text[start : lines[-1].end].replace(f"\n{indent}", "\n"))
+    # Out of their context the lines may run together, and would then no longer be quotes.
+    apart = [span.text.split() for span in split_sentences(text)]
+    return text if apart == [line.text.split() for line in lines] else paragraph(lines)
+
+
+def _excerpt(line: Span, question: str) -> str:
+    """Shorten code to its first lines, and a sentence to the clauses closest to the question."""
+    text = flat(line)
+    if fence := re.search(r"```+|~~~+", text):
+        ends = [end.start() for end in re.finditer("\n", text) if end.start() > fence.end()]
+        fitting = [end for end in ends if len(text[:end].split()) < MAX_WORDS - 1]
+        return f"{text[: max(fitting)]}\n{CUT}\n{fence[0]}" if fitting else text
+    said, size = text.split(), MAX_WORDS - 2
+    starts = [*range(0, len(said) - size, size // 4), len(said) - size]
+    starts = [at for at in starts if not is_negated(" ".join(said[:at]))]  # a "not" must stay
+    start = max(starts, key=lambda at: coverage(question, " ".join(said[at : at + size])))
+    marks = [CUT] * (start > 0), [CUT] * (start + size < len(said))
+    return " ".join([*marks[0], *said[start : start + size], *marks[1]])

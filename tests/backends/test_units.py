@@ -1,0 +1,88 @@
+"""How the local writer grows its best line into an answer. No model is needed."""
+
+import pytest
+
+from selfrag_graph import Passage
+from selfrag_graph.backends.local import units
+from selfrag_graph.backends.local.rules.identifiers import other_identifier
+from selfrag_graph.backends.local.sections import sections_of
+
+STEPS = "To reset it:\n\n1. Unplug it.\n2. Wait a minute.\n3. Plug it in."
+WITH_CODE = "To set up:\n\n1. Install:\n   ```\n   make\n   ```\n2. Run it."
+TABLE = "| City | Fee |\n|---|---|\n| Lyon | $5 |\n| Leeds | $7 |"
+
+
+def grown(text, best, *likely, question=""):
+    [section] = sections_of("", text)
+    [main] = [line for line in section.lines if best in line.text]
+    gains = {line: 1 if any(w in line.text for w in likely) else -1 for line in section.lines}
+    return units.around(main, section, question, gains)
+
+
+@pytest.mark.parametrize(
+    ("text", "best", "likely", "answer"),
+    [
+        ("Tea is $2. Milk is $1. Jam is $3.", "Milk", [], "Milk is $1."),
+        ("Tea is $2. Milk is $1. Jam is $3.", "Milk", ["Jam"], "Milk is $1. Jam is $3."),
+        ("We sell tea. It is $2. Jam is $3.", "$2", [], "We sell tea. It is $2."),
+        (f"It hums. {STEPS}\n\nCall us.", "Wait", [], STEPS),
+        (f"It hums. {STEPS}\n\nCall us.", "reset", [], STEPS),
+        ("Prices\n\n- Tea is $2.\n- Jam is $3.", "Jam", [], "Jam is $3."),
+        ("Two kinds.\n\n- green\n- black\n\nEnjoy.", "Two", [], "Two kinds.\n\n- green\n- black"),
+        ("Never:\n\n- Smoke.\n- Drive a van.", "van", [], "Never:\n\n- Drive a van."),
+        (WITH_CODE, "set up", [], WITH_CODE),
+        (
+            "Ask:\n\n- Is it safe?\n- Is it legal?",
+            "Ask",
+            [],
+            "Ask:\n\n- Is it safe?\n- Is it legal?",
+        ),
+        (TABLE, "Leeds", [], "| City | Fee |\n|---|---|\n| Leeds | $7 |"),
+        (f"Fees vary:\n\n{TABLE}", "vary", ["Lyon"], "Fees vary:"),
+    ],
+)
+def test_a_line_comes_with_what_it_cannot_do_without(text, best, likely, answer):
+    assert grown(text, best, *likely) == answer
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Do this first:\n\n" + "".join(f"{n}. Turn the next dial left.\n" for n in range(1, 40)),
+        "Do this first:\n\n```\n" + "dial = turn(dial)\n" * 80 + "```",
+        "Do this first" + ", and turn the next dial" * 60 + ".",
+    ],
+    ids=["steps", "code", "sentence"],
+)
+def test_a_long_unit_is_cut_to_the_limit(text):
+    answer = grown(text, "first", question="What do I do first?")
+    assert answer.startswith("Do this first")
+    assert 100 < len(answer.split()) <= units.MAX_WORDS
+    assert answer.count("```") in (0, 2)
+
+
+def test_a_question_in_an_faq_is_the_heading_of_its_answer():
+    text = "Q: Is it free?\nA: No.\n\n**Is it fast?**\n\nYes. Why not? Try it."
+    found = [(s.heading, [line.text for line in s.lines]) for s in sections_of("faq.md", text)]
+    assert found == [
+        ("faq.md > Q: Is it free?", ["A: No."]),
+        ("faq.md > Is it fast?", ["Yes.", "Why not?", "Try it."]),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("question", "lacking"),
+    [
+        ("Is the XK-200C in stock?", "xk-200c"),
+        ("What changed in 3.2.1?", "3.2.1"),
+        ("What does rfc-0043.md say?", "rfc-0043.md"),
+        ("What changed in v2.3.10?", "2.3.10"),
+        ("How do I block 10.0.0.5 in v2.3.1?", None),
+        ("is the xk-200a in stock", None),
+        ("Is the XK-200 in stock?", None),
+        ("Does it hold 2.5 kg or 40kg on S3?", None),
+    ],
+)
+def test_an_identifier_is_missed_only_beside_another_of_its_shape(question, lacking):
+    passage = Passage(text=r"The XK\-200A holds 1.5 kg since 2.3.1.", source="docs/rfc-0042.md")
+    assert other_identifier(question, passage) == lacking
