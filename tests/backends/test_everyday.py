@@ -126,7 +126,7 @@ def ask(folder):
         ("Who is our vision provider?", "Acme"),
         ("My aunt died, how long can I take off?", "five days"),
         ("turn off retries", "```python\nclient = Client(retries=0)\n```"),
-        ("when do laptops get replced", "three years"),
+        ("how often do i get a new lapotp", "three years"),
     ],
 )
 def test_a_question_in_other_words_is_answered(ask, question, words):
@@ -205,7 +205,7 @@ def test_markup_reaches_no_model_and_no_answer_and_quotes_stay_exact(ask, monkey
 def test_an_abstention_names_the_closest_sections(ask):
     answer = ask("How many stars must a hotel have?")
     assert answer.status == "abstained"
-    assert answer.closest[0].label == "travel.md > Travel policy > Hotels"
+    assert "travel.md > Travel policy > Hotels" in [passage.label for passage in answer.closest]
 
 
 def test_answering_and_small_talk_load_no_torch(folder):

@@ -45,7 +45,8 @@ def _prose(text: str) -> str:
 
 
 def _pieces(paragraph: str) -> Iterator[str]:
-    shown, closing = "", []
+    shown = ""
+    closing: list[str] = []
     for token in _INLINE.parseInline(paragraph)[0].children or []:
         # Inside a word or a path it is no markup: `2**3**4`, `src/**/test/**`, `run[name](x)`.
         glued = shown[-1:] == "/" or (shown[-1:].isascii() and shown[-1:].isalnum())

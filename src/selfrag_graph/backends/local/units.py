@@ -9,7 +9,7 @@ from selfrag_graph.backends.local.rules.discourse import REFERS_BACK, is_negated
 from selfrag_graph.backends.local.sections import Section
 from selfrag_graph.text.sentences import Span, extended, split_sentences, unwrapped
 from selfrag_graph.text.tables import header_of
-from selfrag_graph.text.words import coverage
+from selfrag_graph.text.words import coverage, terms, words
 
 MAX_WORDS = 120
 CUT = "…"
@@ -34,7 +34,7 @@ def around(main: Span, section: Section, question: str, gains: Mapping[Span, flo
     last = at + _worth_adding(lines[at + 1 :], gains)
     last += _introduces_next(lines, last)
     first, last = _with_its_list(section, first, last)
-    first -= _refers_back(lines, first)
+    first -= _refers_back(lines, first, question)
     lead_in = _lead_in(lines, first)
     while first < last and length([*lead_in, *lines[first : last + 1]]) > MAX_WORDS:
         if last > at and (first == at or last - at >= at - first):
@@ -92,8 +92,13 @@ def _with_its_list(section: Section, first: int, last: int) -> tuple[int, int]:
     return first, end if numbered or first < start else last
 
 
-def _refers_back(lines: Sequence[Span], at: int) -> bool:
-    return at > 0 and lines[at - 1].kind != "row" and bool(REFERS_BACK.match(lines[at].text))
+def _refers_back(lines: Sequence[Span], at: int, question: str) -> bool:
+    """Whether it needs the line before: "We replace it" does, for a question about laptops."""
+    if at == 0 or lines[at - 1].kind == "row":
+        return False
+    before, text = lines[at - 1].text, lines[at].text
+    unnamed = terms(question) & terms(before) - terms(text)
+    return bool(REFERS_BACK.match(text) or (unnamed and {"it", "them"}.intersection(words(text))))
 
 
 def _lead_in(lines: Sequence[Span], at: int) -> list[Span]:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from selfrag_graph.backends.local import choosing, critic, relevance
+from selfrag_graph.backends.local import answerer, choosing, critic, relevance
 from selfrag_graph.backends.local.models import fitted, sigmoid
 from selfrag_graph.backends.local.ranker import joined
 from selfrag_graph.backends.local.reader import Reader
@@ -36,7 +36,7 @@ def judge(reader: Reader, request: Request) -> Verdict:
         return Verdict.by_rule("1", f"the evidence names others of its kind, but not {asked!r}")
     if draft in request.choices:
         relevant = relevance.judge(request).p("relevant")
-        return _rating(min(relevant, choosing.answerable(request)), choosing.MODEL)
+        return _rating(min(relevant, choosing.answerable(request)), answerer.MODEL)
 
     found = signals(reader, request)
     note = ", ".join(f"{name} {value:.2f}" for name, value in found.items())
@@ -63,8 +63,8 @@ def signals(reader: Reader, request: Request) -> dict[str, float]:
     question = request.question
     passage, quotes, shown = _source(request)
     whole = critic.read(question, passage)
-    alone = critic.read(question, passage.model_copy(update={"text": shown}))
     section = whole.section
+    alone = critic.read(question, Passage(text=shown, title=section.heading))
     drawn = [
         line for line in section.lines if any(a < line.end and line.start < b for a, b in quotes)
     ]
@@ -77,7 +77,7 @@ def signals(reader: Reader, request: Request) -> dict[str, float]:
         "phrase": min(max([*margins, -12.0]), 12.0),
         "similarity": float(np.dot(asked, told)),
         "in passage": coverage(question, f"{passage.label} {section.text}"),
-        "in draft": coverage(question, f"{passage.label} {shown}"),
+        "in draft": coverage(question, f"{section.heading} {shown}"),
         "in heading": coverage(question, section.heading),
         "detail": min(len(terms(question)), 8),
         "table": float(any(line.kind == "row" for line in drawn)),
