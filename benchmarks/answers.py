@@ -48,6 +48,8 @@ def figures(rows, name):
     return {
         "right, of answerable": right / answerable,
         "wrong, of all": (len(given) - right) / len(rows),
+        "right, at any length": sum(holds(answer, golds) for answer, golds in given) / answerable,
+        "wrong, at any length": sum(not holds(a, golds) for a, golds in given) / len(rows),
         "answered, of answerable": len(overlaps) / answerable,
         "word F1 of those": fmean(overlaps or [0]),
         "declined, of the rest": 1 - (len(given) - len(overlaps)) / max(len(rows) - answerable, 1),

@@ -24,8 +24,8 @@ CLOSE = 1.0
 # The share of the answering passages that the grader admits. The second chance finds some others.
 RECALL = 0.9
 # The log-odds of being right from which a draft is given. They were chosen for about 15% wrong on
-# the labelled sets, and 12% on SQuAD, whose traps are nearly all questions of fact.
-LEAST = {"fact": 0.6, "other": -0.6}
+# everyday documents. Facts need more, since a near miss that copies the words is hard to tell.
+LEAST = {"fact": 0.9, "other": -0.5}
 
 
 def observe(rows, saved):
@@ -73,13 +73,15 @@ def blend(seen, kind):
         if utility.kind_of(each["question"], draft["signals"]) == kind
     ]
     scaler, model = StandardScaler(), LogisticRegression(C=0.3)
-    signals = scaler.fit_transform([[*draft["signals"].values()] for draft in drafts])
+    # Few tuning questions about tables are traps, so a weight for tables would only excuse them.
+    names = [name for name in drafts[0]["signals"] if name != "table"]
+    signals = scaler.fit_transform([[draft["signals"][name] for name in names] for draft in drafts])
     model.fit(signals, *([draft[key] for draft in drafts] for key in ("right", "weight")))
     weights = model.coef_[0] / scaler.scale_
     bias = model.intercept_[0] - weights @ scaler.mean_
     bias += logit((Policy().min_utility + 1) / 2) - LEAST[kind]
-    names = ["bias", *drafts[0]["signals"]]
-    return dict(zip(names, np.round([bias, *weights], 4).tolist(), strict=True))
+    weights = dict(zip(names, weights.round(4).tolist(), strict=True))
+    return {"bias": round(bias, 4), "weights": weights}
 
 
 def main():

@@ -126,7 +126,7 @@ def ask(folder):
         ("Who is our vision provider?", "Acme"),
         ("My aunt died, how long can I take off?", "five days"),
         ("turn off retries", "```python\nclient = Client(retries=0)\n```"),
-        ("how often do i get a new lapotp", "three years"),
+        ("when do laptops get replced", "three years"),
     ],
 )
 def test_a_question_in_other_words_is_answered(ask, question, words):
@@ -206,6 +206,18 @@ def test_an_abstention_names_the_closest_sections(ask):
     answer = ask("How many stars must a hotel have?")
     assert answer.status == "abstained"
     assert "travel.md > Travel policy > Hotels" in [passage.label for passage in answer.closest]
+
+
+@pytest.mark.parametrize(
+    ("question", "passage"),
+    [
+        ("How many vacation days do employees get?", "Staff get 20 days of paid time off a year."),
+        ("Who approves travel expenses over $500?", "The director signs off any trip over $500."),
+    ],
+)
+def test_a_fact_in_other_words_is_not_held_to_the_readers_doubts(question, passage):
+    result = build_graph(lambda query, filter: [passage]).invoke({"question": question})
+    assert result["answer"] == passage
 
 
 def test_answering_and_small_talk_load_no_torch(folder):

@@ -65,12 +65,13 @@ def test_a_store_is_searched_with_a_filter():
     assert [hit.id for hit in corpus.search("shipping", filter={"team": "staff"})] == ["cafe"]
 
 
-def test_syncing_a_store_again_embeds_nothing():
+def test_syncing_a_store_again_embeds_only_what_now_reads_differently():
     """The folder isn't where it was when it was indexed, so the store must also follow a move."""
     corpus = Corpus("store", embedder=(embedder := program.HashedWords()))
     assert corpus.add(program.NOTE).unchanged == 1
     corpus.add("handbook", metadata=program.SHOP)
-    assert embedder.embedded == []
+    [without_its_link] = embedder.embedded
+    assert "Open your order on the orders page." in without_its_link
     assert_whole(corpus.documents(), stored("store.json")["documents"])
 
 
@@ -198,11 +199,14 @@ def test_a_chat_judge_whose_prompt_is_the_same_finds_its_verdicts_in_the_cache(r
 
 
 @pytest.mark.models
-def test_the_local_critics_find_their_verdicts_in_the_cache():
+def test_the_local_support_judge_finds_its_verdicts_in_the_cache():
+    """The other three judges have new weights, so their old verdicts must not be used."""
     result = program.ask_local_critics(SqliteCache(path="critics_cache.sqlite"))
     assert result["status"] == "supported"
-    for role in JUDGES:
-        assert_cached(result, role)
+    assert_cached(result, "support")
+    for role in set(JUDGES) - {"support"}:
+        with pytest.raises(AssertionError):
+            assert_cached(result, role)
 
 
 @pytest.mark.models

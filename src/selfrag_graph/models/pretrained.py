@@ -7,8 +7,6 @@ from contextlib import contextmanager
 from functools import cache, partial
 from typing import Any
 
-from selfrag_graph.models.hub import revision_of
-
 TURN = threading.RLock()
 """The lock for loading and tokenizing, which aren't thread-safe, and for a model on all cores."""
 
@@ -24,11 +22,10 @@ def device() -> str:
     return "mps" if torch.backends.mps.is_available() else "cpu"
 
 
-def load_tokenizer(name: str, local_files_only: bool) -> Any:
+def load_tokenizer(name: str, **where: Any) -> Any:
     """Load a tokenizer, and refuse the empty one that transformers makes if its files are gone."""
     from transformers import AutoTokenizer
 
-    where = {"local_files_only": local_files_only, "revision": revision_of(name)}
     tokenizer = AutoTokenizer.from_pretrained(name, **where)
     if len(tokenizer) - len(tokenizer.get_added_vocab()) < _FEWEST_TOKENS:
         raise FileNotFoundError("its tokenizer's files are missing")

@@ -107,7 +107,7 @@ def _load(name: str, head: str) -> tuple[Any, Any]:
         model = getattr(transformers, f"AutoModelFor{kind}").from_pretrained(
             name, dtype=dtype, **where
         )
-        return SharedTokenizer(load_tokenizer(name, local_files_only)), for_inference(model)
+        return SharedTokenizer(load_tokenizer(name, **where)), for_inference(model)
 
     with quiet():
         tokenizer, model = fetch(name, load)

@@ -41,21 +41,22 @@ def judge(reader: Reader, request: Request) -> Verdict:
     found = signals(reader, request)
     note = ", ".join(f"{name} {value:.2f}" for name, value in found.items())
     models = ", ".join([critic.MODEL, reader.model, DEFAULT_EMBEDDER])
-    weights = fitted("answering")[kind_of(question, found)]
-    odds = weights["bias"] + sum(weights[name] * value for name, value in found.items())
+    blend = fitted("answering")[kind_of(question, found)]
+    odds = blend["bias"] + sum(found[name] * weight for name, weight in blend["weights"].items())
     return _rating(sigmoid(odds), models, note)
 
 
 def kind_of(question: str, found: dict[str, float]) -> str:
     """Choose between two blends.
 
-    "Who signed the treaty in 1763?" asks for a `fact` inside a section, and the reader knows best
-    whether that is there. It knows little of "How do I sign in?", a table, or a section's topic.
+    "Who signed the Paris treaty in 1763?" asks for a `fact` in the passage's own words, and the
+    reader knows best whether it is there. It knows little of "How do I sign in?", a paraphrase, a
+    table, or a question that names the section's topic.
     """
     said = words(question.lower().replace("how to", "how do i"))
     impersonal = _ASKING.intersection(said) and _PERSONAL.isdisjoint(said)
-    inside = found["detail"] >= 3 and found["in heading"] <= 1 / 3 and not found["table"]
-    return "fact" if impersonal and inside else "other"
+    copied = found["detail"] >= 4 and found["in passage"] > 1 / 2 and found["in heading"] <= 1 / 3
+    return "fact" if impersonal and copied and not found["table"] else "other"
 
 
 def signals(reader: Reader, request: Request) -> dict[str, float]:
