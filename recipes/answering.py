@@ -25,7 +25,7 @@ CLOSE = 1.0
 RECALL = 0.9
 # The log-odds of being right from which a draft is given. They were chosen for about 15% wrong on
 # everyday documents. Facts need more, since a near miss that copies the words is hard to tell.
-LEAST = {"fact": 0.9, "other": -0.5}
+LEAST = {"copied fact": 0.9, "fact": 0.0, "other": -0.5}
 
 
 def observe(rows, saved):
@@ -64,10 +64,18 @@ def relevance_bias(seen):
     return round(logit(Policy().min_relevance) - np.quantile(odds, 1 - RECALL), 4)
 
 
+def weight_of(name, kind):
+    """People's own questions count double. So that SQuAD doesn't set the terms for facts that are
+    asked in other words, the labelled sets count triple there."""
+    if name in SETS:
+        return 3 if kind == "fact" else 1
+    return 1 if name == "short" else 2
+
+
 def blend(seen, kind):
     """A logistic regression, shifted so that the default policy's threshold falls on `LEAST`."""
     drafts = [
-        draft | {"weight": 1 if each["set"] in (*SETS, "short") else 2}  # people's own questions
+        draft | {"weight": weight_of(each["set"], kind)}
         for each in seen
         for draft in each["drafts"]
         if utility.kind_of(each["question"], draft["signals"]) == kind

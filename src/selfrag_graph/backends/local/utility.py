@@ -47,16 +47,17 @@ def judge(reader: Reader, request: Request) -> Verdict:
 
 
 def kind_of(question: str, found: dict[str, float]) -> str:
-    """Choose between two blends.
+    """Choose the blend, by how far the reader can be trusted.
 
-    "Who signed the Paris treaty in 1763?" asks for a `fact` in the passage's own words, and the
-    reader knows best whether it is there. It knows little of "How do I sign in?", a paraphrase, a
-    table, or a question that names the section's topic.
+    It knows most about a `copied fact`, asked in the passage's own words: "Who signed the Paris
+    treaty in 1763?". It knows less about a `fact` asked briefly or in other words, and little about
+    "How do I sign in?", a table, or a question that names the section's topic.
     """
     said = words(question.lower().replace("how to", "how do i"))
     impersonal = _ASKING.intersection(said) and _PERSONAL.isdisjoint(said)
-    copied = found["detail"] >= 4 and found["in passage"] > 1 / 2 and found["in heading"] <= 1 / 3
-    return "fact" if impersonal and copied and not found["table"] else "other"
+    if not impersonal or found["table"] or found["in heading"] > 1 / 3:
+        return "other"
+    return "copied fact" if found["detail"] >= 4 and found["in passage"] > 1 / 2 else "fact"
 
 
 def signals(reader: Reader, request: Request) -> dict[str, float]:

@@ -17,6 +17,7 @@ from filelock import BaseFileLock
 from langchain_core.documents import Document
 
 from selfrag_graph.base.filters import Filter
+from selfrag_graph.base.passage import file_name
 from selfrag_graph.corpus.records import Version
 from selfrag_graph.corpus.store.catalog import FORMAT, SCHEMA, Catalog, Mask, Vector
 from selfrag_graph.corpus.store.selection import Selection
@@ -96,9 +97,15 @@ class Store(ABC):
                 return []
             scores: dict[int, float] = defaultdict(float)
             dense = self._dense(catalog, vector, depth, allowed)
-            for ranking in (dense, catalog.matching(query, depth, allowed)):
+            matching = catalog.matching(query, depth, allowed)
+            for ranking in (dense, matching):
                 for rank, number in enumerate(ranking[:depth], 1):
                     scores[number] += (_FUSION_OFFSET + 1) / (_FUSION_OFFSET + rank) / 2
+            # Vectors know no file's name, and would outvote it among files that read alike.
+            for number in matching[:1]:
+                name = file_name(str(catalog.document(number).metadata.get("source")))
+                if name and name in query:
+                    scores[number] = 1.0
             best = sorted(scores, key=lambda number: -scores[number])[:k]
             return [catalog.document(number, scores[number]) for number in best]
 

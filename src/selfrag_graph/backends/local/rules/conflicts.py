@@ -14,7 +14,7 @@ from selfrag_graph.text.words import names, stem, terms, words
 # Words that two wordings of one fact may differ in.
 _GLUE = terms(
     """accept allow arrive available charge come cost employee entitled fee get give good
-    item last long make made need now offer only open period policy price product purchase
+    item last long make made need now offer only open period policy price process product purchase
     receive require staff take time up window within ca wo"""
 )
 _CONDITION = re.compile(r"\b(?:for|in|if|on|when|outside|unless|with|without) ([^,.;]*)")
