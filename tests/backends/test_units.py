@@ -45,6 +45,15 @@ def test_a_line_comes_with_what_it_cannot_do_without(text, best, likely, answer)
     assert grown(text, best, *likely) == answer
 
 
+def test_the_prose_before_a_list_is_cut_before_its_items_are():
+    items = "".join(
+        f"\n- {colour} tea{', which we blend' * 7}." for colour in ("Red", "Green", "Mint")
+    )
+    preamble = f"Our shop is old{' and small' * 25}."
+    answer = grown(f"{preamble} We sell these:\n{items}", "We sell", "shop", "tea")
+    assert answer == f"We sell these:\n{items}"
+
+
 @pytest.mark.parametrize(
     "text",
     [

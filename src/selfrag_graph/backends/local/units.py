@@ -37,7 +37,9 @@ def around(main: Span, section: Section, question: str, gains: Mapping[Span, flo
     first -= _refers_back(lines, first, question)
     lead_in = _lead_in(lines, first)
     while first < last and length([*lead_in, *lines[first : last + 1]]) > MAX_WORDS:
-        if last > at and (first == at or last - at >= at - first):
+        # The prose before a list goes before its items do.
+        preamble = _listed(lines, last) and not any(_listed(lines, n) for n in (first, first + 1))
+        if last > at and (first == at or (last - at >= at - first and not preamble)):
             last -= 1
         else:
             first += 1
