@@ -146,6 +146,29 @@ def test_the_papers_recipe_gives_a_model_that_loads(train, work, tiny_base, tmp_
     )
 
 
+def test_an_adapter_is_trained_further_from_where_it_was(selfrag, train, work, tiny_base, tmp_path):
+    command, first, second = ["generator", work / "labels.jsonl"], tmp_path / "a", tmp_path / "b"
+    train(*command, "--base", tiny_base, "--out", first, *QUICK)
+    command += [
+        "--base",
+        first,
+        "--out",
+        second,
+        "--set",
+        "learning_rate=0",
+        "--set",
+        "max_steps=1",
+    ]
+    assert "add --rank 16" in selfrag("train", *command, "--rank", 4)[2]
+    train(*command)
+    before, after = (
+        backend_from(f"reflection:{folder}").judge("relevance").invoke(REQUEST).probabilities
+        for folder in (first, second)
+    )
+    assert after == pytest.approx(before, abs=1e-6)
+    assert f"base_model: {tiny_base}" in (second / "README.md").read_text()
+
+
 def test_annotation_goes_sentence_by_sentence(train, handbook_path, tmp_path):
     sentences = [
         "Gift cards are not refundable.",

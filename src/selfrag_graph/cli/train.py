@@ -105,8 +105,7 @@ def _export(args: Namespace) -> Summary:
     require_extra("local", "torch", "transformers", "peft")
     from selfrag_graph.training.saving import export
 
-    name = args.model.removeprefix("reflection:")
-    export(Source(None if args.model == "reflection" else name), args.out)
+    export(Source.named(args.model), args.out)
     return {}
 
 

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from peft import load_peft_weights, set_peft_model_state_dict
 from transformers import PrinterCallback, TrainerCallback, TrainingArguments, set_seed
 
 from selfrag_graph.backends.reflection.codec import Codec
@@ -94,6 +95,8 @@ def finetune(
         "loss": [round(entry["loss"], 4) for entry in history if "loss" in entry],
         "held_out": figures[-1] if figures else {},
     }
+    if earlier := _earlier_adapter(settings):
+        manifest["adapts"] = earlier.base
     save_model(out, model, tokenizer, manifest, weights)
     for checkpoints in out.glob("checkpoints-*"):
         shutil.rmtree(checkpoints)
@@ -160,16 +163,30 @@ def _training_arguments(checkpoints: Path, settings: Settings) -> TrainingArgume
 
 
 def _load_base(settings: Settings, bf16: bool) -> tuple[Any, Any, Codec]:
-    source = Source(settings.base)
-    if source.base and not settings.full:
-        raise InputError(f"{source.name} is an adapter: run selfrag train export, and train that")
+    earlier = _earlier_adapter(settings)
+    source = Source(earlier.base) if earlier else Source.named(settings.base)
     dtype = "bfloat16" if bf16 and not settings.full else "float32"
     tokenizer, model = source.tokenizer(), source.model(dtype)
     add_missing_tokens(model, tokenizer)
     codec = Codec(tokenizer, source.name)
     if settings.full:  # merging an adapter leaves the weights frozen
         return model.requires_grad_(True), tokenizer, codec
-    return with_adapter(model, list(codec.ids.values()), settings.rank), tokenizer, codec
+    model = with_adapter(model, list(codec.ids.values()), settings.rank)
+    if earlier:
+        set_peft_model_state_dict(model, load_peft_weights(earlier.location, "cpu"))
+    return model, tokenizer, codec
+
+
+def _earlier_adapter(settings: Settings) -> Source | None:
+    """The adapter that this run trains further, if its base is one."""
+    source = Source.named(settings.base)
+    if settings.full or not source.base:
+        return None
+    if not source.manifest:
+        raise InputError(f"{source.name} is an adapter: run selfrag train export, and train that")
+    if (rank := source.manifest["settings"]["rank"]) != settings.rank:
+        raise InputError(f"{source.name} is an adapter of rank {rank}: add --rank {rank}")
+    return source
 
 
 def _split_rows(

@@ -48,25 +48,28 @@ def export(source: Source, out: Path) -> None:
 def _model_card(manifest: dict[str, Any]) -> str:
     settings = manifest["settings"]
     method = "every weight" if settings["full"] else f"a LoRA adapter of rank {settings['rank']}"
+    base = manifest.get("adapts", settings["base"])
+    earlier = f"Training went on from the adapter `{settings['base']}`. " * ("adapts" in manifest)
     held_out = "\n".join(
         f"| {name} | {group['agreement']:.1%} | {group['commonest']:.1%} | {group['examples']} |"
         for name, group in manifest["held_out"].items()
     )
     return f"""\
 ---
-base_model: {settings["base"]}
+base_model: {base}
 tags: [self-rag]
 ---
 
 # A Self-RAG {manifest["stage"]}
 
-`{settings["base"]}` ({manifest["parameters"] / 1e6:,.0f} million parameters), with {method} \
+`{base}` ({manifest["parameters"] / 1e6:,.0f} million parameters), with {method} \
 trained by `selfrag train {manifest["stage"]}`. {_PURPOSES[manifest["stage"]]} \
 Name it as `reflection:FOLDER`.
 
 ## Training data
 
-{manifest["lines"]:,} lines from {", ".join(manifest["files"])}: {manifest["tokens"]:,} tokens, \
+{earlier}{manifest["lines"]:,} lines from {", ".join(manifest["files"])}: \
+{manifest["tokens"]:,} tokens, \
 counting once what lines share. `reflection.json` has the settings and the loss.
 
 {manifest.get("notes") or "The terms of the base model and of this data apply to the model too."}

@@ -31,6 +31,11 @@ class Source:
         if Path(self.location, "critics.json").is_file():
             raise InputError(f"{name} holds light critics, not a model: name it as critics:{name}")
 
+    @classmethod
+    def named(cls, name: str) -> "Source":
+        """As on the command line, where "reflection" is the shipped adapter."""
+        return cls(None if name == "reflection" else name.removeprefix("reflection:"))
+
     @cached_property
     def manifest(self) -> dict[str, Any]:
         """Read what `selfrag train` recorded about the model. The paper's models give {}."""
