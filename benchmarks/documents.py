@@ -28,7 +28,7 @@ GRAPHS = {
 
 
 def corpus_of(folder, work):
-    """A set's documents, indexed once. A set whose rows bring their own passages has none."""
+    """A set's documents, indexed once."""
     corpus = Corpus(work / f"{folder.name}-store")
     corpus.add([path for path in (folder / "docs", folder / "corpus.jsonl") if path.exists()])
     return corpus
@@ -49,7 +49,8 @@ def cited_in(result):
 
 
 def measure(file, backend, names, work):
-    retriever, rows = corpus_of(file.parent, work).as_retriever(), read_rows(file)
+    rows, nothing = read_rows(file), lambda query, filter: []
+    retriever = nothing if "passages" in rows[0] else corpus_of(file.parent, work).as_retriever()
     graphs = {name: GRAPHS[name][0](retriever, backend, **GRAPHS[name][1]) for name in names}
     journal = Journal(work / f"{file.parent.name}-results.jsonl")
 

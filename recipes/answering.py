@@ -1,6 +1,5 @@
 """Fit the relevance and utility judges to the critic, on documents that it wasn't trained on."""
 
-import argparse
 import json
 from hashlib import sha256
 from pathlib import Path
@@ -12,6 +11,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 
 from benchmarks.grading import holds, is_right_in_documents, read_rows
+from recipes.arguments import folders
 from recipes.documents import SETS
 from recipes.searches import answering, searches
 from selfrag_graph import Policy, Request
@@ -93,11 +93,7 @@ def blend(seen, kind):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder of public data sets")
-    parser.add_argument("--sets", type=Path, default=Path(".cache/sets"))
-    parser.add_argument("--work", type=Path, default=Path(".cache/critic"), help="for resuming")
-    args = parser.parse_args()
+    args = folders(__doc__)
     seen = observe(searches(args.data, args.sets, args.work, "fit"), args.work / "observed.jsonl")
     fitted = {
         "critic": sha256((FITTED / critic.FILE).read_bytes()).hexdigest(),

@@ -1,6 +1,5 @@
 """Train the local critic, and write it into the package. A second run resumes."""
 
-import argparse
 import random
 import time
 from pathlib import Path
@@ -13,6 +12,7 @@ from torch.nn.utils.rnn import pad_sequence
 from transformers import AutoModelForSequenceClassification, get_linear_schedule_with_warmup
 
 from recipes import examples
+from recipes.arguments import folders
 from recipes.searches import searches
 from selfrag_graph.backends.local import critic
 from selfrag_graph.models.hub import revision_of
@@ -141,12 +141,7 @@ def export(model, work):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder of public data sets")
-    parser.add_argument("--sets", type=Path, default=Path(".cache/sets"))
-    parser.add_argument("--work", type=Path, default=Path(".cache/critic"), help="for resuming")
-    args = parser.parse_args()
-    args.work.mkdir(parents=True, exist_ok=True)
+    args = folders(__doc__)
     random.seed(0)
     torch.manual_seed(0)
     rows = searches(args.data, args.sets, args.work, "train")

@@ -7,8 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from selfrag_graph import Answer, Corpus, build_graph
-from selfrag_graph.backends.local import critic
+from selfrag_graph import Answer, Corpus, Request, build_graph
+from selfrag_graph.backends.local import critic, utility
+from selfrag_graph.backends.local.reader import Reader
 
 pytestmark = pytest.mark.models
 
@@ -209,15 +210,17 @@ def test_an_abstention_names_the_closest_sections(ask):
 
 
 @pytest.mark.parametrize(
-    ("question", "passage"),
+    ("question", "kind"),
     [
-        ("How many vacation days do employees get?", "Staff get 20 days of paid time off a year."),
-        ("Who approves travel expenses over $500?", "The director signs off any trip over $500."),
+        ("Who signs off any trip over $500?", "copied fact"),
+        ("Who approves travel expenses over $500?", "fact"),
+        ("How do I get a trip signed off?", "other"),
     ],
 )
-def test_a_fact_in_other_words_is_not_held_to_the_readers_doubts(question, passage):
-    result = build_graph(lambda query, filter: [passage]).invoke({"question": question})
-    assert result["answer"] == passage
+def test_a_draft_is_rated_by_the_blend_for_its_kind_of_question(question, kind):
+    text = "The director signs off any trip over $500."
+    request = Request(question=question, passages=[text], draft=text)
+    assert utility.kind_of(question, utility.signals(Reader(), request)) == kind
 
 
 def test_answering_and_small_talk_load_no_torch(folder):

@@ -18,6 +18,7 @@ _GLUE = terms(
     receive require staff take time up window within ca wo"""
 )
 _CONDITION = re.compile(r"\b(?:for|in|if|on|when|outside|unless|with|without) ([^,.;]*)")
+_PASSIVE = re.compile(r"\b(?:is|are) (\w+ed)\b")
 _KINDS_OF_DOCUMENT = terms("faq handbook guide manual terms rules help old new copy draft")
 
 
@@ -31,6 +32,8 @@ def disagree(first: Statement, second: Statement, question: str) -> bool:
     a, b = first.sentence, second.sentence
     shared = _subject(a) & _subject(b)
     if not shared & terms(question) or _told_apart(first, second, question):
+        return False
+    if _other_events(a, b):
         return False
     only_a, only_b = _subject(a) - terms(" ".join(second)), _subject(b) - terms(" ".join(first))
 
@@ -58,6 +61,12 @@ def _told_apart(first: Statement, second: Statement, question: str) -> bool:
     )
     siblings = ours & theirs and ours - b - _GLUE and theirs - a - _GLUE
     return bool(singled_out & (a ^ b) or siblings)
+
+
+def _other_events(a: str, b: str) -> bool:
+    """Whether each has a passive verb of its own: "are accepted" and "are processed"."""
+    ours, theirs = (terms(" ".join(_PASSIVE.findall(sentence))) for sentence in (a, b))
+    return bool(ours - terms(b) and theirs - terms(a))
 
 
 def _subject(sentence: str) -> frozenset[str]:

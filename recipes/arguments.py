@@ -1,0 +1,15 @@
+"""The command line that the recipes for the labelled questions share."""
+
+import argparse
+from pathlib import Path
+
+
+def folders(description):
+    """Where the public `data` and the labelled `sets` are, and where the `work` is kept."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("data", type=Path, help="the folder of public data sets")
+    parser.add_argument("--sets", type=Path, default=Path(".cache/sets"))
+    parser.add_argument("--work", type=Path, default=Path(".cache/critic"), help="for resuming")
+    args = parser.parse_args()
+    args.work.mkdir(parents=True, exist_ok=True)
+    return args
