@@ -50,21 +50,25 @@ def main():
     parser.add_argument("file", type=Path, help="questions, beside their documents")
     parser.add_argument("--baseline", required=True, help="the src folder of another version")
     parser.add_argument("--work", type=Path, required=True, help="for the store")
+    parser.add_argument("--every", type=int, default=1, help="ask only every Nth question")
     args = parser.parse_args()
     corpus_of(args.file.parent, args.work)
-    rows, store = read_rows(args.file), args.work / f"{args.file.parent.name}-store"
+    rows = read_rows(args.file)[:: args.every]
+    store = args.work / f"{args.file.parent.name}-store"
     ask = ["-m", "selfrag_graph", "ask", "--store", store]
-    found = {
-        "baseline": measure(rows, ask, PYTHONPATH=args.baseline),
-        "selfrag": measure(rows, ask),
-        "plain": measure(rows, [*ask, "--graph=plain"]),
-        "haystack": measure(rows, ["-m", "benchmarks.haystack_reader", "--store", store]),
-    }
-    base_seconds, base_cold, *_ = found["baseline"]
-    for name, (seconds, cold, peak, answers) in found.items():
+    baseline = None
+    for name, command, environment in [
+        ("baseline", ask, {"PYTHONPATH": args.baseline}),
+        ("selfrag", ask, {}),
+        ("plain", [*ask, "--graph=plain"], {}),
+        ("haystack", ["-m", "benchmarks.haystack_reader", "--store", store], {}),
+    ]:
+        seconds, cold, peak, answers = measure(rows, command, **environment)
+        baseline = baseline or (seconds, cold)
         print(
-            f"{name}: {seconds:.2f} s of processor a question ({seconds / base_seconds:.2f}),",
-            f"cold start {cold:.1f} s ({cold / base_cold:.2f}), {peak:.2f} GB, {answers}",
+            f"{name}: {seconds:.2f} s of processor a question ({seconds / baseline[0]:.2f}),",
+            f"cold start {cold:.1f} s ({cold / baseline[1]:.2f}), {peak:.2f} GB, {answers}",
+            flush=True,
         )
 
 

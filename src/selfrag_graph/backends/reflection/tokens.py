@@ -6,6 +6,7 @@ from enum import Enum
 
 from selfrag_graph.base.passage import Passage
 from selfrag_graph.roles import JudgeName
+from selfrag_graph.text.markup import readable
 from selfrag_graph.text.sentences import unwrapped
 
 
@@ -48,8 +49,9 @@ def prompt(instruction: str, input: str | None = None) -> str:
 
 
 def text_of(passages: Iterable[Passage]) -> str:
-    """Join headings and texts. Lines are unwrapped, or a model would end its answer at a break."""
-    return "\n\n".join("\n".join(filter(None, [p.heading, unwrapped(p.text)])) for p in passages)
+    """Join headings and clean texts. Lines are unwrapped, or an answer would end at a break."""
+    parts = ([passage.heading, unwrapped(readable(passage.text))] for passage in passages)
+    return "\n\n".join("\n".join(filter(None, part)) for part in parts)
 
 
 def paragraph(passages: Iterable[Passage]) -> list[Piece]:
