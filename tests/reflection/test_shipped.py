@@ -103,7 +103,7 @@ def test_five_passages_cost_one_pass_and_score_as_a_plain_one(handbook):
 
 def test_it_takes_a_second_chance_at_a_passage_that_only_the_grader_rejected(shipped):
     graph = build_graph(refunds, shipped, relevance=lambda request: "irrelevant")
-    assert graph.invoke(QUESTION)["answer"] == "5 days"
+    assert graph.invoke(QUESTION)["answer"] == "Refunds take 5 days."
 
 
 def test_a_wrapped_line_changes_no_answer(shipped):
