@@ -5,9 +5,9 @@ import re
 
 from benchmarks.grading import read_rows
 from selfrag_graph import Passage, Request
-from selfrag_graph.backends.local.sections import is_table_header
 from selfrag_graph.backends.local.units import flat, length
 from selfrag_graph.backends.reflection.tokens import Token, paragraph, unparse
+from selfrag_graph.text.tables import header_of
 from selfrag_graph.text.words import coverage
 from selfrag_graph.training.examples import Example
 from selfrag_graph.training.gold_labels import examples_from_answer, falsify
@@ -78,8 +78,7 @@ def answered(question, passage, section, answer):
     while len(lines) > 1 and length(lines) > ANSWER_WORDS:
         lines.pop()
     if lines[0].kind == "row":
-        headers = [line for line in section.lines if is_table_header(line)]
-        lines = [*[line for line in headers if line.start < lines[0].start][-1:], *lines[:2]]
+        lines = [*filter(None, [header_of(lines[0], [*section.lines])]), *lines[:2]]
     prose = all(line.kind == "prose" for line in lines)
     segments = [flat(line) for line in lines] if prose else [text_of(lines)]
     pieces = [piece for segment in segments for piece in (Token.CONTINUE, segment, Token.FULL)]

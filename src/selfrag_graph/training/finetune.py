@@ -61,7 +61,8 @@ def finetune(
         return finished
     arguments = _training_arguments(out / f"checkpoints-{run}", settings)
     set_seed(arguments.seed)
-    model, tokenizer, codec = _load_base(settings, arguments.bf16)
+    earlier = _earlier_adapter(settings)
+    model, tokenizer, codec = _load_base(settings, earlier, arguments.bf16)
     width = settings.row_tokens if supports_tree_attention(model) else 0
     training, held_out = _split_rows(lines, codec, context_length(model), width)
     if not held_out:
@@ -95,7 +96,7 @@ def finetune(
         "loss": [round(entry["loss"], 4) for entry in history if "loss" in entry],
         "held_out": figures[-1] if figures else {},
     }
-    if earlier := _earlier_adapter(settings):
+    if earlier:
         manifest["adapts"] = earlier.base
     save_model(out, model, tokenizer, manifest, weights)
     for checkpoints in out.glob("checkpoints-*"):
@@ -162,8 +163,7 @@ def _training_arguments(checkpoints: Path, settings: Settings) -> TrainingArgume
     return arguments
 
 
-def _load_base(settings: Settings, bf16: bool) -> tuple[Any, Any, Codec]:
-    earlier = _earlier_adapter(settings)
+def _load_base(settings: Settings, earlier: Source | None, bf16: bool) -> tuple[Any, Any, Codec]:
     source = Source(earlier.base) if earlier else Source.named(settings.base)
     dtype = "bfloat16" if bf16 and not settings.full else "float32"
     tokenizer, model = source.tokenizer(), source.model(dtype)
