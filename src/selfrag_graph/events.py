@@ -1,4 +1,7 @@
-"""What a graph sends to `stream_mode="custom"`. No event holds a draft that may yet be rejected."""
+"""What a graph sends to `stream_mode="custom"`.
+
+Only `draft` events hold text that may yet be rejected, and they come only with `stream_drafts`.
+"""
 
 from collections.abc import Iterator
 from typing import Any, Literal
@@ -7,7 +10,7 @@ from typing_extensions import TypedDict
 
 from selfrag_graph.core.trace import Entry
 
-__all__ = ["End", "Event", "Progress", "Text"]
+__all__ = ["DraftText", "End", "Event", "Progress", "Text", "Withdrawn"]
 
 
 class Progress(TypedDict):
@@ -19,6 +22,22 @@ class Progress(TypedDict):
     """A few words for a status line."""
     route: str | None
     """The node that it chose, where it chooses."""
+
+
+class DraftText(TypedDict):
+    """More of a draft, as it is written. `text` events confirm it, or it is withdrawn."""
+
+    type: Literal["draft"]
+    text: str
+    checked: Literal[False]
+
+
+class Withdrawn(TypedDict):
+    """The draft that was streamed is not the answer. Another may follow."""
+
+    type: Literal["withdrawn"]
+    text: str
+    """The whole of that draft."""
 
 
 class Text(TypedDict):
@@ -38,12 +57,14 @@ class End(TypedDict):
     confidence: float | None
 
 
-Event = Progress | Text | End
+Event = Progress | DraftText | Withdrawn | Text | End
 
 _MESSAGES = {
     "begin": "Started",
     "follow_up": "Read the conversation",
     "gate": "Decided whether to search",
+    "joint_draft": "Read the passages",
+    "joint_check": "Compared the draft with its sources",
     "direct": "Wrote a reply",
     "support": "Checked the sentences against their sources",
     "utility": "Rated the drafts",

@@ -9,7 +9,7 @@ from selfrag_graph.cli.assembly import Assembly
 from selfrag_graph.cli.batch import run_batch, share_one_heap
 from selfrag_graph.cli.display import show_result
 from selfrag_graph.cli.index import corpus_from
-from selfrag_graph.cli.progress import progress_bar
+from selfrag_graph.cli.live import answer_live
 from selfrag_graph.errors import InputError
 from selfrag_graph.graphs.compiled import about
 from selfrag_graph.models.concurrency import share_cores
@@ -43,7 +43,5 @@ def run(args: Namespace) -> int:
             return run_batch(lines, answer, "Answering", args.jobs or jobs)
     if lines is not None:
         return run_batch(lines, answer, "Answering", args.jobs or about(graph).get("jobs", 1))
-    with progress_bar("Answering"):
-        result = assembly.answer(graph, {"question": args.question})
-    show_result(result, args)
+    show_result(answer_live(assembly, graph, args.question), args)
     return 0

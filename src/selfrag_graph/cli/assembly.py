@@ -61,7 +61,9 @@ class Assembly:
     def answer(
         self, graph: Runnable[Any, Any], input: dict[str, Any], config: Any = None
     ) -> Answer:
-        result = graph.invoke(input, config, context=self.context)
+        return self.validated(graph.invoke(input, config, context=self.context))
+
+    def validated(self, result: Any) -> Answer:
         with validating(f"result from the graph {self._args.graph}"):
             return Answer.model_validate(result)
 

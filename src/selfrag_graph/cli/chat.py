@@ -13,7 +13,7 @@ from selfrag_graph.cli import describe, say
 from selfrag_graph.cli.assembly import Assembly
 from selfrag_graph.cli.display import show_result
 from selfrag_graph.cli.index import corpus_from
-from selfrag_graph.cli.progress import progress_bar
+from selfrag_graph.cli.live import answer_live
 from selfrag_graph.errors import InputError, ModelError, StoreError
 
 _HELP = "Ask about the documents. /new starts afresh, and /quit ends."
@@ -36,10 +36,8 @@ def run(args: Namespace) -> int:
             print(_HELP, file=sys.stderr)
             continue
         try:
-            with progress_bar("Answering"):
-                config = {"configurable": {"thread_id": thread}}
-                result = assembly.answer(graph, {"question": question}, config)
-            show_result(result, args)
+            config = {"configurable": {"thread_id": thread}}
+            show_result(answer_live(assembly, graph, question, config), args)
         except (InputError, ModelError, StoreError) as error:
             message, status = describe(error)
             say(f"error: {message}")

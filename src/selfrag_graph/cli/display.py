@@ -99,6 +99,7 @@ def _decisions(entry: Json) -> Iterator[str]:
     for choice, vote in entry.get("votes", {}).items():
         yield f"vote {vote:.2f} “{_brief(choice)}”"
     yield from (f"still open: “{part}”" for part in entry.get("waiting", []))
+    yield from [f"unreadable: {entry['unreadable']}"] if "unreadable" in entry else []
     yield from (f"failed: {fault}" for fault in entry.get("faults", []))
     for key in sorted(entry.keys() & {"stopped", "cut_short"}):
         yield f"{key.replace('_', ' ')} by {entry[key]}"
@@ -108,7 +109,7 @@ def _decisions(entry: Json) -> Iterator[str]:
 
 def _verdict(verdict: Json) -> str:
     origin = ": ".join(filter(None, [verdict["source"], verdict.get("note")]))
-    measured = verdict["source"] in ("tokens", "classifier")
+    measured = verdict["source"] in ("tokens", "classifier") or len(verdict["probabilities"]) > 1
     labels = [f"{k}={p:.2f}" if measured else k for k, p in verdict["probabilities"].items()]
     return " ".join([*labels, f"({origin})"])
 

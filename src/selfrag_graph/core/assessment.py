@@ -1,6 +1,6 @@
 """What the verdicts so far say about each candidate. Pure functions of the state."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
@@ -42,6 +42,24 @@ def evidence_in(state: State) -> dict[str, Passage]:
     return {passage.key: passage for passage in held}
 
 
+def graded(
+    passages: Iterable[Passage], verdicts: Mapping[str, Verdict], policy: Policy
+) -> list[Passage]:
+    """Give each ungraded passage the grade of its verdict, and put the best first."""
+
+    def marked(passage: Passage) -> Passage:
+        if passage.relevance is not None:
+            return passage
+        verdict = verdicts[passage.key]
+        marks = {
+            "grade": scoring.grade_of(verdict, policy),
+            "relevance": scoring.relevance(verdict),
+        }
+        return passage.model_copy(update=marks)
+
+    return sorted(map(marked, passages), key=lambda passage: -(passage.relevance or 0.0))
+
+
 def growing(state: State) -> bool:
     """Whether the beam search of a long answer is under way."""
     return any(path["step"] != "end" for path in state.get("beam", []))
@@ -60,6 +78,11 @@ def draftable(state: State) -> list[Passage]:
 
 def is_admitted(passage: Passage) -> bool:
     return passage.grade in ("relevant", "partial") or passage.relevance is None
+
+
+def question_back(state: State) -> str | None:
+    """What a writer would ask the user, having found that the question means several things."""
+    return next(filter(None, (c.get("question_back") for c in state.get("candidates", []))), None)
 
 
 def unrated(state: State) -> list[tuple[Candidate, str | None]]:

@@ -11,12 +11,14 @@ from selfrag_graph.core.result import Citation, Sentence
 from selfrag_graph.core.state import Candidate
 from selfrag_graph.errors import InputError
 from selfrag_graph.roles import Draft, Segment, Verdict
-from selfrag_graph.text.quotes import find_quote
+from selfrag_graph.text.quotes import around, find_quote
 from selfrag_graph.text.sentences import Span, split_sentences
+from selfrag_graph.text.tables import header_of
 from selfrag_graph.text.words import covering
 
 UNJUDGED = Verdict(source="unreadable")
 
+_HEADER = Verdict.by_rule("full", "the header of a table")
 _MAX_TOGETHER = 3
 
 Evidence = Mapping[str, Passage]
@@ -56,7 +58,12 @@ class Claim:
         return Sentence(
             text=text,
             support=self.support,
-            citations=[_cite(passage, text, question) for passage in self.backers],
+            citations=[
+                _cite(passage, start, end)
+                for passage in self.backers
+                for start, end in _quoted(passage, self.verdict)
+                or [find_quote(text, passage.text, question, passage.repeated)]
+            ],
             derived=(self.backers and self.verdict.derived) or [],
         )
 
@@ -85,25 +92,69 @@ def candidate_from(draft: Draft, offered: list[Passage]) -> Candidate:
         "finished": draft.finished,
         "conflict": draft.conflict,
         "contradicts": draft.contradicts or {},
+        "incomplete": bool(draft.incomplete),
+        "question_back": draft.question_back,
         "revises": None,
     }
 
 
-def checks_of(candidate: Candidate, held: Evidence) -> list[tuple[Span, list[Check]]]:
-    """Each sentence is checked against each passage that it cites, and against them together."""
+def cited_by(candidate: Candidate) -> list[str]:
+    """The passages that a draft's sentences cite. If none cites any, all that it may have used."""
+    cited = {key for keys in candidate["cites"].values() for key in keys}
+    return [key for key in candidate["offered"] if key in cited] or candidate["used"]
+
+
+def checks_of(
+    candidate: Candidate, held: Evidence, verdicts: Mapping[Check, Verdict]
+) -> list[tuple[Span, list[Check]]]:
+    """List each sentence's checks. Further ones are added once its first have left it open."""
     spans = split_sentences(candidate["text"]) if candidate["offered"] else []
     found = []
     for at, span in enumerate(spans):
-        cited = candidate["cites"].get(span.text)
-        keys = cited or candidate["used"]
-        together = keys
-        if len(keys) > _MAX_TOGETHER or not cited:
-            texts = [f"{held[key].heading} {held[key].text}" for key in keys]
-            together = [keys[i] for i in covering(span.text, texts, _MAX_TOGETHER)]
-        groups = [*((key,) for key in keys), *([tuple(together)] if len(together) > 1 else [])]
         after = " ".join(earlier.text for earlier in spans[:at])
-        found.append((span, [Check(span.text, after, group) for group in groups]))
+        # A table's header claims nothing alone. Each row is checked with the header before it.
+        header = any(header_of(row, spans) is span for row in spans[at + 1 : at + 2])
+        checks = [Check(span.text, after, keys) for keys in _first_groups(span, candidate, held)]
+        said = [verdicts.get(check, UNJUDGED) for check in checks]
+        checks += [Check(span.text, after, k) for k in _further_groups(span, candidate, held, said)]
+        found.append((span, [] if header else [*dict.fromkeys(checks)]))
     return found
+
+
+def _first_groups(span: Span, candidate: Candidate, held: Evidence) -> list[tuple[str, ...]]:
+    """The passages that it cites. An uncited "Yes." rests on what the other sentences cite."""
+    if together := candidate.get("together"):
+        return [tuple(together)]
+    if candidate["cites"] and not candidate["cites"].get(span.text):
+        return [tuple(cited_by(candidate))]
+    return _each_and_together(span, candidate, held)
+
+
+def _further_groups(
+    span: Span, candidate: Candidate, held: Evidence, said: list[Verdict]
+) -> list[tuple[str, ...]]:
+    """Find the source of an uncited claim, and give a failed one the writer's other passages.
+
+    "A ranked higher [1]." also rests on the passage that has B's rank.
+    """
+    if not all(verdict.probabilities for verdict in said) or all(v.no_claim for v in said):
+        return []
+    cited = candidate.get("together") or candidate["cites"].get(span.text)
+    if not cited:
+        return _each_and_together(span, candidate, held)
+    others = [key for key in [*cited_by(candidate), *candidate["used"]] if key not in cited]
+    if not others or any(verdict.p("full") >= 0.5 for verdict in said):
+        return []
+    return [(*cited, *[*dict.fromkeys(others)][: max(_MAX_TOGETHER - len(cited), 1)])]
+
+
+def _each_and_together(span: Span, candidate: Candidate, held: Evidence) -> list[tuple[str, ...]]:
+    cited = candidate["cites"].get(span.text)
+    together = keys = cited or candidate["used"]
+    if len(keys) > _MAX_TOGETHER or not cited:
+        texts = [f"{held[key].heading} {held[key].text}" for key in keys]
+        together = [keys[i] for i in covering(span.text, texts, _MAX_TOGETHER)]
+    return [*((key,) for key in keys), *([tuple(together)] if len(together) > 1 else [])]
 
 
 def claims_of(
@@ -115,6 +166,8 @@ def claims_of(
     """Give each sentence the best of its verdicts, and the fewest passages that earned it."""
 
     def claim(span: Span, checks: list[Check]) -> Claim:
+        if not checks:
+            return Claim(span, _HEADER, "full", [])
         said = {check: verdicts.get(check, UNJUDGED) for check in checks}
         labels = {check: scoring.support_of(verdict, policy) for check, verdict in said.items()}
         # One verdict that finds a claim outweighs any that find none.
@@ -128,13 +181,18 @@ def claims_of(
         best = max(claiming, key=merit)
         equals = [check for check in claiming if merit(check)[:2] == merit(best)[:2]]
         backers = [held[key] for check in equals for key in check.passages]
+        if len(equals) == 1:
+            backers = [p for p in backers if _quoted(p, said[best])] or backers
         return Claim(span, said[best], labels[best], [] if labels[best] == "none" else backers)
 
-    return [claim(span, checks) for span, checks in checks_of(candidate, held)]
+    return [claim(span, checks) for span, checks in checks_of(candidate, held, verdicts)]
 
 
-def _cite(passage: Passage, sentence: str, question: str) -> Citation:
-    start, end = find_quote(sentence, passage.text, question, passage.repeated)
+def _quoted(passage: Passage, verdict: Verdict) -> list[tuple[int, int]]:
+    return around(verdict.quotes or [], passage.text, passage.repeated)
+
+
+def _cite(passage: Passage, start: int, end: int) -> Citation:
     page, url = passage.metadata.get("page"), passage.metadata.get("url")
     if isinstance(page, int):  # the page on which the passage begins; a form feed ends each
         page += passage.text.count("\f", 0, start)

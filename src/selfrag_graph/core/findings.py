@@ -1,5 +1,6 @@
 """Turn the chosen draft into cited sentences, with the other side of any disagreement."""
 
+from functools import reduce
 from itertools import combinations, starmap
 
 from selfrag_graph.core.assessment import Assessment, assess
@@ -26,10 +27,12 @@ def finding(state: State, policy: Policy) -> Finding | None:
             if all(rival.span.text != claim.span.text for claim in claims):
                 text, claims = extended(text, rival.span.text), [*claims, rival]
         text, opening = extended(policy.disagreement, text), [remark(policy.disagreement)]
+    closing = [policy.incomplete] if written.get("incomplete") else []
+    sentences = [claim.as_sentence(question).model_dump() for claim in claims]
     return {
         "parts": best.answers,
-        "text": text,
-        "sentences": [*opening, *(claim.as_sentence(question).model_dump() for claim in claims)],
+        "text": reduce(extended, closing, text),
+        "sentences": [*opening, *sentences, *map(remark, closing)],
         "confidence": best.confidence,
         "conflict": bool(opening or state.get("contested")),
     }

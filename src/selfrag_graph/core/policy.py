@@ -18,7 +18,7 @@ Retries = Annotated[int, Field(ge=0, le=100)]
 # These change no verdict and no choice, so a certificate doesn't depend on them.
 _UNCERTIFIED = {
     *("version", "certificate", "abstention", "disagreement", "unanswered", "plain_may_decline"),
-    *("review", "require_filter", "max_question_chars"),
+    *("review", "require_filter", "max_question_chars", "incomplete", "stream_drafts"),
 }
 _PRESET = {
     *("retrieval_threshold", "min_relevance", "min_support", "min_utility"),
@@ -67,8 +67,12 @@ class Policy(BaseModel):
     """`auto` is `pooled` for a chat model, `best_first` for the local one, else `per_passage`."""
     relevance_margin: Share = 0.2
     """With `best_first`, a passage further behind the best waits for the second chance."""
+    calls: Literal["auto", "separate"] = "auto"
+    """`auto` lets one chat model serve several decisions with one call."""
     group_calls: bool = False
-    """A chat judge grades all passages in one call, and checks all sentences in one."""
+    """Separate calls, in which a chat judge grades all passages in one, and checks all in one."""
+    stream_drafts: bool = False
+    """Send each draft to `stream_mode="custom"` as it is written, before it is checked."""
 
     relevance_weight: Weight = 1.0
     support_weight: Weight = 1.0
@@ -127,6 +131,8 @@ class Policy(BaseModel):
     """What opens an answer that gives two versions."""
     unanswered: str = Field(default="I could not find an answer to", min_length=1)
     """What comes before a part of the question that stays unanswered."""
+    incomplete: str = Field(default="The documents may list more.", min_length=1)
+    """What closes a list that was gathered from the passages found."""
     plain_may_decline: bool = False
     """The plain baseline's writer is told that it may decline."""
 
@@ -139,6 +145,13 @@ class Policy(BaseModel):
                 hint = f"did you mean {close[0]!r}?" if close else "see Policy for the fields"
                 raise ValueError(f"unknown field {name!r} ({hint})")
         return data
+
+    @model_validator(mode="before")
+    @classmethod
+    def _keep_separate_calls(cls, data: Any) -> Any:
+        """A policy that names `group_calls` and not `calls` was made for separate calls."""
+        named = isinstance(data, Mapping) and "group_calls" in data
+        return {"calls": "separate", **data} if named else data
 
     @classmethod
     def strict(cls) -> Self:
@@ -159,15 +172,22 @@ class Policy(BaseModel):
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
-        """Read a JSON file of fields, as `model_dump_json` writes it."""
+        """Read a JSON file of fields, as `model_dump_json` writes it.
+
+        One without `calls` was tuned with a call for each decision, and keeps that.
+        """
         fields = parse_object(read_text(Path(path)), f"the policy {path}")
         with validating(f"policy {path}"):
-            return cls.model_validate(fields)
+            return cls.model_validate({"calls": "separate", **fields})
 
     @property
     def settings(self) -> dict[str, Any]:
         """The fields that decide which answers are given."""
         return self.model_dump(exclude=_UNCERTIFIED)
+
+    @property
+    def joint_calls(self) -> bool:
+        return self.calls == "auto" and not self.group_calls
 
     def replace(self, **fields: Any) -> Self:
         """A validated copy with these fields changed."""

@@ -24,6 +24,7 @@ Reason = Literal[
     "budget",
     "rejected",
     "out_of_scope",
+    "ambiguous",
 ]
 
 _CLOSEST = 3

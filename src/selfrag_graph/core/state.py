@@ -77,6 +77,10 @@ class Candidate(TypedDict):
     """Whether its writer said that the passages disagree."""
     contradicts: NotRequired[dict[str, list[str]]]
     """For a sentence, those of other drafts that its writer said it contradicts."""
+    incomplete: NotRequired[bool]
+    question_back: NotRequired[str | None]
+    together: NotRequired[list[str]]
+    """For a judge that quotes: the passages that each sentence is checked against, all at once."""
     revises: int | None
     """The position of the candidate that this one replaces."""
 
@@ -180,6 +184,12 @@ class State(Output, total=False):
     """The passages held, as dumps of `Passage`, best first once graded."""
     second_chance: bool
     """Whether rejected passages are now drafted from."""
+    ahead: dict[str, Json]
+    """Replies from a joint call, for the decisions that follow it."""
+    separately: bool
+    """A joint call's reply couldn't be read, so each decision now makes its own."""
+    shown: str
+    """The draft that has been streamed, and not withdrawn."""
     candidates: list[Candidate]
     beam: list[Path]
     """In the long graph: the paths that go on, best first, and those that have ended."""
@@ -208,6 +218,8 @@ def fresh_turn() -> State:
         "found": [],
         "set_aside": [],
         "scoped_by_search": False,
+        "separately": False,
+        "shown": "",
         "rounds": 0,
         "status": None,
         "answer": None,
@@ -229,6 +241,7 @@ def fresh_search(own: list[Passage]) -> State:
         "source": "retriever",
         "searches": [],
         "second_chance": False,
+        "ahead": {},
         "candidates": [],
         "beam": [],
         "support": [],

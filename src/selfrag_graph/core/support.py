@@ -1,12 +1,13 @@
 """The support check. The `support` node, `check` and a reviewer's correction all use it."""
 
-from collections.abc import Callable, Container, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from selfrag_graph.base.sync_async import Steps
 from selfrag_graph.core.claims import Check, Evidence, checks_of
 from selfrag_graph.core.state import Candidate, SupportCheck
 from selfrag_graph.core.trace import record
 from selfrag_graph.roles import Request, Segment, Verdict
+from selfrag_graph.text.sentences import Span
 
 
 def check_support(
@@ -14,9 +15,9 @@ def check_support(
     held: Evidence,
     asking: Request,
     judge: Callable[[list[Request]], Steps[list[Verdict]]],
-    done: Container[Check] = (),
+    done: Mapping[Check, Verdict] | None = None,
 ) -> Steps[list[SupportCheck]]:
-    """Ask the judge about each sentence of the drafts, against the passages that it cites.
+    """Ask the judge about each sentence of the drafts, and again where that leaves one open.
 
     Args:
         drafts: The texts to check.
@@ -25,17 +26,15 @@ def check_support(
         judge: Answers a batch of requests.
         done: Checks that have a verdict already, and are skipped.
     """
-    requests: dict[Check, Request] = {}
-    for draft in drafts:
-        earlier: list[Segment] = []
-        for span, checks in checks_of(draft, held):
-            for check in (check for check in checks if check not in done):
-                passages = [held[key] for key in check.passages]
-                fields = {"draft": span.text, "earlier": [*earlier], "passages": passages}
-                requests[check] = asking.model_copy(update=fields)
-            cited = dict.fromkeys(key for check in checks for key in check.passages)
-            earlier.append(Segment(text=span.text, passages=[held[key] for key in cited]))
-    verdicts = yield from judge([*requests.values()])
+    drafts, done, new = list(drafts), done or {}, dict[Check, Verdict]()
+    for _ in ("first checks", "further checks"):
+        known = {**done, **new}
+        requests = {
+            check: request
+            for draft in drafts
+            for _, check, request in requests_for(draft, held, asking, known)
+        }
+        new |= zip(requests, (yield from judge([*requests.values()])), strict=True)
     return [
         SupportCheck(
             sentence=check.sentence,
@@ -44,8 +43,23 @@ def check_support(
             ids=[held[key].id for key in check.passages],
             verdict=record(verdict),
         )
-        for check, verdict in zip(requests, verdicts, strict=True)
+        for check, verdict in new.items()
     ]
+
+
+def requests_for(
+    draft: Candidate, held: Evidence, asking: Request, known: Mapping[Check, Verdict] | None = None
+) -> Iterator[tuple[Span, Check, Request]]:
+    """The checks that a draft is due, given the verdicts known, each with its sentence."""
+    earlier: list[Segment] = []
+    for span, checks in checks_of(draft, held, known or {}):
+        for check in checks:
+            if check not in (known or {}):
+                passages = [held[key] for key in check.passages]
+                fields = {"draft": span.text, "earlier": [*earlier], "passages": passages}
+                yield span, check, asking.model_copy(update=fields)
+        cited = dict.fromkeys(key for check in checks for key in check.passages)
+        earlier.append(Segment(text=span.text, passages=[held[key] for key in cited]))
 
 
 def verdicts_in(checks: Iterable[SupportCheck]) -> Mapping[Check, Verdict]:

@@ -36,6 +36,7 @@ class Entry(TypedDict, total=False):
     found: list[str]
     retrievals: int
     passages: list[Json]  # grade
+    unreadable: str | None  # the joint calls
     drafts: list[Json]  # the nodes that ask a writer
     offered: list[list[str]]
     feedback: str

@@ -57,7 +57,7 @@ class Runner:
                 _check_run(result, context["policy"])
                 return result.model_dump(mode="json")
 
-            result = self.journal.once([known.get("setup"), context, input], answer)
+            result = self.journal.once([*_set_up(known.get("setup"), context), input], answer)
             graded = self._graded(question, Answer.model_validate(result))
             if self.progress:
                 self.progress(next(self._done), self.total)
@@ -82,6 +82,17 @@ class Runner:
         else:
             right = self.grader.is_right(question, result.answer)
         return Case(question, result, "right" if right else "wrong", drafts)
+
+
+def _set_up(setup: Json | None, context: Json) -> list[Json | None]:
+    """What a saved result depends on. Settings that had no effect on it are left out."""
+    joint = {"joint_draft", "joint_check"}
+    unused = {"stream_drafts", "incomplete"}
+    if not (setup and joint & setup.keys() and Policy(**context["policy"]).joint_calls):
+        unused.add("calls")
+        setup = setup and {name: value for name, value in setup.items() if name not in joint}
+    policy = {name: value for name, value in context["policy"].items() if name not in unused}
+    return [setup, context | {"policy": policy}]
 
 
 def _check_run(result: Answer, policy: Any) -> None:

@@ -41,8 +41,8 @@ class Builder:
         models = {f"{name}_model": _identity(role) for name, role in self.roles.items()}
         texts = {"instructions": self.instructions, "domain": self.domain}
         wiring = {"replaced": sorted(self._replace), "fallback": self.fallback is not None}
-        self._setup = {"graph": self.name, **models, **texts, **wiring}
-        self.begin = nodes.begin(self.policy, setup=self._setup)
+        self.setup = {"graph": self.name, **models, **texts, **wiring}
+        self.begin = nodes.begin(self.policy, setup=self.setup)
 
     def add(self, *added: Runnable[Any, Any]) -> None:
         """Add nodes under their names, or the user's in their place."""
@@ -85,7 +85,7 @@ class Builder:
         made.__class__ = Graph
         remote = any(getattr(role, "remote", False) for role in self.roles.values())
         known = {
-            "setup": self._setup,
+            "setup": self.setup,
             "policy": Policy.model_validate(self.policy or {}).model_dump(exclude_defaults=True),
             "jobs": _JOBS_ON_A_SERVER if remote else 1,
         }

@@ -1,6 +1,6 @@
 """Verdicts that are asked for once."""
 
-from typing import Any
+from typing import Any, TypeVar
 
 from langchain_core.runnables import Runnable, RunnableLambda
 from langgraph.cache.base import BaseCache, FullKey
@@ -9,10 +9,13 @@ from selfrag_graph.base.passage import digest
 from selfrag_graph.base.sync_async import Steps, call, call_each
 from selfrag_graph.core.state import Json
 from selfrag_graph.errors import InputError
-from selfrag_graph.roles import LABELS, JudgeLike, Request, Role, Verdict
+from selfrag_graph.roles import LABELS, Request, Role, Verdict
+from selfrag_graph.roles.messages import JointCheck
 
 _FORMAT = "verdicts-1"
 _FREE: Json = {"cost": {}, "cached": True}
+
+Out = TypeVar("Out", Verdict, JointCheck)
 
 
 def with_cache(roles: dict[str, Any], cache: BaseCache[Any] | None) -> dict[str, Any]:
@@ -20,17 +23,13 @@ def with_cache(roles: dict[str, Any], cache: BaseCache[Any] | None) -> dict[str,
         return roles
     if not isinstance(cache, BaseCache):
         raise InputError(f"a cache is one of LangGraph's, such as InMemoryCache(), not {cache!r}")
-    return roles | {name: _cached(roles[name], cache) for name in LABELS}
+    # A function of the user's isn't cached, since nothing would show that its code had changed.
+    judges = [name for name in LABELS if isinstance(roles[name], Role) and roles[name].identity]
+    return roles | {name: cached(roles[name], cache, Verdict) for name in judges}
 
 
-def _cached(judge: JudgeLike, cache: BaseCache[Json]) -> JudgeLike:
-    """The key is the role, its model and prompts, and the whole request, passages included.
-
-    A function of the user's isn't cached, since nothing would show that its code had changed.
-    """
-    if not (isinstance(judge, Role) and judge.identity):
-        return judge
-    role: Role[Verdict] = judge
+def cached(role: Role[Out], cache: BaseCache[Json], kind: type[Out]) -> Role[Out]:
+    """The key is the role, its model and prompts, and the whole request, passages included."""
     get: Runnable[list[FullKey], dict[FullKey, Json]] = RunnableLambda(cache.get, cache.aget)
     put = RunnableLambda(cache.set, cache.aset)
 
@@ -38,14 +37,25 @@ def _cached(judge: JudgeLike, cache: BaseCache[Json]) -> JudgeLike:
         content = request.model_dump_json(exclude={"passages": {"__all__": {"grade", "relevance"}}})
         return ("selfrag", _FORMAT, role.get_name()), digest(f"{role.identity} {content}")
 
-    def logic(requests: list[Request]) -> Steps[list[Verdict]]:
+    def logic(requests: list[Request]) -> Steps[list[Out]]:
         keyed = [(key_of(request), request) for request in requests]
         stored = yield from call(get, [key for key, _ in keyed])
-        verdicts = {key: Verdict.model_validate(v | _FREE) for key, v in stored.items()}
-        new = {key: request for key, request in keyed if key not in stored}
+        verdicts = {key: kind.model_validate(_free(v)) for key, v in stored.items()}
+        new: dict[FullKey, Request] = {key: r for key, r in keyed if key not in stored}
         said = dict(zip(new, (yield from call_each(role, [*new.values()])), strict=True))
-        if readable := {k: (v.model_dump(), None) for k, v in said.items() if v.probabilities}:
+        if readable := {k: (v.model_dump(), None) for k, v in said.items() if _is_readable(v)}:
             yield from call(put, readable)
         return [(verdicts | said)[key] for key, _ in keyed]
 
     return role.replaced(logic)
+
+
+def _is_readable(reply: Verdict | JointCheck) -> bool:
+    return bool(reply.probabilities if isinstance(reply, Verdict) else reply.utility)
+
+
+def _free(stored: Json) -> Json:
+    """Mark a reply as cached and costless, and so the verdicts inside a joint one."""
+    support = [verdict and verdict | _FREE for verdict in stored.get("support", [])]
+    inner = {"support": support, "utility": stored["utility"] | _FREE} if support else {}
+    return stored | _FREE | inner

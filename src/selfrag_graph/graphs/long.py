@@ -14,6 +14,7 @@ from selfrag_graph.core.state import State, out_of_budget
 from selfrag_graph.graphs.builder import Builder
 from selfrag_graph.graphs.caching import with_cache
 from selfrag_graph.graphs.compiled import Graph
+from selfrag_graph.graphs.joint import Wiring
 from selfrag_graph.graphs.short import add_core, after_grading
 from selfrag_graph.roles.retriever import RetrieverLike
 
@@ -43,7 +44,7 @@ def build_long_graph(
     chosen = Resolver(backend).roles(gate, relevance, writer, support, utility, rewriter)
     roles = with_cache(chosen, cache)
     builder = Builder("selfrag_long", roles, policy, instructions, domain, replace, fallback)
-    add_core(builder, retriever)
+    add_core(builder, retriever, Wiring())
     builder.add(
         nodes.gate_segment(roles["gate"]),
         nodes.retrieve_segment(retriever, fallback=fallback),

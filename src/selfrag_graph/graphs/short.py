@@ -14,6 +14,7 @@ from selfrag_graph.core.state import State, out_of_budget
 from selfrag_graph.graphs.builder import Builder
 from selfrag_graph.graphs.caching import with_cache
 from selfrag_graph.graphs.compiled import Graph
+from selfrag_graph.graphs.joint import Wiring
 from selfrag_graph.nodes.parts import splitting, via_next_part, without_split
 from selfrag_graph.nodes.review import needs_review
 from selfrag_graph.roles.retriever import RetrieverLike
@@ -60,12 +61,12 @@ def build_graph(
     chosen = Resolver(backend).roles(gate, relevance, writer, support, utility, rewriter)
     roles = with_cache(chosen, cache)
     builder = Builder("selfrag", roles, policy, instructions, domain, replace, fallback)
-    add_core(builder, retriever)
+    add_core(builder, retriever, Wiring.with_joint_calls(builder, cache))
     builder.graph.add_conditional_edges("grade", after_grading).add_edge("support", "select")
     return builder.compile(checkpointer)
 
 
-def add_core(builder: Builder, retriever: RetrieverLike) -> None:
+def add_core(builder: Builder, retriever: RetrieverLike, wiring: Wiring) -> None:
     """Add what the long graph has too: everything but the edges from `grade` and `support`."""
     roles, graph, fallback = builder.roles, builder.graph, builder.fallback
     roles["writer"] = without_split(roles["writer"])
@@ -86,11 +87,8 @@ def add_core(builder: Builder, retriever: RetrieverLike) -> None:
         nodes.finish(),
         nodes.abstain(),
     )
-    graph.add_conditional_edges("begin", _opening, ["gate", "follow_up"])
-    builder.route("gate", ["direct", "retrieve", "grade", "abstain"])
+    wiring.add_edges(builder)
     graph.add_edge("direct", "utility")
-    graph.add_edge("retrieve", "grade")
-    graph.add_edge("draft", "support").add_edge("draft", "utility")
     graph.add_edge("utility", "select")
     builder.route(
         "select",
@@ -105,11 +103,6 @@ def add_core(builder: Builder, retriever: RetrieverLike) -> None:
 
 def after_grading(state: State) -> Literal["draft", "rewrite"]:
     return "draft" if draftable(state) and not out_of_budget(state) else "rewrite"
-
-
-def _opening(state: State) -> list[str]:
-    """Reword a follow-up beside the gate, so that a conversation costs no further round trip."""
-    return ["gate", "follow_up"] if state["conversation"] else ["gate"]
 
 
 def _via_review(route: str, state: State) -> str:

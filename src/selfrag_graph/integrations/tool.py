@@ -72,6 +72,8 @@ def as_tool(
 
 def for_a_model(answer: Answer) -> str:
     """Write the answer as an agent's model reads it: with `[1]` markers, caveats and sources."""
+    if answer.reason == "ambiguous":
+        return f"NO ANSWER (ambiguous). Ask the user, or ask again more exactly: {answer.answer}"
     if answer.status == "abstained":
         closest = "".join(f"\n- {one_line(passage.label)}" for passage in answer.closest)
         return (

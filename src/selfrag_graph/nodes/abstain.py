@@ -1,6 +1,6 @@
 """Say that there is no answer, and why."""
 
-from selfrag_graph.core.assessment import assess, evidence_in
+from selfrag_graph.core.assessment import assess, evidence_in, question_back
 from selfrag_graph.core.policy import Policy
 from selfrag_graph.core.result import Reason
 from selfrag_graph.core.state import State, out_of_budget
@@ -13,7 +13,9 @@ def abstain() -> Node:
 
     def logic(state: State, run: NodeRun) -> State:
         reason = state.get("reason") or _reason(state, run.policy)
-        return abstention(reason, state.get("confidence") or 0.0, run)
+        result = abstention(reason, state.get("confidence") or 0.0, run)
+        asks = question_back(state) if reason == "ambiguous" else None
+        return result | {"answer": asks} if asks else result
 
     return ending("abstain", logic)
 

@@ -83,6 +83,8 @@ def _check_limits(question: str, policy: Policy) -> None:
 def _uncertified(policy: Policy, setup: Json) -> str:
     """Say how this run differs from the one that was certified. Empty if it doesn't."""
     now, then = setup | policy.settings, policy.certificate.setup if policy.certificate else {}
+    if then and now.keys() & {"joint_draft", "joint_check"}:
+        then = {"calls": "separate", **then}  # an older certificate doesn't name it
     changed = [name for name in then if now.get(name) != then[name]]
     return "; ".join(f"{name} was {then[name]!r} and is {now.get(name)!r}" for name in changed)
 

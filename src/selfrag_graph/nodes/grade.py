@@ -1,8 +1,7 @@
 """Does each passage bear on the question?"""
 
 from selfrag_graph.base.sync_async import Steps
-from selfrag_graph.core import scoring
-from selfrag_graph.core.assessment import evidence_in
+from selfrag_graph.core.assessment import evidence_in, graded
 from selfrag_graph.core.state import State
 from selfrag_graph.core.trace import record
 from selfrag_graph.nodes._plumbing.run import Node, NodeRun, node
@@ -17,19 +16,16 @@ def grade(judge: JudgeLike) -> Node:
         policy, held = run.policy, evidence_in(state)
         new = [passage for passage in held.values() if passage.relevance is None]
         requests = [run.request(passages=[passage], grouped=policy.group_calls) for passage in new]
-        verdicts = yield from run.ask(role, requests)
-
-        graded = []
-        for passage, verdict in zip(new, verdicts, strict=True):
-            marks = {
-                "grade": scoring.grade_of(verdict, policy),
-                "relevance": scoring.relevance(verdict),
-            }
-            held[passage.key] = passage.model_copy(update=marks)
-            which = {"id": passage.id, "key": passage.key, "section": passage.section}
-            graded.append({**which, **marks, "verdict": record(verdict)})
-        run.note(passages=graded)
-        ranked = sorted(held.values(), key=lambda passage: -(passage.relevance or 0.0))
-        return {"evidence": [passage.model_dump() for passage in ranked]}
+        said = yield from run.ask(role, requests)
+        verdicts = {passage.key: verdict for passage, verdict in zip(new, said, strict=True)}
+        ranked = {passage.key: passage for passage in graded(held.values(), verdicts, policy)}
+        run.note(
+            passages=[
+                ranked[key].model_dump(include={"id", "section", "grade", "relevance"})
+                | {"key": key, "verdict": record(verdict)}
+                for key, verdict in verdicts.items()
+            ]
+        )
+        return {"evidence": [passage.model_dump() for passage in ranked.values()]}
 
     return node("grade", logic)

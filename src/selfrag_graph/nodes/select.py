@@ -1,6 +1,6 @@
 """Take the best draft that passed, or say what to try next."""
 
-from selfrag_graph.core.assessment import Assessment, assess
+from selfrag_graph.core.assessment import Assessment, assess, question_back
 from selfrag_graph.core.state import Json, State, out_of_budget
 from selfrag_graph.nodes._plumbing import closed_sets
 from selfrag_graph.nodes._plumbing.run import Node, NodeRun, node
@@ -10,6 +10,12 @@ def select() -> Node:
     """Routes to `finish` or `draft` with a candidate `chosen`, or else on to more evidence."""
 
     def logic(state: State, run: NodeRun) -> State:
+        update = decide(state, run)
+        if update["route"] != "finish":
+            run.stream.withdraw()
+        return update
+
+    def decide(state: State, run: NodeRun) -> State:
         candidates, ranked = state.get("candidates", []), assess(state, run.policy)
         run.note(candidates=list(map(_summary, ranked)))
         revised = {candidate["revises"] for candidate in candidates}
@@ -17,6 +23,8 @@ def select() -> Node:
 
         if passed := [a for a in useful if not a.failed]:
             return _best(passed, useful, run)
+        if question_back(state) and not useful:
+            return {"route": "abstain", "reason": "ambiguous"}
         if out_of_budget(state):
             return {"route": "abstain"}
         if not any(candidate["offered"] for candidate in candidates):

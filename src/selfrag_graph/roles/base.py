@@ -11,7 +11,7 @@ from langchain_core.runnables import Runnable, RunnableConfig
 from selfrag_graph.base.sync_async import Steps, Stepwise, call_each
 from selfrag_graph.errors import ModelError
 from selfrag_graph.roles.labels import JudgeName, WriterName
-from selfrag_graph.roles.messages import Draft, Reply, Request, Verdict
+from selfrag_graph.roles.messages import Draft, JointCheck, JointDraft, Reply, Request, Verdict
 
 logger = logging.getLogger(__name__)
 
@@ -51,6 +51,8 @@ class Role(Runnable[Request, Out], Generic[Out]):
     """Whether this judge serves a batch of `grouped` requests with one call."""
     split: Callable[[str], list[str]] | None = None
     """A rule that finds a question's parts, for a writer or rewriter that has one."""
+    joint: "Joint | None" = None
+    """Calls that can serve it together with the other roles that have the same ones."""
 
     def __post_init__(self) -> None:
         self.name = self.name or self.whole.name
@@ -90,6 +92,14 @@ class Role(Runnable[Request, Out], Generic[Out]):
         if return_exceptions or isinstance(config, Sequence):
             return await super().abatch(inputs, config, return_exceptions=return_exceptions)
         return await self.whole.ainvoke(inputs, config)
+
+
+@dataclass(eq=False)
+class Joint:
+    """The two calls with which one model can serve all five decisions."""
+
+    draft: Role[JointDraft]
+    check: Role[JointCheck]
 
 
 def per_request(

@@ -1,8 +1,10 @@
 """The request that every role takes, and the verdict or draft that it returns."""
 
+from collections.abc import Callable
 from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field
+from pydantic.json_schema import SkipJsonSchema
 
 from selfrag_graph.base.passage import Passage
 
@@ -55,6 +57,10 @@ class Request(_Frozen):
     """For a writer: write only what follows `earlier`, and decline if there is nothing to add."""
     grouped: bool = False
     """For a judge: whether one model call may serve the whole batch."""
+    may_reply: bool = Field(default=False, exclude=True)
+    """For a joint draft: whether it is also the gate, and may reply without the passages."""
+    on_text: SkipJsonSchema[Callable[[str], None] | None] = Field(default=None, exclude=True, repr=False)
+    """For a writer, under `stream_drafts`: takes the whole draft so far, each time it grows."""
 
     @property
     def query(self) -> str:
@@ -105,6 +111,8 @@ class Verdict(Reply):
     """For support: the sentence states no fact, like "Here is how.", and stands uncited."""
     derived: list[str] | None = None
     """For support: the working of any sums that it rests on, as "3 seats × $20 = $60"."""
+    quotes: list[str] | None = None
+    """For support: the words that back it. One counts only if a passage has it exactly."""
 
     @classmethod
     def by_rule(cls, label: str, why: str) -> Self:
@@ -135,3 +143,29 @@ class Draft(Reply):
     """For a sentence of its own, those that it contradicts in `earlier` or in another draft."""
     parts: list[str] | None = None
     """The question asks for several things. Here is each, as a question that stands alone."""
+    incomplete: bool | None = None
+    """The question asks for all of a kind, and the documents may hold more than the passages."""
+    question_back: str | None = None
+    """With an empty text: the question could mean several things, and this asks which."""
+
+
+class JointDraft(Reply):
+    """The reply to one call that gates, grades and drafts. Without `gate`, it was unreadable."""
+
+    gate: Verdict | None = None
+    grades: list[Verdict] = Field(default_factory=list)
+    """One for each passage. Empty for a direct reply."""
+    draft: Draft | None = None
+    query: str | None = None
+    """What to search for next, when the writer declines."""
+
+
+class JointCheck(Reply):
+    """The reply to one call that checks and rates a draft. Without `utility`, it was unreadable."""
+
+    support: list[Verdict | None] = Field(default_factory=list)
+    """One for each sentence, or None where its line is in doubt."""
+    utility: Verdict | None = None
+    """For the parts of the question that the draft takes up."""
+    missing: list[str] = Field(default_factory=list)
+    """The other parts, each as a question."""

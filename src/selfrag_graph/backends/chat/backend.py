@@ -1,11 +1,14 @@
 """The chat backend."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 from langchain_core.runnables import Runnable
 
 from selfrag_graph.backends.chat.client import Client, is_chat_model
+from selfrag_graph.backends.chat.joint_check import check_jointly
+from selfrag_graph.backends.chat.joint_draft import draft_jointly
 from selfrag_graph.backends.chat.judge import ChatJudge
 from selfrag_graph.backends.chat.prompts import PROMPTS, USED_BY, Prompt
 from selfrag_graph.backends.chat.writer import ChatWriter
@@ -14,7 +17,8 @@ from selfrag_graph.base.sync_async import Stepwise
 from selfrag_graph.errors import InputError
 from selfrag_graph.models.retries import MAX_CONCURRENCY
 from selfrag_graph.roles import Draft, Judge, JudgeName, Role, Writer, WriterName
-from selfrag_graph.roles.base import per_request
+from selfrag_graph.roles.base import Joint, per_request
+from selfrag_graph.roles.messages import JointCheck, JointDraft
 
 # Unchanged prompts keep the digest that version 0.1 gave them, so cached verdicts stay valid.
 _AS_IN_0_1 = dict.fromkeys(["0f883800", "3f8c6249", "89af7e5b", "2bc072a0"], "f923c0ba")
@@ -50,16 +54,31 @@ class ChatBackend:
         if max_concurrency < 1:
             raise InputError(f"max_concurrency must be at least 1, not {max_concurrency}")
         self._client = Client(model, retries, max_concurrency)
+        draft = partial(draft_jointly, self._client, self._prompts)
+        check = partial(check_jointly, self._client, self._prompts["joint_check"])
+        self._joint = Joint(
+            draft=self._role("joint_draft", per_request(draft, "writer", JointDraft())),
+            check=self._role("joint_check", per_request(check, "support", JointCheck())),
+        )
 
     def judge(self, name: JudgeName) -> Judge:
         judge = ChatJudge(name, self._client, self._prompts)
-        return self._role(name, Stepwise(judge.judge_all, name), groups=True)
+        joint = self._joint_for(name)
+        return self._role(name, Stepwise(judge.judge_all, name), groups=True, joint=joint)
 
     def writer(self, name: WriterName) -> Writer:
         writer = ChatWriter(self._client, self._prompts)
         logic = writer.write if name == "writer" else writer.rewrite
         whole = per_request(logic, name, Draft(text=""))
-        return self._role(name, whole, drafts="pooled")
+        return self._role(name, whole, drafts="pooled", joint=self._joint_for(name))
+
+    def _joint_for(self, name: str) -> Joint | None:
+        """A role with a prompt of the user's keeps its own call.
+
+        So does each role of a model in this process, which reads a label from one forward pass.
+        """
+        usual = all(self._prompts[prompt] == PROMPTS[prompt] for prompt in USED_BY[name])
+        return self._joint if usual and self._client.remote else None
 
     def _role(self, name: str, whole: Runnable[Any, Any], **options: Any) -> Role[Any]:
         """Its identity names the model and its own prompts, so another role's may change."""

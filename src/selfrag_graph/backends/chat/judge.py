@@ -8,7 +8,7 @@ from langchain_core.messages import BaseMessage
 from selfrag_graph.backends.chat.client import Client, Exchange
 from selfrag_graph.backends.chat.logprobs import Token, label_probabilities, lines_of
 from selfrag_graph.backends.chat.prompts import NO_CLAIM, REPLIES, Prompt
-from selfrag_graph.backends.chat.rendering import compose, for_judge, shortened, tag
+from selfrag_graph.backends.chat.rendering import compose, for_judge, joined, shortened, tag
 from selfrag_graph.base.sync_async import Steps, Stepwise, call, call_each
 from selfrag_graph.roles import Cost, JudgeName, Request, Verdict
 from selfrag_graph.roles.base import per_request
@@ -26,7 +26,7 @@ class ChatJudge:
         self._name = name
         self._client = client
         self._prompts = prompts
-        self._grouped = _joined(prompts[name], prompts["group"])
+        self._grouped = joined(prompts[name], prompts["group"])
         self._with_retry = per_request(self._judge, name, Verdict(source="unreadable"))
         self._once = Stepwise[Request, Verdict](self._ask, name)
 
@@ -51,8 +51,8 @@ class ChatJudge:
         task = "gate_segment" if self._name == "gate" and request.earlier else self._name
         prompt, replies = self._prompts[task], REPLIES[task]
         if task == "gate" and request.history:
-            prompt, replies = _joined(prompt, self._prompts["gate_more"]), REPLIES["gate_more"]
-        prompt = _joined(prompt, self._prompts["remind"]) if again else prompt
+            prompt, replies = joined(prompt, self._prompts["gate_more"]), REPLIES["gate_more"]
+        prompt = joined(prompt, self._prompts["remind"]) if again else prompt
         exchange = yield from self._client.judge(
             lambda share: compose(prompt, for_judge(task, shortened(request, share))),
             _TOKENS_ON_RETRY if again else _TOKENS,
@@ -112,14 +112,6 @@ class ChatJudge:
             found = {"source": "tokens", "probabilities": read[0], "mass": read[1]}
             return verdict.model_copy(update=found)
         return verdict.model_copy(update={"source": "stated", "probabilities": {label: 1.0}})
-
-
-def _joined(prompt: Prompt, addition: Prompt) -> Prompt:
-    return Prompt(
-        f"{prompt.version}+{addition.version}",
-        f"{prompt.system}\n{addition.system}".strip(),
-        f"{prompt.ask} {addition.ask}",
-    )
 
 
 def _with_cost_of(failed: Verdict, retried: Verdict) -> Verdict:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
 
@@ -16,6 +17,21 @@ _OPENING = re.compile(r"<(?=[|｜]|\s*/|[^\W\d]|\s+(?:passage|question|item|sent
 
 def compose(prompt: Prompt, data: str) -> list[BaseMessage]:
     return [SystemMessage(prompt.system), HumanMessage(f"{data}\n\n{prompt.ask}".strip())]
+
+
+def joined(prompt: Prompt, addition: Prompt) -> Prompt:
+    return Prompt(
+        f"{prompt.version}+{addition.version}",
+        f"{prompt.system}\n{addition.system}".strip(),
+        f"{prompt.ask} {addition.ask}".strip(),
+    )
+
+
+def instructed(prompt: Prompt, request: Request) -> Prompt:
+    """Add the user's instructions last, so that a provider can cache the prompt's opening."""
+    if not request.instructions:
+        return prompt
+    return replace(prompt, system=f"{prompt.system}\n\n{request.instructions}")
 
 
 def conversation(prompt: Prompt, request: Request) -> list[BaseMessage]:
@@ -46,10 +62,24 @@ def for_judge(name: str, request: Request) -> str:
 def for_writer(request: Request) -> str:
     parts = [
         *(_passage(passage, number) for number, passage in enumerate(request.passages, 1)),
+        _field("domain", request.domain),
         _history(request),
         _question(request),
         _field("response", request.draft or request.so_far),
         _field("feedback", request.feedback),
+    ]
+    return _lines(parts)
+
+
+def for_check(request: Request, sentences: list[str]) -> str:
+    """A follow-up's rewording stands in for the history, which may be longer than the passages."""
+    reworded = request.standalone not in (None, request.question)
+    parts = [
+        *(_passage(passage) for passage in request.passages),
+        "" if request.standalone else _history(request),
+        _question(request),
+        _field("meaning", request.standalone) if reworded else "",
+        *(_field("sentence", sentence, number) for number, sentence in enumerate(sentences, 1)),
     ]
     return _lines(parts)
 

@@ -3,8 +3,6 @@
 import logging
 from collections.abc import Callable
 
-from langchain_core.messages import AIMessage
-
 from selfrag_graph.base.passage import Passage
 from selfrag_graph.core.assessment import evidence_in
 from selfrag_graph.core.result import Answer
@@ -13,7 +11,9 @@ from selfrag_graph.core.trace import has_stated_labels, usage_of
 from selfrag_graph.errors import ModelError
 from selfrag_graph.events import closing_events
 from selfrag_graph.nodes._plumbing.memory import remembered
-from selfrag_graph.nodes._plumbing.run import Node, NodeRun, node, send
+from selfrag_graph.nodes._plumbing.message import message_of
+from selfrag_graph.nodes._plumbing.run import Node, NodeRun, node
+from selfrag_graph.nodes._plumbing.streaming import send
 
 logger = logging.getLogger(__name__)
 
@@ -42,11 +42,13 @@ def ending(name: str, logic: Callable[[State, NodeRun], State]) -> Node:
         if proof and not proof.stated_labels and has_stated_labels(state.get("trace", [])):
             run.note(uncertified=_STATED)
             logger.warning("the policy's certificate doesn't cover this answer: %s", _STATED)
+        if result["status"] == "abstained" or run.stream.shown not in (result["answer"] or ""):
+            run.stream.withdraw()
         for event in closing_events({**result}):
             send(event)
         if state.get("replies"):
             answer = Answer.model_validate({**result, "question": state["question"]})
-            result["messages"] = [_message(answer)]
+            result["messages"] = [message_of(answer)]
         return {**result, "memory": remembered(state, result)}
 
     return node(name, complete, quiet=True)
@@ -57,8 +59,3 @@ def passages_of(state: State) -> list[Json]:
     held = [*map(Passage.model_validate, state.get("set_aside", [])), *evidence_in(state).values()]
     best_first = sorted(held, key=lambda passage: -(passage.relevance or 0.0))
     return [passage.model_dump() for passage in Passage.distinct(best_first)]
-
-
-def _message(answer: Answer) -> AIMessage:
-    about = answer.model_dump(include={"status", "reason", "confidence", "sentences"})
-    return AIMessage(answer.markdown(), response_metadata={"selfrag": about})

@@ -8,15 +8,16 @@ from typing import Any, TypeVar, Unpack
 from langchain_core.runnables import Runnable
 
 from selfrag_graph.base.sync_async import Steps, Stepwise, call_each, settle
+from selfrag_graph.core.ahead import reply_in
 from selfrag_graph.core.assessment import evidence_in, growing
 from selfrag_graph.core.budget import calls_in, charged
-from selfrag_graph.core.context import runtime
 from selfrag_graph.core.policy import Policy
 from selfrag_graph.core.state import State, questions_to_rate, request_about
 from selfrag_graph.core.trace import Entry, record
 from selfrag_graph.errors import validating
-from selfrag_graph.events import Event, progress_of
+from selfrag_graph.events import progress_of
 from selfrag_graph.nodes._plumbing import closed_sets
+from selfrag_graph.nodes._plumbing.streaming import DraftStream, send
 from selfrag_graph.roles import Cost, Draft, Reply, Request, Role
 from selfrag_graph.roles.multi_hop import with_lead
 
@@ -25,7 +26,7 @@ Out = TypeVar("Out", bound=Reply)
 
 # The longest round, from `gate_segment` to `abstain`, with one to spare.
 _STEPS_OF_A_RETRY = 12
-_MAX_PARTS = 5
+MAX_PARTS = 5
 
 
 class _BudgetSpent(Exception):
@@ -40,6 +41,7 @@ class NodeRun:
         self.entry: Entry = {"node": name}
         self.update: State = {}
         """What the roles' replies add to the node's own update."""
+        self.stream = DraftStream(state)
 
     @cached_property
     def policy(self) -> Policy:
@@ -67,6 +69,7 @@ class NodeRun:
         most_calls, most_seconds = self.policy.max_calls, self.policy.max_seconds
         # A beam keeps calls back, so that what it has written can still be rated.
         kept = len(questions_to_rate(self.state)) if growing(self.state) else 0
+        calls += self.entry.get("cost", {}).get("calls", 0)
         if most_calls is not None and calls_in(self.budget) + calls + kept > most_calls:
             raise _BudgetSpent("max_calls")
         if most_seconds is not None and self.budget.get("seconds", 0.0) >= most_seconds:
@@ -75,16 +78,29 @@ class NodeRun:
     def ask(
         self, role: Role[Out], requests: list[Request], *, reserve: int = 0
     ) -> Steps[list[Out]]:
-        """Get a role's replies, within the budget less `reserve` calls for a parallel node."""
-        if requests:
-            self.afford(reserve + (1 if role.groups and requests[0].grouped else len(requests)))
-        return (yield from self.ask_over_budget(role, requests))
+        """Get a role's replies, within the budget less `reserve` calls for a parallel node.
+
+        It isn't asked for those that a joint call has given already.
+        """
+        ahead, name = self.state.get("ahead", {}), role.get_name()
+        given: list[Any] = [reply_in(ahead, name, request) for request in requests]
+        left = [request for request, reply in zip(requests, given, strict=True) if reply is None]
+        if left:
+            self.afford(reserve + (1 if role.groups and left[0].grouped else len(left)))
+        asked = iter((yield from self.ask_over_budget(role, left)))
+        return [reply or next(asked) for reply in given]
 
     def write(
         self, role: Role[Draft], requests: list[Request], *, reserve: int = 0
     ) -> Steps[list[Draft]]:
         """Ask a writer or a rewriter, and note its drafts. A draft may split the question."""
+        # Rival drafts, and the sentences that a beam tries, would make no text to follow.
+        streams = role.name == "writer" and len(requests) == 1 and not requests[0].one_sentence
+        if streams := streams and not requests[0].choices:
+            requests = [self.stream.watching(requests[0])]
         drafts = yield from self.ask(role, requests, reserve=reserve)
+        if streams:
+            self.stream.show_finished(drafts[0].text.strip())
         for draft, request in zip(drafts, requests, strict=True):
             parts = draft.parts or (role.split(request.question) if role.split else [])
             self.update = split_into(parts, self.state) | self.update
@@ -102,7 +118,7 @@ class NodeRun:
             held = evidence_in(self.state).values()
             requests = [with_lead(name, request, held) for request in requests]
         replies: list[Out] = yield from call_each(role, requests)
-        cost = sum((reply.cost for reply in replies), Cost())
+        cost = sum((reply.cost for reply in replies), Cost(**self.entry.get("cost", {})))
         self.note(role=name, cost=cost.model_dump())
         if faults := [reply.fault for reply in replies if reply.fault]:
             self.note(faults=faults)
@@ -114,7 +130,7 @@ def split_into(parts: list[str], state: State) -> State:
     """Store the parts that a role found, unless the question is split already or has choices."""
     parts = [*dict.fromkeys(filter(None, map(str.strip, parts)))]
     settled = state.get("parts") or closed_sets.is_closed(state)
-    return {"parts": parts} if 1 < len(parts) <= _MAX_PARTS and not settled else {}
+    return {"parts": parts} if 1 < len(parts) <= MAX_PARTS and not settled else {}
 
 
 def node(
@@ -144,12 +160,9 @@ def node(
         run.note(started=started, seconds=round(time.perf_counter() - clock, 6))
         if not quiet:
             send(progress_of(run.entry))
+        if run.stream.shown != state.get("shown", ""):
+            run.update["shown"] = run.stream.shown
         budget = charged([run.entry], run.budget.get("seconds", 0.0))
         return {"budget": budget, **run.update, **update, "trace": [run.entry]}
 
     return Stepwise(traced, name)
-
-
-def send(event: Event) -> None:
-    if running := runtime():
-        running.stream_writer(event)

@@ -1,0 +1,83 @@
+"""Read a writer's reply: its text, its citations, and the signals that the prompts ask for."""
+
+import re
+
+from selfrag_graph.backends.chat import prompts
+from selfrag_graph.backends.chat.client import Exchange
+from selfrag_graph.backends.chat.rendering import unescape
+from selfrag_graph.roles import Draft, Request
+from selfrag_graph.text.markers import take_markers
+from selfrag_graph.text.sentences import split_sentences
+from selfrag_graph.text.words import coverage
+
+_DECLINES = re.compile(r"\A\W*(?i:no[ _]answer|unanswerable)\W*\Z")
+_DISAGREES = re.compile(rf"[*`]*{prompts.CONFLICT}[*`.,:]*\s*")
+_INCOMPLETE = re.compile(rf"\s*[*`]*{prompts.INCOMPLETE}[*`.]*")
+_UNFINISHED = re.compile(r"\[[^\]\n]{0,40}\Z|&\w{0,3}\Z")
+_MAX_QUESTION_BACK = 400
+
+
+def read_draft(reply: str, request: Request) -> Draft:
+    """`"Refunds take 5 days [passage 2]."` gives that sentence, citing position 1."""
+    reply, parts = take_lines(unescape(reply), prompts.PART, request)
+    reply, asks = take_lines(reply, prompts.QUESTION_BACK, request)
+    text, cites = take_markers(
+        _INCOMPLETE.sub("", _DISAGREES.sub("", reply)), [p.text for p in request.passages]
+    )
+    if asks and not cites:
+        question = take_markers(asks[0], [p.text for p in request.passages])[0]
+        usable = question and len(question) <= _MAX_QUESTION_BACK
+        return Draft(text="", question_back=question if usable else None)
+    if _declines(reply, request, cited=bool(cites)):
+        return Draft(text="", parts=own_words(parts, request))
+    return Draft(
+        text=text,
+        cites=cites,
+        conflict=prompts.CONFLICT in reply,
+        incomplete=prompts.INCOMPLETE in reply or None,
+        parts=own_words(parts, request),
+    )
+
+
+def take_lines(reply: str, signal: str, request: Request) -> tuple[str, list[str]]:
+    """Remove the lines that open with a signal such as `ASKED:`, and return what follows it.
+
+    A line that a passage has too is that passage's content, and stays.
+    """
+    line = re.compile(rf"[\W\d]*{signal.rstrip(':')}[*`]*:[* ]*(.*)")
+    kept, taken = [], []
+    for each in reply.split("\n"):
+        found = line.fullmatch(each.strip())
+        if found and not any(each.strip() in passage.text for passage in request.passages):
+            taken.append(found[1].strip())
+        else:
+            kept.append(each)
+    return "\n".join(kept).strip(), taken
+
+
+def own_words(parts: list[str], request: Request) -> list[str] | None:
+    """Keep a question's parts only if they are the user's own words: an answer may quote one."""
+    asked = " ".join([request.query, request.question])
+    figures = {*re.findall(r"\d+", " ".join(parts))} <= {*re.findall(r"\d+", asked)}
+    return parts if parts and figures and all(coverage(p, asked) > 0.6 for p in parts) else None
+
+
+def whole_sentences(exchange: Exchange) -> str:
+    """Half a sentence can pass a check and still mislead, so a cut-off reply loses its last."""
+    spans = split_sentences(exchange.text)
+    return exchange.text[: spans[-1].lead].strip() if exchange.cut_off and spans else exchange.text
+
+
+def settled(reply: str) -> str:
+    """Cut from a reply that is still arriving what may become a signal or a citation."""
+    before, _, last = reply.rpartition("\n")
+    word = last.strip("*` ").rpartition(" ")[2]
+    if word and any(signal.startswith(word) for signal in prompts.SIGNALS):
+        last = last[: last.rindex(word)].rstrip("*` ")
+    return _UNFINISHED.sub("", f"{before}\n{last}").strip()
+
+
+def _declines(reply: str, request: Request, *, cited: bool) -> bool:
+    """A cited answer may mention `NO_ANSWER` where a passage does, as a call's status for one."""
+    mentioned = cited and any(prompts.DECLINE in passage.text for passage in request.passages)
+    return bool(_DECLINES.match(reply)) or (prompts.DECLINE in reply and not mentioned)

@@ -1,0 +1,41 @@
+"""Send events to `stream_mode="custom"`, and with `stream_drafts` a draft as it is written."""
+
+from selfrag_graph.core.context import runtime
+from selfrag_graph.core.state import State
+from selfrag_graph.events import DraftText, Event, Withdrawn
+from selfrag_graph.roles import Request
+
+
+def send(event: Event) -> None:
+    if running := runtime():
+        running.stream_writer(event)
+
+
+class DraftStream:
+    """The `draft` events since the last `withdrawn`, joined, are always `shown`."""
+
+    def __init__(self, state: State) -> None:
+        policy = state.get("policy") or {}
+        # What waits for a reviewer must not reach the asker first.
+        self._on = bool(policy.get("stream_drafts")) and policy.get("review", "never") == "never"
+        self.shown = state.get("shown", "")
+
+    def watching(self, request: Request) -> Request:
+        """The request, with a function that its writer can call as the text grows."""
+        return request.model_copy(update={"on_text": self._show_so_far}) if self._on else request
+
+    def show_finished(self, text: str) -> None:
+        if not text.startswith(self.shown):
+            self.withdraw()
+        if self._on and text != self.shown:
+            send(DraftText(type="draft", text=text[len(self.shown) :], checked=False))
+            self.shown = text
+
+    def withdraw(self) -> None:
+        if self.shown:
+            send(Withdrawn(type="withdrawn", text=self.shown))
+            self.shown = ""
+
+    def _show_so_far(self, text: str) -> None:
+        if not self.shown.startswith(text):  # a retry may be on its way back to the same words
+            self.show_finished(text)
