@@ -84,7 +84,9 @@ def report(name, cases):
             f"  {len(first)} answers on the first try: {min(counts)} to {max(counts)} calls, "
             f"mean {fmean(counts):.2f}, apart from rewording a follow-up; {text_ratio(first)}"
         )
-    given = [case for case in cases if case["result"]["confidence"] and case["outcome"] != "declined"]
+    given = [
+        case for case in cases if case["result"]["confidence"] and case["outcome"] != "declined"
+    ]
     if len({case["outcome"] for case in given}) == 2:
         sure = [case["result"]["confidence"] for case in given]
         auroc = roc_auc_score([case["outcome"] == "right" for case in given], sure)
@@ -125,7 +127,9 @@ def main():
             build, policy = GRAPHS[name]
             result, text = run(build(retriever(row["set"]), model, policy=policy), model, row)
             outcome = result and graded(row, result)
-            done.append(row | {"result": result, "outcome": outcome, "text": text, "plain text": plain})
+            done.append(
+                row | {"result": result, "outcome": outcome, "text": text, "plain text": plain}
+            )
     model.save_wanted(args.work / "wanted.jsonl")
     (args.work / "results.json").write_text(json.dumps(cases), encoding="utf-8")
     for name, done in cases.items():

@@ -14,6 +14,7 @@ from selfrag_graph.text.words import terms
 REFUNDS = "Returns are open for 30 days. Refunds take 5 days. Gift cards are final."
 SHIPPING = "Shipping costs $8. Orders leave within 2 days."
 QUESTION = {"question": "How long do refunds take?"}
+SEPARATE = Policy(calls="separate")
 
 
 def documents(*texts):

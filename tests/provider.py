@@ -14,6 +14,8 @@ from langchain_openai import ChatOpenAI
 from tests.fakes import WordEmbeddings
 
 OPENINGS = {
+    "You answer a question from numbered": "joint_draft",
+    "You check a response": "joint_check",
     "You route": "gate",
     "You judge": "relevance",
     "You check": "support",
@@ -24,6 +26,8 @@ OPENINGS = {
     "You write queries": "rewriter",
 }
 DEFAULTS = {
+    "joint_draft": "Refunds take 5 days [passage 1].\nRELEVANT: 1",
+    "joint_check": '1: yes 98 "take 5 days"\nUSEFUL: 90',
     "gate": "search",
     "relevance": "yes",
     "support": "yes",
@@ -94,6 +98,8 @@ class Handler(BaseHTTPRequestHandler):
         time.sleep(said.delay)
         if said.status != 200:
             return self.send(said.status, {"error": {"message": said.text}}, said)
+        if body.get("stream"):
+            return self.stream(said)
         wanted = body.get("logprobs") and self.server.gives_logprobs
         choice = {
             "index": 0,
@@ -103,6 +109,17 @@ class Handler(BaseHTTPRequestHandler):
         }
         usage = {"prompt_tokens": 10, "completion_tokens": 2, "total_tokens": 12}
         return self.send(200, {"id": "1", "model": "m", "choices": [choice], "usage": usage}, said)
+
+    def stream(self, said):
+        """Three characters at a time, so that every marker and signal is cut somewhere."""
+        self.send_response(200)
+        self.send_header("Content-Type", "text/event-stream")
+        self.end_headers()
+        pieces = [{"delta": {"content": piece}} for piece in re.findall("(?s)..?.?", said.text)]
+        for choice in [*pieces, {"delta": {}, "finish_reason": said.finish}]:
+            chunk = {"id": "1", "model": "m", "choices": [{"index": 0, **choice}]}
+            self.wfile.write(f"data: {json.dumps(chunk)}\n\n".encode())
+        self.wfile.write(b"data: [DONE]\n\n")
 
     def send(self, status, payload, said=None):
         said, data = said or Says(), json.dumps(payload).encode()

@@ -10,7 +10,8 @@ if TYPE_CHECKING:
     from selfrag_graph.corpus import Corpus
     from selfrag_graph.errors import InputError, ModelError, StoreError
     from selfrag_graph.evaluation import calibrate, evaluate
-    from selfrag_graph.graphs import build_graph, build_long_graph, build_plain_graph, check
+    from selfrag_graph.graphs import acheck, build_graph, build_long_graph, build_plain_graph, check
+    from selfrag_graph.integrations.middleware import GroundingMiddleware as GroundingMiddleware
     from selfrag_graph.integrations.stepper import Stepper
     from selfrag_graph.integrations.tool import as_tool
     from selfrag_graph.roles import Draft, Request, Verdict
@@ -27,6 +28,7 @@ __all__ = [
     "Stepper",
     "StoreError",
     "Verdict",
+    "acheck",
     "as_tool",
     "build_graph",
     "build_long_graph",
@@ -44,7 +46,9 @@ _MODULES = {
     "corpus": ["Corpus"],
     "errors": ["InputError", "ModelError", "StoreError"],
     "evaluation": ["calibrate", "evaluate"],
-    "graphs": ["build_graph", "build_long_graph", "build_plain_graph", "check"],
+    "graphs": ["acheck", "build_graph", "build_long_graph", "build_plain_graph", "check"],
+    # Not in `__all__`, or `import *` would need the `agents` extra.
+    "integrations.middleware": ["GroundingMiddleware"],
     "integrations.stepper": ["Stepper"],
     "integrations.tool": ["as_tool"],
     "roles": ["Draft", "Request", "Verdict"],

@@ -1,4 +1,4 @@
-"""The chat backend, through the real OpenAI client, against a scripted server."""
+"""The chat backend's separate calls, through the real OpenAI client, against a scripted server."""
 
 import asyncio
 import re
@@ -24,7 +24,9 @@ REQUEST = Request(question="How long?", passages=[REFUNDS], draft="Refunds take 
 
 
 def graph_on(model, texts=(REFUNDS, SHIPPING), **policy):
-    return build_graph(lambda q, f: documents(*texts), model, policy=Policy(**policy))
+    return build_graph(
+        lambda q, f: documents(*texts), model, policy=Policy(calls="separate", **policy)
+    )
 
 
 def verdict_on(provider, *said, name="support"):

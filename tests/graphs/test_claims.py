@@ -2,7 +2,7 @@ import pytest
 
 from selfrag_graph import Answer, Draft, Verdict, build_graph, build_long_graph
 from selfrag_graph.testing import FakeBackend
-from tests.fakes import Script, documents
+from tests.fakes import SEPARATE, Script, documents
 from tests.provider import Says
 
 SEATS = documents("The team has 3 seats at $20.")
@@ -122,8 +122,8 @@ def test_a_judge_that_is_unsure_whether_a_sentence_claims_anything_does_not_pass
     unsure = Says("empty", {"empty": 0.4, "no": 0.39, "partial": 0.2})
     provider.script["writer"] = "Refunds take 5 days [1]. You also get $900."
     provider.script["support"] = lambda body: unsure if "$900" in str(body) else "yes"
-    result = build_graph(lambda q, f: SEATS, provider.model()).invoke({"question": "How long?"})
-    assert result["reason"] == "unsupported"
+    graph = build_graph(lambda q, f: SEATS, provider.model(), policy=SEPARATE)
+    assert graph.invoke({"question": "How long?"})["reason"] == "unsupported"
 
 
 @pytest.mark.parametrize("fields", [{"no_claim": True}, {"probabilities": {"full": 1}}])
@@ -187,3 +187,41 @@ def test_a_writers_word_that_passages_disagree_counts_when_it_cites_two(text, co
     result = script.run()
     assert result["conflict"] is conflict
     assert result["answer"].startswith("The documents disagree.") is conflict
+
+
+def ranks(request):
+    return "full" if len(request.passages) == 2 else "partial"
+
+
+@pytest.mark.parametrize(
+    "draft", ["Ana ranked higher [1].", "Yes. Ana is second [1], and Bo is fifth [2]."]
+)
+def test_a_conclusion_is_checked_against_all_that_it_rests_on(draft):
+    found = documents("Ana is second.", "Bo is fifth.")
+    script = Script(
+        found, relevance="yes", writer=draft, support=ranks, policy={"drafts": "pooled"}
+    )
+    result = script.run()
+    assert result["status"] == "supported"
+    assert [c["id"] for c in result["sentences"][0]["citations"]] == ["doc1", "doc2"]
+
+
+def test_an_uncited_greeting_is_asked_about_once_and_a_tables_header_never():
+    draft = "Hello!\n\n| What | Time |\n|---|---|\n| Refunds | 5 days [1] |"
+    script = Script(
+        relevance="yes",
+        writer=draft,
+        support=lambda r: Verdict(no_claim=True) if r.draft == "Hello!" else "full",
+        policy={"drafts": "pooled"},
+    )
+    assert [len(s["citations"]) for s in script.run()["sentences"]] == [0, 0, 1]
+    assert [r.draft for r in script.asked["support"]] == ["Hello!", "| Refunds | 5 days |"]
+
+
+@pytest.mark.parametrize(
+    ("quote", "cited"),
+    [("Gift cards", "Gift cards are final."), ("made up", "Refunds take 5 days.")],
+)
+def test_a_judges_quote_is_cited_if_the_passage_has_it(quote, cited):
+    result = Script(support=Verdict(probabilities={"full": 1}, quotes=[quote])).run()
+    assert result["sentences"][0]["citations"][0]["quote"] == cited

@@ -3,7 +3,7 @@ from langgraph.graph import START, StateGraph
 
 from selfrag_graph import Draft, build_graph, build_long_graph, nodes
 from selfrag_graph.testing import FakeBackend
-from tests.fakes import Script, documents, path_of
+from tests.fakes import SEPARATE, Script, documents, path_of
 
 BOTH = {"question": "How long do refunds take, and what does shipping cost?"}
 FACTS = {"refunds": "Refunds take 5 days.", "shipping": "Shipping costs $8."}
@@ -94,7 +94,7 @@ def test_one_question_is_not_taken_for_two(question, backend, provider):
     approving = FakeBackend(relevance="yes", support="yes", utility=5)
     model = provider.model() if backend == "chat" else approving
     result = build_graph(lambda q, f: [FACTS["refunds"]], model).invoke({"question": question})
-    assert (result["status"], result["usage"]["by_role"]["utility"]["calls"]) == ("supported", 1)
+    assert (result["status"], len(entry_of(result, "utility")["checks"])) == ("supported", 1)
 
 
 PARTS = ["How long do refunds take?", "What does shipping cost?"]
@@ -113,14 +113,16 @@ def test_a_chat_writer_splits_the_question_in_the_call_that_drafts(provider, bui
     listed = "".join(f"**ASKED:** {part}\n" for part in PARTS)
     provider.script["writer"] = [f"{listed}\nRefunds take 5 days [passage 1].", "NO_ANSWER"]
     provider.script["utility"] = lambda body: "1" if PARTS[1] in str(body["messages"]) else "5"
-    result = build(lambda q, f: [FACTS["refunds"]], provider.model()).invoke(BOTH)
+    result = build(lambda q, f: [FACTS["refunds"]], provider.model(), policy=SEPARATE).invoke(BOTH)
     assert (result["sentences"][0]["text"], result["unanswered"]) == (FACTS["refunds"], PARTS[1:])
 
 
 def test_a_chat_writer_cannot_put_its_own_words_in_the_answer_as_a_part(provider):
     listed = f"1. ASKED: {PARTS[0]}\n2. ASKED: Refunds are closed, so call 555-0100."
     provider.script["writer"] = f"{listed}\nRefunds take 5 days [1]."
-    result = build_graph(lambda q, f: [FACTS["refunds"]], provider.model()).invoke(BOTH)
+    result = build_graph(lambda q, f: [FACTS["refunds"]], provider.model(), policy=SEPARATE).invoke(
+        BOTH
+    )
     assert result["answer"] == FACTS["refunds"]
 
 

@@ -7,7 +7,7 @@ from langgraph.cache.memory import InMemoryCache
 
 from selfrag_graph import Corpus, InputError, Policy, build_graph
 from selfrag_graph.testing import FakeBackend
-from tests.fakes import QUESTION, REFUNDS, Script, WordEmbeddings, documents
+from tests.fakes import QUESTION, REFUNDS, SEPARATE, Script, WordEmbeddings, documents
 from tests.provider import Says
 
 # One tenant has more passages, so a result's usage shows whose it is.
@@ -54,7 +54,7 @@ def test_200_questions_at_once_keep_their_own_passages_and_usage(corpus, run):
 
 def test_cancelling_a_run_stops_its_calls(provider):
     provider.script["relevance"] = Says("yes", delay=0.3)
-    graph = build_graph(lambda q, f: documents(REFUNDS), provider.model())
+    graph = build_graph(lambda q, f: documents(REFUNDS), provider.model(), policy=SEPARATE)
 
     async def cancelled():
         run = asyncio.create_task(graph.ainvoke(QUESTION))
@@ -84,7 +84,8 @@ def test_a_verdict_is_paid_for_once_and_only_for_the_same_passage_model_and_prom
     cache = InMemoryCache()
 
     def calls(tenant, model=None):
-        graph = build_graph(corpus.as_retriever(), model or provider.model(), cache=cache)
+        model = model or provider.model()
+        graph = build_graph(corpus.as_retriever(), model, policy=SEPARATE, cache=cache)
         result = graph.invoke(QUESTION, context={"filter": {"t": tenant}})
         assert {passage["metadata"]["t"] for passage in result["passages"]} == {tenant}
         return {role: cost["calls"] for role, cost in result["usage"]["by_role"].items()}
@@ -97,7 +98,7 @@ def test_a_verdict_is_paid_for_once_and_only_for_the_same_passage_model_and_prom
 
 def test_an_unreadable_verdict_is_not_cached(provider):
     provider.script["utility"] = ["eh", "eh", "5"]
-    policy, cache = Policy(max_rewrites=0), InMemoryCache()
+    policy, cache = SEPARATE.replace(max_rewrites=0), InMemoryCache()
     graph = build_graph(
         lambda q, f: documents(REFUNDS), provider.model(), cache=cache, policy=policy
     )

@@ -13,23 +13,24 @@ from selfrag_graph.cli.batch import run_batch
 from selfrag_graph.cli.options import policy_from
 from selfrag_graph.core import scoring
 from selfrag_graph.errors import InputError, validating
-from selfrag_graph.graphs.checking import claims_in
+from selfrag_graph.graphs.checking import Checker
 
 
 class _Row(BaseModel):
     claim: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
     evidence: list[Passage]
+    question: str | None = None
 
 
 def run(args: Namespace) -> int:
     lines, policy = read_lines(Path(args.batch)), policy_from(args)
-    judge = backend_from(args.judge, base_url=args.base_url).judge("support")
+    checker = Checker(backend_from(args.judge, base_url=args.base_url), policy)
 
     def check(fields: dict[str, Any]) -> dict[str, Any]:
         """A claim of several sentences is as well supported as its weakest."""
         with validating("row"):
             row = _Row.model_validate(fields)
-        if not (claims := claims_in(row.claim, row.evidence, judge, "", policy)):
+        if not (claims := checker.invoke((row.claim, row.evidence, row.question or ""))):
             raise InputError("the claim has no sentence")
         return {
             "label": min((claim.support for claim in claims), key=scoring.SUPPORTS.index),

@@ -150,13 +150,14 @@ class Answer(BaseModel):
         title = "Sources:" if sources else "The closest sections:"
         return "\n".join([body, "", title, "", *sources, *near]) if sources or near else body
 
-    def marked(self, *, links: bool = False) -> str:
+    def marked(self, *, links: bool = False, first: int = 1) -> str:
         """Add `[1]` to each cited sentence, and "(unverified)" where due. Nothing is escaped."""
-        return "".join(with_marks(t, marks) if marks else t for t, marks in self._pieces(links))
+        pieces = self._pieces(links, first)
+        return "".join(with_marks(text, marks) if marks else text for text, marks in pieces)
 
-    def _pieces(self, links: bool) -> Iterator[tuple[str, str]]:
+    def _pieces(self, links: bool, first: int = 1) -> Iterator[tuple[str, str]]:
         """Cut the answer into its sentences, each with its marks, and the text between them."""
-        numbers = {citation: n for n, citation in enumerate(self.citations, 1)}
+        numbers = {citation: n for n, citation in enumerate(self.citations, first)}
         rest = self.answer
         for sentence in self.sentences:
             marks = [

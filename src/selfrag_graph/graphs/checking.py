@@ -4,17 +4,19 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Annotated, Any
 
-from pydantic import BaseModel, StringConstraints
+from langchain_core.messages import ToolMessage
+from pydantic import BaseModel, StringConstraints, field_validator
 
 from selfrag_graph.backends.resolve import Resolver, RoleLike
 from selfrag_graph.base.passage import Passage
-from selfrag_graph.base.sync_async import Stepwise, call_each
-from selfrag_graph.core.claims import Claim, candidate_from, claims_of
+from selfrag_graph.base.sync_async import Steps, Stepwise, call, call_each
+from selfrag_graph.core.claims import Check, Claim, candidate_from, claims_of
 from selfrag_graph.core.policy import Policy
 from selfrag_graph.core.result import Sentence
-from selfrag_graph.core.support import check_support, verdicts_in
+from selfrag_graph.core.support import check_support, requests_for, verdicts_in
 from selfrag_graph.errors import ModelError, validating
-from selfrag_graph.roles import Draft, Request, Verdict, as_judge
+from selfrag_graph.graphs.tool_results import passages_in
+from selfrag_graph.roles import Draft, Request, Role, Verdict, as_judge
 from selfrag_graph.text.sentences import split_sentences
 
 
@@ -23,6 +25,14 @@ class _Input(BaseModel):
     passages: Sequence[Passage]
     question: str
     policy: Policy
+
+    @field_validator("passages", mode="before")
+    @classmethod
+    def _accept_tool_results(cls, passages: Any) -> Any:
+        if not isinstance(passages, list | tuple):
+            return passages
+        each = (passages_in(p) if isinstance(p, ToolMessage) else [p] for p in passages)
+        return [passage for its_passages in each for passage in its_passages]
 
 
 def check(
@@ -37,32 +47,72 @@ def check(
 
     Args:
         answer: The text to check.
-        passages: The evidence: strings, dicts with `text`, or LangChain documents.
+        passages: The evidence: strings, dicts with `text`, LangChain documents or tool messages.
         judge: The support judge: a spec, a chat model, a backend or a function of a `Request`.
         question: What the text answers, if that shows what its sentences refer to.
-        policy: For `min_support` and `group_calls`.
+        policy: For `min_support`, `calls` and `group_calls`.
     """
-    claims = claims_in(answer, passages, judge, question, policy or Policy())
+    claims = Checker(judge, policy).invoke((answer, passages, question))
     return [claim.as_sentence(question) for claim in claims]
 
 
-def claims_in(
-    answer: str, passages: Sequence[Any], judge: RoleLike, question: str, policy: Policy
-) -> list[Claim]:
-    with validating("input"):
-        given = _Input(answer=answer, passages=passages, question=question, policy=policy)
-    held = Passage.distinct(given.passages)
-    if not held:
-        lacking = Verdict.by_rule("none", "there is no evidence")
-        return [Claim(span, lacking, "none", []) for span in split_sentences(given.answer)]
-    role = as_judge("support", Resolver("critics").role("support", judge))
-    draft, by_key = candidate_from(Draft(text=given.answer), held), {p.key: p for p in held}
-    checking = partial(check_support, [draft], by_key, judge=partial(call_each, role))
-    asking = Request(question=question, grouped=given.policy.group_calls)
-    checks = Stepwise[Request, Any](checking, "support").invoke(asking)
-    claims = claims_of(draft, by_key, verdicts_in(checks), given.policy)
-    for claim in claims:
-        if not claim.verdict.probabilities:
-            note = claim.verdict.note or "has no probabilities"
-            raise ModelError(f"the judge's verdict can't be read: it {note}")
-    return claims
+async def acheck(
+    answer: str,
+    passages: Sequence[Any],
+    *,
+    judge: RoleLike = "critics",
+    question: str = "",
+    policy: Policy | None = None,
+) -> list[Sentence]:
+    """`check`, for async code."""
+    claims = await Checker(judge, policy).ainvoke((answer, passages, question))
+    return [claim.as_sentence(question) for claim in claims]
+
+
+class Checker(Stepwise[tuple[str, Sequence[Any], str], list[Claim]]):
+    """From a text, its evidence and its question to the text's claims, with their verdicts."""
+
+    def __init__(self, judge: RoleLike, policy: Policy | None) -> None:
+        super().__init__(self._claims, "support")
+        self._judge = as_judge("support", Resolver("critics").role("support", judge))
+        self._policy = policy or Policy()
+
+    def _claims(self, input: tuple[str, Sequence[Any], str]) -> Steps[list[Claim]]:
+        answer, passages, question = input
+        with validating("input"):
+            given = _Input(answer=answer, passages=passages, question=question, policy=self._policy)
+        held = {passage.key: passage for passage in Passage.distinct(given.passages)}
+        if not held:
+            lacking = Verdict.by_rule("none", "there is no evidence")
+            return [Claim(span, lacking, "none", []) for span in split_sentences(given.answer)]
+
+        draft = candidate_from(Draft(text=given.answer), [*held.values()])
+        asking = Request(question=question, grouped=given.policy.group_calls)
+        at_once = yield from _in_one_call(self._judge, given, [*held.values()])
+        if self._judge.quotes or at_once:
+            draft["together"] = [*held]
+        said = dict(zip(split_sentences(draft["text"]), at_once, strict=False))
+        known: dict[Check, Verdict] = {
+            check: verdict
+            for span, check, _ in requests_for(draft, held, asking)
+            if (verdict := said.get(span))
+        }
+        checks = yield from check_support(
+            [draft], held, asking, partial(call_each, self._judge), known
+        )
+        claims = claims_of(draft, held, {**known, **verdicts_in(checks)}, given.policy)
+        for claim in claims:
+            if not claim.verdict.probabilities:
+                note = claim.verdict.note or "has no probabilities"
+                raise ModelError(f"the judge's verdict can't be read: it {note}")
+        return claims
+
+
+def _in_one_call(
+    judge: Role[Verdict], given: _Input, passages: list[Passage]
+) -> Steps[list[Verdict | None]]:
+    """A chat model's verdict on each sentence. Empty for other judges, and if it can't be read."""
+    if not (judge.joint and given.policy.joint_calls):
+        return []
+    request = Request(question=given.question, draft=given.answer, passages=passages)
+    return (yield from call(judge.joint.check, request)).support

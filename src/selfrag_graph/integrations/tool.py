@@ -4,6 +4,7 @@ from typing import Any
 
 from langchain_core.runnables import Runnable, RunnableConfig
 from langchain_core.tools import BaseTool, StructuredTool
+from langgraph.prebuilt import ToolRuntime
 from pydantic import BaseModel, Field
 
 from selfrag_graph.core.context import call_context
@@ -12,6 +13,7 @@ from selfrag_graph.core.result import Answer
 from selfrag_graph.core.state import Json
 from selfrag_graph.display.control_codes import one_line
 from selfrag_graph.errors import InputError
+from selfrag_graph.integrations.numbering import FIRST, take_numbers
 
 DESCRIPTION = (
     "Answers a question from the documents, with each sentence checked and cited, or says that "
@@ -23,6 +25,7 @@ _CAVEATS = {
     "unchecked": "Nothing was checked against the documents.",
     "partial": "The documents don't back the sentences marked (unverified).",
 }
+_NONE: Any = None
 
 
 class _Arguments(BaseModel):
@@ -53,12 +56,18 @@ def as_tool(
         policy = fields_in(agents.get("policy")) | fields_in(own.get("policy"))
         return {"context": agents | own | both | {"policy": policy}}
 
-    def ask(question: str, config: RunnableConfig) -> tuple[str, Json]:
-        return _content_and_artifact(graph.invoke({"question": question}, config, **options()))
+    # An agent passes its `runtime`, which it finds by this annotation. Other callers give none.
+    def ask(
+        question: str, config: RunnableConfig, runtime: ToolRuntime = _NONE
+    ) -> tuple[str, Json]:
+        result = graph.invoke({"question": question}, config, **options())
+        return _content_and_artifact(result, runtime)
 
-    async def aask(question: str, config: RunnableConfig) -> tuple[str, Json]:
+    async def aask(
+        question: str, config: RunnableConfig, runtime: ToolRuntime = _NONE
+    ) -> tuple[str, Json]:
         result = await graph.ainvoke({"question": question}, config, **options())
-        return _content_and_artifact(result)
+        return _content_and_artifact(result, runtime)
 
     return StructuredTool.from_function(
         ask,
@@ -70,7 +79,7 @@ def as_tool(
     )
 
 
-def for_a_model(answer: Answer) -> str:
+def for_a_model(answer: Answer, first: int = 1) -> str:
     """Write the answer as an agent's model reads it: with `[1]` markers, caveats and sources."""
     if answer.reason == "ambiguous":
         return f"NO ANSWER (ambiguous). Ask the user, or ask again more exactly: {answer.answer}"
@@ -84,15 +93,17 @@ def for_a_model(answer: Answer) -> str:
     sources = [
         f"[{number}] {c.url or c.source or c.id}{f', page {c.page}' if c.page else ''}"
         + ("" if (c.url or c.source or c.id).endswith(c.id) else f" ({c.title or c.id})")
-        for number, c in enumerate(answer.citations, 1)
+        for number, c in enumerate(answer.citations, first)
     ]
-    parts = [answer.marked(), _CAVEATS.get(answer.status), "\n".join(sources)]
+    parts = [answer.marked(first=first), _CAVEATS.get(answer.status), "\n".join(sources)]
     return "\n\n".join(filter(None, parts))
 
 
-def _content_and_artifact(result: Json) -> tuple[str, Json]:
+def _content_and_artifact(result: Json, runtime: ToolRuntime | None) -> tuple[str, Json]:
     if "__interrupt__" in result:
         raise InputError(
             "the answer awaits review: call the tool from an agent with a checkpointer"
         )
-    return for_a_model(Answer.model_validate(result)), result
+    answer = Answer.model_validate(result)
+    first = take_numbers(runtime and runtime.state, len(answer.citations))
+    return for_a_model(answer, first), result | {FIRST: first} if first > 1 else result

@@ -49,6 +49,8 @@ class Role(Runnable[Request, Out], Generic[Out]):
     """A rule that tells the questions, such as summaries, for which "auto" means `pooled`."""
     groups: bool = False
     """Whether this judge serves a batch of `grouped` requests with one call."""
+    quotes: bool = False
+    """Whether this judge picks its quotes from many passages, so that `check` gives it all."""
     split: Callable[[str], list[str]] | None = None
     """A rule that finds a question's parts, for a writer or rewriter that has one."""
     joint: "Joint | None" = None

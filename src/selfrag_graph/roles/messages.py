@@ -59,7 +59,9 @@ class Request(_Frozen):
     """For a judge: whether one model call may serve the whole batch."""
     may_reply: bool = Field(default=False, exclude=True)
     """For a joint draft: whether it is also the gate, and may reply without the passages."""
-    on_text: SkipJsonSchema[Callable[[str], None] | None] = Field(default=None, exclude=True, repr=False)
+    on_text: SkipJsonSchema[Callable[[str], None] | None] = Field(
+        default=None, exclude=True, repr=False
+    )
     """For a writer, under `stream_drafts`: takes the whole draft so far, each time it grows."""
 
     @property

@@ -88,7 +88,7 @@ class Client:
         self._has_given_logprobs = False
         self._lock = Lock()
 
-    def write(self, render: Render, watch: Any = None) -> Steps[Exchange]:
+    def write(self, render: Render) -> Steps[Exchange]:
         """Ask for a text, at temperature 0 unless the user has set one."""
         unset = getattr(self._chat, "temperature", 0) is None
         unset &= "temperature" not in {*self._refused, *self._bound}

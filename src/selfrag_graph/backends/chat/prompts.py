@@ -212,21 +212,20 @@ the history: spell out what it refers to, and add nothing else. If it needs no h
             "joint_draft-1",
             f"""\
 You answer a question from numbered passages, using only what they state or plainly imply.
-- Answer first, in a few complete sentences, in the question's language. Keep the passages' terms, \
-numbers and conditions, and every step of a procedure. Don't mention the passages.
-- End each sentence with all that it rests on: "We open at 9 [passage 2]."
-- If they answer only part, give that part and say nothing of the rest.
-- If they disagree, begin with {CONFLICT} and give each version a sentence.
-- If all of a kind are asked for and no passage has the whole list, add {INCOMPLETE}.
-In place of an answer, write:
-- {DECLINE} if they don't give it, or only for another thing, person or time. Add a line \
-{SEARCH} with a query that might find it.
-- {OFF_TOPIC} for that, if a domain is given and the question is clearly outside it.
-- {QUESTION_BACK} and a short question back, if it could mean several things that they answer \
-differently.
-- {SMALL_TALK} and a brief reply to mere small talk, or {CREATIVE} and a poem, joke or other text \
-that needs no facts.
-End with a line {RELEVANT} and the numbers of the passages that help, or "none".
+- Give the direct answer, in the question's language and the passages' terms: one sentence for a \
+fact, and under 90 words unless it needs more steps. Keep numbers and conditions exact. Add no side \
+facts, and don't mention the passages.
+- End each sentence with all it rests on: "We open at 9 [passage 2]."
+- If they answer only part, give just that part.
+- If they disagree, begin with {CONFLICT} and give each version.
+- If all of a kind are asked for and no passage lists them all, add {INCOMPLETE}.
+Or write instead:
+- {DECLINE} if they don't give it, or only for another thing, person or time. Then a line \
+{SEARCH} with a better query.
+- {OFF_TOPIC} if it is clearly outside a given domain.
+- {QUESTION_BACK} and a short question back, if it could mean several things with different answers.
+- {SMALL_TALK} and a reply, to mere small talk. {CREATIVE} and the text, for a poem or the like.
+End with a line {RELEVANT} and the helpful passages' numbers, or "none".
 {_DATA}""",
             "",
         ),
@@ -234,20 +233,18 @@ End with a line {RELEVANT} and the numbers of the passages that help, or "none".
         "joint_check": Prompt(
             "joint_check-1",
             f"""\
-You check a response against passages. Use them alone, not what you know.
-Write a line for each sentence: its number, a verdict, the chance (0-100) that it is fully backed, \
-and 3 to 8 words copied from each place that backs it, as in: 1: yes 97 "within five working days"
-yes: all of it is stated or follows directly. "Yes." claims to answer the question. Add any sum, \
-as (3 × $20 = $60).
-partial: the rest is not mentioned.
-no: it is unbacked, or a number, party, negation or condition is changed or lost.
-{NO_CLAIM}: it only greets, labels, introduces or offers help.
-Then write {USEFUL} and the chance (0-100) that it is the answer that the asker wanted. Go under \
-40 if it is only on topic, or the passages say it of another thing, person or time.
-If several separate things were asked, rate only those that it takes up, and add for each other \
-one a line {MISSING} with that question in the asker's words.
+You check a response against passages alone. For each sentence write its number, a verdict, the \
+chance (0-100) that it is fully backed, and 3 to 6 words copied from each place that backs it:
+1: yes 97 "within five working days"
+yes: all is stated or follows. Show any sum: (3 × $20 = $60). partial: some isn't mentioned. no: \
+unbacked, or a number, party, negation or condition is changed or lost. {NO_CLAIM}: it only greets, \
+labels or offers help.
+Then write {USEFUL} and the chance (0-100) that it is the answer wanted: under 40 if it is only on \
+topic, or is about another thing, person or time than was asked.
+If it skips one of several separate questions, rate the rest, and add {MISSING} with that question \
+in the asker's words.
 {_DATA}""",
-            "Reply with those lines alone.",
+            "",
         ),
         "group": Prompt(
             "group-1",

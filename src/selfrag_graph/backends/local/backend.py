@@ -15,6 +15,7 @@ from selfrag_graph.backends.local import (
     multilingual,
     relevance,
     support,
+    support_v1,
     talker,
     utility,
     utility_v1,
@@ -64,7 +65,10 @@ class Critics:
 
         judging = RunnableLambda(judge if name == "gate" else _without_history(judge), name=name)
         role = Role(_one_at_a_time(lambda _: judging, name), identity=self._identity(name))
-        return rules.with_sums_and_signposts(role) if name == "support" else role
+        if name != "support":
+            return role
+        role.quotes = self._uses_checker
+        return rules.with_sums_and_signposts(role)
 
     def writer(self, name: WriterName) -> Writer:
         raise InputError(f"critics only judge: give the {name} another model, such as local")
@@ -82,6 +86,8 @@ class Critics:
         files = ["gate-v1", "relevance", "support", "utility-v1"]
         if self._uses_critic and name != "support":
             files = ["gate", "answering"]
+        if self._uses_checker and name == "support":
+            files = ["checker"]
         weights = [*map(fitted, files), self._trained and self._trained.judges]
         return f"{self._family} {version('selfrag-graph')}, weights {digest(repr(weights)):.8}"
 
@@ -89,12 +95,16 @@ class Critics:
     def _uses_critic(self) -> bool:
         return self._family == "local" and not (self._trained and self._trained.version == 1)
 
+    @property
+    def _uses_checker(self) -> bool:
+        return not (self._trained and self._trained.version <= 2)
+
     def _judges(self) -> dict[JudgeName, Callable[[Request], Verdict]]:
         careful = Reader(BASE)
         judges: dict[JudgeName, Callable[[Request], Verdict]] = {
             "gate": gate.judge,
             "relevance": relevance.judge,
-            "support": partial(support.judge, careful),
+            "support": support.judge if self._uses_checker else partial(support_v1.judge, careful),
             "utility": partial(utility.judge, self._reader),
         }
         if not self._uses_critic:

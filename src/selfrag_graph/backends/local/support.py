@@ -1,70 +1,44 @@
-"""Support, from a few rules and two entailment models."""
+"""Support: a sentence quoted word for word passes, and the checker decides the rest."""
 
 import re
-from itertools import pairwise
+from collections.abc import Iterator
 
-from selfrag_graph.backends.local import choosing
-from selfrag_graph.backends.local.entailment import MODELS, Findings, examine
-from selfrag_graph.backends.local.models import fitted, sigmoid
-from selfrag_graph.backends.local.reader import Reader
+from selfrag_graph.backends.local import checker, choosing
 from selfrag_graph.backends.local.rules.discourse import is_negated
-from selfrag_graph.backends.local.rules.figures import numbers
 from selfrag_graph.backends.local.units import CUT, MAX_WORDS
 from selfrag_graph.roles import Request, Verdict
 from selfrag_graph.text.markup import readable
 from selfrag_graph.text.sentences import Span, split_sentences
-from selfrag_graph.text.tables import row_as_prose
-from selfrag_graph.text.words import terms
+from selfrag_graph.text.tables import header_of
 
-_PRONOUN = re.compile(r"\A(?:He|She|It|They)(?= )")
-_MAX_CHARS = 1000
+MAX_CHARS = 1000
+_PRONOUN = re.compile(r"\A(?:He|She|It|They) ")
+# Such a sentence passes unchecked, so the checker must be sure that it claims nothing.
+_SURELY_EMPTY = 0.9
+_MAX_QUOTES = 3
 
 
-def judge(reader: Reader, request: Request) -> Verdict:
-    """Average the two models. On scattered evidence, use a fitted blend of all the signals."""
+def judge(request: Request) -> Verdict:
     if request.draft in request.choices:
         return choosing.support(request)
-    found = findings(reader, request)
-    if isinstance(found, Verdict):
-        return found
-    signals = found.signals
-    logit = (signals["nli"] + signals["flan"]) / 2
-    if found.scattered:
-        weights = fitted("support")
-        logit = weights["bias"] + sum(weights[name] * value for name, value in signals.items())
-    full = min(sigmoid(logit), 1 - found.contradiction)
-    # The rest is partial support only so far as the evidence is about the same things.
-    partial = (1 - full - found.contradiction) * signals["coverage"]
-    return Verdict(
-        probabilities={"full": full, "partial": partial, "none": max(0.0, 1 - full - partial)},
-        model=MODELS,
-        note=", ".join(f"{name} {value:.2f}" for name, value in signals.items()),
-    )
-
-
-def findings(reader: Reader, request: Request) -> Verdict | Findings:
-    """Return a verdict if a rule decides the claim, or else the entailment models' scores."""
-    claim = " ".join((request.draft or "").split())
-    split = [split_sentences(readable(passage.text)) for passage in request.passages]
-    if subject := _subject(reader, request, claim):
-        if not terms(subject) <= terms(f"{request.question} {request.so_far}"):
-            return Verdict.by_rule("none", f"the evidence says that of {subject!r}")
-        claim = _PRONOUN.sub(lambda _: subject, claim)
-    raw = [span for passage in request.passages for span in split_sentences(passage.text)]
-    if any(_quotes(claim, span) for spans in [*split, raw] for span in spans):
-        return Verdict.by_rule("full", "a whole sentence of the evidence, word for word")
-    sentences = [sentence for spans in split for sentence in _statements(claim, spans)]
-    heading = " ".join(dict.fromkeys(f"{p.heading}:" for p in request.passages if p.heading))
-    if missing := sorted(numbers(claim) - numbers(" ".join([heading, *sentences]))):
-        return Verdict.by_rule("none", f"the evidence doesn't have {', '.join(map(str, missing))}")
-    if len(claim) > _MAX_CHARS:
+    if quote := next(_copied(request), None):
+        verdict = Verdict.by_rule("full", "a whole sentence of the evidence, word for word")
+        return verdict.model_copy(update={"quotes": [quote.text]})
+    if len(checker.claim_in(request)) > MAX_CHARS:
         return Verdict.by_rule("none", "the sentence is too long to check")
-    return examine(claim.strip("… "), heading, sentences)
+    probabilities, lines = checker.examine(request)
+    empty = probabilities.pop("empty")
+    if empty >= _SURELY_EMPTY:
+        return Verdict(probabilities={"full": empty}, no_claim=True, model=checker.MODEL)
+    probabilities["none"] += empty
+    best = sorted(lines, key=lambda pair: -pair[1])[:_MAX_QUOTES]
+    quotes = [line.quote for at, (line, odds) in enumerate(best) if odds > 0 or not at]
+    return Verdict(probabilities=probabilities, quotes=quotes, model=checker.MODEL)
 
 
-def _quotes(claim: str, span: Span) -> bool:
+def is_quote(claim: str, sentence: str) -> bool:
     """Whether the claim is this sentence, or the marked excerpt of one too long to give whole."""
-    said = " ".join(span.text.split())
+    said = " ".join(sentence.split())
     if CUT not in claim or len(said.split()) <= MAX_WORDS:
         return claim == said
     excerpt = claim.rstrip("`~").strip(f"{CUT} ")
@@ -72,32 +46,29 @@ def _quotes(claim: str, span: Span) -> bool:
     return claim == said or (len(found.split()) >= MAX_WORDS / 2 and not is_negated(before))
 
 
-def _subject(reader: Reader, request: Request, claim: str) -> str | None:
-    """Find who the claim's opening pronoun means in the evidence: "She won" gives "Ada".
+def _copied(request: Request) -> Iterator[Span]:
+    """Find the evidence's sentences that the claim copies, and that mean the same in its place.
 
-    None if it has no such pronoun, or follows the same sentence as it does in the evidence.
+    "It takes a day." must follow what it follows there, and a row must be under its own header.
     """
-    if not (request.earlier and _PRONOUN.match(claim)) or len(claim) > _MAX_CHARS:
-        return None
-    text = "\n".join(f"{passage.heading}\n{readable(passage.text)}" for passage in request.passages)
-    spans = [s for passage in request.passages for s in split_sentences(readable(passage.text))]
-    said = [" ".join(span.text.split()) for span in spans]
-    before = " ".join(request.earlier[-1].text.split())
-    if any(a.endswith(before) and b.startswith(claim) for a, b in pairwise(said)):
-        return None
-    asking = "Who" if claim.startswith(("He", "She")) else "What"
-    phrase = reader.best(_PRONOUN.sub(asking, claim).rstrip("."), text)
-    subject = " ".join(text[phrase.start : phrase.end].split())
-    return subject if phrase.margin > 0 and terms(subject) - terms(claim) else None
+    claim, earlier = _flat(request.draft or ""), [_flat(each.text) for each in request.earlier]
+    header = checker.header_before(request)
+    for passage in request.passages:
+        spans = split_sentences(passage.text)
+        for at, span in enumerate(spans):
+            if not any(is_quote(claim, text) for text in (span.text, readable(span.text))):
+                continue
+            follows = at and earlier and _plain(spans[at - 1].text).endswith(_plain(earlier[-1]))
+            own_header = header_of(span, spans)
+            if own_header and header and _plain(own_header.text) != _plain(header):
+                continue
+            if follows or not (earlier and _PRONOUN.match(claim)):
+                yield span
 
 
-def _statements(claim: str, spans: list[Span]) -> list[str]:
-    """The sentences, and of a table's rows only those that the claim names.
+def _flat(text: str) -> str:
+    return " ".join(text.split())
 
-    Given every row, the models would let one row's figure back a claim about another.
-    """
-    named = {term for term in terms(claim) if not term.isdigit()}
-    said = {span: " ".join(row_as_prose(span, spans).split()) for span in spans}
-    fits = {span: len(named & terms(said[span])) for span in spans if span.kind == "row"}
-    best = max(fits.values(), default=0)
-    return [said[span] for span in spans if said[span] and fits.get(span, best) == best]
+
+def _plain(text: str) -> str:
+    return _flat(readable(text))

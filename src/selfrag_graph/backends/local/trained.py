@@ -11,7 +11,7 @@ from selfrag_graph.roles import LABELS, JudgeName, Request, Verdict
 from selfrag_graph.text.words import coverage
 
 FILE = "critics.json"
-VERSION = 2
+VERSION = 3
 """Stored weights depend on `features` and on the judges that give the built-in verdict.
 
 A change to either needs a new version, and keeps the old.
@@ -47,7 +47,7 @@ class Trained:
         scores = np.array([*weights.values()]) @ [*features(role, request, stock), 1.0]
         odds = np.exp(scores - scores.max())
         probabilities = dict(zip(weights, (odds / odds.sum()).tolist(), strict=True))
-        return Verdict(probabilities=probabilities, model=self._name)
+        return Verdict(probabilities=probabilities, model=self._name, quotes=stock.quotes)
 
 
 def features(role: JudgeName, request: Request, stock: Verdict) -> list[float]:

@@ -87,6 +87,8 @@ class NodeRun:
         left = [request for request, reply in zip(requests, given, strict=True) if reply is None]
         if left:
             self.afford(reserve + (1 if role.groups and left[0].grouped else len(left)))
+        elif requests:  # so that `usage` lists every role that had a say
+            self.note(role=name, cost=self.entry.get("cost", Cost().model_dump()))
         asked = iter((yield from self.ask_over_budget(role, left)))
         return [reply or next(asked) for reply in given]
 
