@@ -378,3 +378,27 @@ def test_a_file_that_cannot_be_read_still_takes_new_metadata(place, docs):
     assert texts(corpus, filter={"team": "hr"}) == before
     corpus.add(write(docs, FILES), metadata={"team": "all"})
     assert texts(corpus, filter={"team": "all"}) == before
+
+
+@pytest.mark.parametrize("order", [("ours", "theirs"), ("theirs", "ours")])
+def test_a_corpus_in_memory_is_apart_from_the_users_own_chroma(order):
+    program = f"""
+import chromadb
+from selfrag_graph import Corpus
+from tests.fakes import WordEmbeddings, documents
+
+settings = chromadb.Settings(anonymized_telemetry=False, allow_reset=True)
+def ours():
+    corpus = Corpus(embedder=WordEmbeddings())
+    corpus.add(documents("Refunds take 5 days."))
+    return corpus
+def theirs():
+    return chromadb.EphemeralClient(settings)
+{", ".join(order)} = {"(), ".join(order)}()
+assert theirs.list_collections() == []
+theirs.reset()
+theirs.close()
+ours.add(documents("Shipping is free."))
+assert ours.search("shipping", k=1)[0].page_content == "Shipping is free."
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)

@@ -7,12 +7,15 @@ import threading
 import weakref
 from collections.abc import MutableMapping
 from contextlib import closing, suppress
+from functools import cache
 from pathlib import Path
 from typing import Any, ClassVar
 from uuid import uuid4
 
 import chromadb
-from chromadb.config import Settings
+from chromadb.api import ServerAPI
+from chromadb.api.models.Collection import Collection
+from chromadb.config import Settings, System
 from fasteners import ReaderWriterLock
 
 from selfrag_graph.corpus.store.vectors import Vectors
@@ -46,13 +49,13 @@ class Embedded:
 
     def open(self, *, empty: bool = False) -> Vectors:
         """Open a new client. An old one neither sees another process's writes nor survives them."""
-        settings = Settings(anonymized_telemetry=False)
         self.index = self.revision = None
         with self._opening:
             self._close()
             if self.folder:
                 if empty and self.folder.exists():
                     _delete(self.folder)
+                settings = Settings(anonymized_telemetry=False)
                 try:
                     client, name = chromadb.PersistentClient(self.folder, settings), _COLLECTION
                 except Exception:
@@ -60,10 +63,37 @@ class Embedded:
                     raise
                 self._close = weakref.finalize(self, client.close)  # type: ignore[attr-defined]
             else:
-                client, name = chromadb.EphemeralClient(settings), f"chunks-{uuid4().hex}"
+                client, name = _memory_client(), f"chunks-{uuid4().hex}"
                 self._close = weakref.finalize(self, client.delete_collection, name)
             self._close.atexit = False
             return Vectors(client, name)
+
+
+class _MemoryClient:
+    """An in-memory Chroma that is ours alone.
+
+    Every `chromadb.EphemeralClient` of a process is the same one. It refuses a second set of
+    settings, and its user may list its collections or reset it.
+    """
+
+    def __init__(self) -> None:
+        system = System(Settings(anonymized_telemetry=False, is_persistent=False))
+        self._server = system.instance(ServerAPI)  # type: ignore[type-abstract]
+        system.start()
+
+    def get_or_create_collection(
+        self, name: str, configuration: Any, embedding_function: None
+    ) -> Collection:
+        model = self._server.get_or_create_collection(name, configuration=configuration)
+        return Collection(self._server, model, embedding_function)
+
+    def delete_collection(self, name: str) -> None:
+        self._server.delete_collection(name)
+
+
+@cache
+def _memory_client() -> Any:
+    return _MemoryClient()
 
 
 def _delete(folder: Path) -> None:
