@@ -3,7 +3,12 @@
 import sysconfig
 from contextlib import contextmanager
 from pathlib import Path
+from uuid import uuid4
 
+import chromadb
+from langchain_chroma import Chroma
+
+from tests.fakes import WordEmbeddings
 from tests.services import answers, free_port, running
 
 
@@ -23,3 +28,9 @@ def chroma_server(folder):
     url = f"http://127.0.0.1:{port}"
     with running(command, lambda: answers(f"{url}/api/v2/heartbeat"), cwd=folder):
         yield url
+
+
+def memory_chroma(embeddings=None):
+    """LangChain's Chroma store, on an empty collection in memory."""
+    client = chromadb.EphemeralClient(chromadb.Settings(anonymized_telemetry=False))
+    return Chroma(uuid4().hex, embeddings or WordEmbeddings(), client=client)

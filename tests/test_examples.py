@@ -12,7 +12,7 @@ pytestmark = pytest.mark.models
 
 RUNNABLE = (
     "agents apps checking corpus development evaluation long-answers graph models notebooks "
-    "reflection review"
+    "reflection review stores"
 )
 
 

@@ -1,14 +1,10 @@
 """Filters, review and thresholds hold unless a caller names them."""
 
 import asyncio
-from uuid import uuid4
 
-import chromadb
 import pytest
-from langchain_core.documents import Document
 from langchain_core.retrievers import BaseRetriever
 from langchain_core.runnables import ConfigurableField, RunnableLambda
-from langchain_core.vectorstores import VectorStore
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, StateGraph
 from langgraph.types import Command
@@ -24,33 +20,20 @@ from selfrag_graph import (
     nodes,
 )
 from selfrag_graph.testing import FakeBackend
-from tests.fakes import QUESTION, REFUNDS, Script, WordEmbeddings
+from tests.chroma import memory_chroma
+from tests.fakes import QUESTION, REFUNDS, Script
 from tests.integrations.test_tool import ASKED, agent_with
 
 THREAD = {"configurable": {"thread_id": "1"}}
 LABELLED = [QUESTION | {"answers": ["5 days"]}]
 
 
-class Chroma(VectorStore):
-    """A Chroma collection, searched as LangChain's own wrapper searches it."""
-
-    def __init__(self):
-        self.collection, self.words = (
-            chromadb.EphemeralClient(
-                chromadb.Settings(anonymized_telemetry=False)
-            ).create_collection(uuid4().hex),
-            WordEmbeddings(),
-        )
-        rows = [{"tenant": tenant, "year": year} for tenant in "AB" for year in (2024, 2025)]
-        texts = [f"Refunds for tenant {row['tenant']} in {row['year']}." for row in rows]
-        self.collection.add(texts, self.words.embed_documents(texts), rows, texts)
-
-    def similarity_search(self, query, k=4, filter=None):
-        hits = self.collection.query(self.words.embed_query(query), n_results=k, where=filter)
-        pairs = zip(hits["documents"][0], hits["metadatas"][0], strict=True)
-        return [Document(text, metadata=metadata) for text, metadata in pairs]
-
-    from_texts = None
+def chroma():
+    rows = [{"tenant": tenant, "year": year} for tenant in "AB" for year in (2024, 2025)]
+    texts = [f"Refunds for tenant {row['tenant']} in {row['year']}." for row in rows]
+    store = memory_chroma()
+    store.add_texts(texts, rows)
+    return store
 
 
 class Compressing(BaseRetriever):
@@ -69,12 +52,19 @@ class Merging(BaseRetriever):
         return [hit for each in self.retrievers for hit in each.invoke(query, **options)]
 
 
+class Filtering(Merging):
+    """Names the option, so it is left to apply the filter itself."""
+
+    def _get_relevant_documents(self, query, filter=None):
+        return super()._get_relevant_documents(query, filter=filter)
+
+
 def closure():
     return RunnableLambda(lambda query, **options: of_tenant("A").invoke(query, **options))
 
 
 def of_tenant(tenant):
-    return Chroma().as_retriever(search_kwargs={"filter": {"tenant": tenant}})
+    return chroma().as_retriever(search_kwargs={"filter": {"tenant": tenant}})
 
 
 @pytest.mark.parametrize(
@@ -82,7 +72,14 @@ def of_tenant(tenant):
     [
         lambda inner: Compressing(base_retriever=inner),
         lambda inner: Merging(retrievers=[Compressing(base_retriever=inner)]).with_retry(),
-        lambda _: Compressing(base_retriever=Chroma().as_retriever().bind(filter={"tenant": "A"})),
+        lambda _: Compressing(base_retriever=chroma().as_retriever().bind(filter={"tenant": "A"})),
+        lambda _: Compressing(
+            base_retriever=chroma()
+            .as_retriever()
+            .configurable_fields(search_kwargs=ConfigurableField("search"))
+            .with_config(configurable={"search": {"filter": {"tenant": "A"}}})
+        ),
+        lambda inner: Filtering(retrievers=[inner]),
     ],
 )
 @pytest.mark.parametrize("how", ["invoke", "ainvoke"])
@@ -96,15 +93,9 @@ def test_a_wrapped_retriever_keeps_its_own_filter(wrap, how):
 @pytest.mark.parametrize(
     "retriever",
     [
-        lambda: Merging(retrievers=[of_tenant("A"), of_tenant("B")]),
+        lambda: Filtering(retrievers=[of_tenant("A"), of_tenant("B")]),
         closure,
         lambda: Compressing(base_retriever=closure()),
-        lambda: Compressing(
-            base_retriever=Chroma()
-            .as_retriever()
-            .configurable_fields(search_kwargs=ConfigurableField("search"))
-            .with_config(configurable={"search": {"filter": {"tenant": "A"}}})
-        ),
     ],
 )
 def test_a_filter_that_might_replace_another_is_refused(retriever):

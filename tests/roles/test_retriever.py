@@ -44,14 +44,7 @@ def test_options_reach_a_retriever_that_is_only_sync():
     assert len(asyncio.run(nodes.retrieve(Sync()).ainvoke(state))["evidence"]) == 4
 
 
-@pytest.mark.parametrize(
-    "retriever",
-    [
-        Unfiltered(),
-        Careless(),
-        InMemoryVectorStore.from_documents(DOCUMENTS, WordEmbeddings()).as_retriever(),
-    ],
-)
+@pytest.mark.parametrize("retriever", [Unfiltered(), Careless()])
 def test_a_retriever_that_ignores_the_filter_is_an_error(retriever):
     assert len(found(retriever)) == 5
     with pytest.raises(InputError, match="can't apply a filter"):

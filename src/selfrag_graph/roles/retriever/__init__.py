@@ -1,0 +1,10 @@
+"""One way to search, whatever kind of retriever the user brings.
+
+`search` is the way in. `wrappers` finds the retrievers inside one that wraps others, `options` and
+`vector_stores` give each its `k` and filter, and `store_filters` writes a filter in a store's form.
+"""
+
+from selfrag_graph.roles.retriever.query import Query
+from selfrag_graph.roles.retriever.search import RetrieverLike, as_search, still_standing
+
+__all__ = ["Query", "RetrieverLike", "as_search", "still_standing"]

@@ -1,0 +1,96 @@
+"""Search with a LangChain retriever or a function, and check what comes back."""
+
+import inspect
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any
+
+from langchain_core.documents import Document
+from langchain_core.runnables import Runnable, RunnableLambda
+from langchain_core.runnables.base import RunnableBindingBase
+from langchain_core.runnables.utils import is_async_callable
+
+from selfrag_graph.base.filters import Filter, compile_filter
+from selfrag_graph.base.passage import Passage
+from selfrag_graph.base.sync_async import Steps, as_runnable, call
+from selfrag_graph.errors import InputError, validating
+from selfrag_graph.roles.retriever.options import own_filters
+from selfrag_graph.roles.retriever.query import Query, UnfitFilter
+from selfrag_graph.roles.retriever.wrappers import holds_retriever, prepared
+
+RetrieverLike = Runnable[str, Any] | Callable[[str, Filter | None], Any]
+"""A LangChain retriever, or a function of `(query, filter)`, sync or async."""
+
+
+def as_search(retriever: RetrieverLike) -> Callable[[Query], Steps[list[Passage]]]:
+    if isinstance(retriever, Runnable):
+        return partial(_search_runnable, as_runnable(retriever))
+    if not callable(retriever):
+        hint = ": call its as_retriever()" if hasattr(retriever, "as_retriever") else ""
+        raise InputError(
+            "a retriever is a LangChain retriever or a function of (query, filter), "
+            f"not {type(retriever).__name__}{hint}"
+        )
+
+    try:
+        inspect.signature(retriever).bind("query", None)
+    except TypeError:
+        raise InputError("a retriever function takes two arguments: (query, filter)") from None
+
+    async def awaited(query: Query) -> Any:
+        return await retriever(query.text, query.filter)
+
+    def called(query: Query) -> Any:
+        return retriever(query.text, query.filter)
+
+    function = as_runnable(awaited if is_async_callable(retriever) else called, "search")
+
+    def search(query: Query) -> Steps[list[Passage]]:
+        return _passages((yield from call(function, query)))
+
+    return search
+
+
+def still_standing(
+    retriever: RetrieverLike | None, passages: list[Passage], filter: Filter | None
+) -> Steps[list[Passage]]:
+    """Keep the passages that a corpus still has and allows. Other retrievers can't be asked."""
+    inner = _unbound(retriever)
+    if not (passages and hasattr(inner, "current")):
+        return passages
+    both = {"$and": [*own_filters(retriever), filter or {}]}
+    asking = RunnableLambda(partial(inner.current, filter=both), name="recheck")
+    return list((yield from call(asking, passages)))
+
+
+def _search_runnable(retriever: Runnable[str, Any], query: Query) -> Steps[list[Passage]]:
+    refusals: list[UnfitFilter] = []
+    searching = prepared(retriever, query, refusals)
+    if not query.filter:
+        return _passages((yield from call(searching, query.text)))
+
+    allowed, inner = compile_filter(query.filter), _unbound(retriever)
+    if not holds_retriever(retriever):
+        raise UnfitFilter.of(inner, "it holds no retriever")
+    searcher = vars(inner).get("vectorstore", inner)
+    try:
+        passages = _passages((yield from call(searching, query.text)))
+    except TypeError as error:
+        raise UnfitFilter.of(searcher, f"it failed with {error!r}") from error
+    if refusals:  # a wrapper, such as `with_fallbacks`, caught one
+        raise refusals[0]
+    if not all(allowed(passage.metadata) for passage in passages):
+        raise UnfitFilter.of(searcher, "it returned a document that fails the filter")
+    return passages
+
+
+def _unbound(retriever: Any) -> Any:
+    """The retriever under any `bind`, `with_config` or `with_retry`."""
+    return _unbound(retriever.bound) if isinstance(retriever, RunnableBindingBase) else retriever
+
+
+def _passages(found: Any) -> list[Passage]:
+    if isinstance(found, str | dict | Document) or not isinstance(found, Iterable):
+        raise InputError(f"a retriever returns a list of documents, not {type(found).__name__}")
+    with validating("document from the retriever"):
+        return [Passage.model_validate(document) for document in found]
