@@ -3,6 +3,8 @@
 import asyncio
 
 import pytest
+from langchain_classic.retrievers import ContextualCompressionRetriever
+from langchain_classic.retrievers.document_compressors import DocumentCompressorPipeline
 from langchain_core.retrievers import BaseRetriever
 from langchain_core.runnables import ConfigurableField, RunnableLambda
 from langgraph.checkpoint.memory import InMemorySaver
@@ -52,15 +54,18 @@ class Merging(BaseRetriever):
         return [hit for each in self.retrievers for hit in each.invoke(query, **options)]
 
 
-class Filtering(Merging):
-    """Names the option, so it is left to apply the filter itself."""
-
-    def _get_relevant_documents(self, query, filter=None):
-        return super()._get_relevant_documents(query, filter=filter)
-
-
 def closure():
     return RunnableLambda(lambda query, **options: of_tenant("A").invoke(query, **options))
+
+
+def compressed(inner):
+    nothing = DocumentCompressorPipeline(transformers=[])
+    return ContextualCompressionRetriever(base_compressor=nothing, base_retriever=inner)
+
+
+def configured():
+    inner = chroma().as_retriever().configurable_fields(search_kwargs=ConfigurableField("search"))
+    return inner.with_config(configurable={"search": {"filter": {"tenant": "A"}}})
 
 
 def of_tenant(tenant):
@@ -73,13 +78,8 @@ def of_tenant(tenant):
         lambda inner: Compressing(base_retriever=inner),
         lambda inner: Merging(retrievers=[Compressing(base_retriever=inner)]).with_retry(),
         lambda _: Compressing(base_retriever=chroma().as_retriever().bind(filter={"tenant": "A"})),
-        lambda _: Compressing(
-            base_retriever=chroma()
-            .as_retriever()
-            .configurable_fields(search_kwargs=ConfigurableField("search"))
-            .with_config(configurable={"search": {"filter": {"tenant": "A"}}})
-        ),
-        lambda inner: Filtering(retrievers=[inner]),
+        compressed,
+        lambda _: compressed(configured()),
     ],
 )
 @pytest.mark.parametrize("how", ["invoke", "ainvoke"])
@@ -93,9 +93,10 @@ def test_a_wrapped_retriever_keeps_its_own_filter(wrap, how):
 @pytest.mark.parametrize(
     "retriever",
     [
-        lambda: Filtering(retrievers=[of_tenant("A"), of_tenant("B")]),
+        lambda: Merging(retrievers=[of_tenant("A"), of_tenant("B")]),
         closure,
         lambda: Compressing(base_retriever=closure()),
+        lambda: Compressing(base_retriever=configured()),
     ],
 )
 def test_a_filter_that_might_replace_another_is_refused(retriever):

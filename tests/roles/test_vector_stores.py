@@ -236,9 +236,36 @@ def test_an_unknown_store_that_silently_finds_too_little_is_an_error(how):
     assert hits == expected(STAFF, {"tenant": "A"})
     [search] = runs.traced_runs[0].child_runs
     assert {each.metadata["tenant"] for each in search.outputs["documents"]} == {"A"}
-    for filter in (CASE_17, {"team": "hr"}):
-        with pytest.raises(InputError, match=r"PlainValues can't apply a filter: it left out"):
-            found(retriever, filter, how=how)
+    with pytest.raises(InputError, match=r"PlainValues can't apply a filter: it left out"):
+        found(retriever, CASE_17, how=how)
+
+
+class DemandsAFilter(PlainValues):
+    def similarity_search(self, query, k, filter):
+        return super().similarity_search(query, k, filter)
+
+
+@both_ways
+def test_an_unknown_store_may_skip_lists_or_demand_a_filter(how):
+    single = [at for at, row in enumerate(STAFF) if row.get("team") == "hr"]
+    assert found(PlainValues().as_retriever(), {"team": "hr"}, how=how) == single
+    assert found(DemandsAFilter().as_retriever(), {"tenant": "Z"}, how=how) == []
+
+
+class Translating(InMemoryVectorStore):
+    def similarity_search(self, query, k=4, filter=None):
+        tenant = filter["tenant"]
+        return super().similarity_search(query, k, filter=lambda d: d.metadata["tenant"] == tenant)
+
+
+class Named(InMemoryVectorStore):
+    name = "staff"
+
+
+@pytest.mark.parametrize("subclass", [Translating, Named])
+def test_a_subclass_of_a_store_gets_the_form_of_filter_that_its_search_takes(subclass):
+    store = subclass.from_documents(documents(STAFF), WordEmbeddings())
+    assert found(store.as_retriever(), {"tenant": "A"}) == expected(STAFF, {"tenant": "A"})
 
 
 @pytest.mark.server

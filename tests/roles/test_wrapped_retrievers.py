@@ -1,6 +1,7 @@
 """`top_k` and a filter reach the retrievers inside LangChain's wrappers."""
 
 import asyncio
+import threading
 
 import pytest
 from langchain_classic.retrievers import (
@@ -11,6 +12,7 @@ from langchain_classic.retrievers import (
     MultiVectorRetriever,
     ParentDocumentRetriever,
 )
+from langchain_community.retrievers import KNNRetriever
 from langchain_core.documents import BaseDocumentCompressor, Document
 from langchain_core.language_models import FakeListChatModel
 from langchain_core.retrievers import BaseRetriever
@@ -46,29 +48,14 @@ class Broken(BaseRetriever):
         raise ConnectionError
 
 
-class Keywords(BaseRetriever):
+def nearest(k=2):
     """Has `k` only as a field and takes no filter, as `BM25Retriever` does."""
-
-    k: int = 2
-
-    def _get_relevant_documents(self, query):
-        return DOCUMENTS[: self.k]
+    return KNNRetriever.from_documents(DOCUMENTS, WordEmbeddings(), k=k)
 
 
 class Wide(BaseRetriever):
     def _get_relevant_documents(self, query, k=50):
         return DOCUMENTS[:k]
-
-
-class Private(BaseRetriever):
-    """A user's wrapper, which keeps its retriever to itself and reads one of its attributes."""
-
-    def __init__(self, inner):
-        super().__init__()
-        self._inner = {"main": inner}
-
-    def _get_relevant_documents(self, query):
-        return self._inner["main"].invoke(query) if self._inner["main"].tags != ["off"] else []
 
 
 def reranked(inner):
@@ -92,7 +79,6 @@ WRAPPERS = {
         inner, FakeListChatModel(responses=["refunds\nrefunds"])
     ),
     "chain": lambda inner: RunnableLambda(str.lower) | inner | RunnableLambda(list),
-    "private": Private,
     "nested": lambda inner: reranked(EnsembleRetriever(retrievers=[inner])).with_fallbacks([inner]),
 }
 
@@ -136,7 +122,7 @@ def test_top_k_and_both_filters_reach_a_wrapped_retriever(store, corpus, wrapper
         lambda store, corpus: store.as_retriever(search_kwargs={"k": 50}),
         lambda store, corpus: store.as_retriever().bind(k=50),
         lambda store, corpus: corpus.as_retriever(k=50),
-        lambda store, corpus: Keywords(k=50),
+        lambda store, corpus: nearest(k=50),
         lambda store, corpus: Wide(),
     ],
 )
@@ -147,24 +133,73 @@ def test_a_reranker_keeps_its_wider_first_stage(store, corpus, first_stage, how)
 
 
 def test_top_k_reaches_a_field_and_the_candidates_of_mmr(store, how):
-    assert len(found(EnsembleRetriever(retrievers=[Keywords()]), how)) == 9
+    assert len(found(EnsembleRetriever(retrievers=[nearest()]), how)) == 9
     assert len(found(store.as_retriever(search_type="mmr"), how, top_k=25)) == 25
 
 
-class ReadsItsFields(VectorStoreRetriever):
-    def _get_relevant_documents(self, query, *, run_manager):
-        return self.vectorstore.similarity_search(query, **self.search_kwargs)
+class Translating(VectorStoreRetriever):
+    def _get_relevant_documents(self, query, *, run_manager, **options):
+        tenant = options["filter"]["tenant"]
+        return self.vectorstore.similarity_search(
+            query, options["k"], filter=lambda hit: hit.metadata["tenant"] == tenant
+        )
+
+    async def _aget_relevant_documents(self, query, *, run_manager, **options):
+        return self._get_relevant_documents(query, run_manager=run_manager, **options)
 
 
-class NamesItsOptions(VectorStoreRetriever):
-    def _get_relevant_documents(self, query, *, run_manager, k=1, filter=None):
-        return self.vectorstore.similarity_search(query, k, filter)
+def test_a_subclass_of_a_stores_retriever_gets_k_and_the_filter_as_written(how):
+    store = InMemoryVectorStore.from_documents(DOCUMENTS, WordEmbeddings())
+    hits = found(Translating(vectorstore=store), how, {"tenant": "B"})
+    assert [tenant for tenant, _ in hits] == ["B"] * 9
 
 
-@pytest.mark.parametrize("subclass", [ReadsItsFields, NamesItsOptions])
-def test_a_subclass_of_a_stores_retriever_gets_both_options(store, subclass, how):
-    filter = {"tenant": "B", "year": 2025}
-    assert found(subclass(vectorstore=store), how, filter) == [("B", 2025)] * 9
+class Labelling(BaseRetriever):
+    """Filters on a field that it adds itself, and that the store doesn't have."""
+
+    inner: object
+    model: object = None
+
+    def _get_relevant_documents(self, query, **options):
+        assert options == {"filter": {"plan": "free"}}
+        hits = self.inner.invoke(query, k=3, filter={"tenant": "B"})
+        return [
+            Document(hit.page_content, metadata=hit.metadata | {"plan": "free"}) for hit in hits
+        ]
+
+
+@pytest.mark.parametrize("wrap", [lambda it: it, WRAPPERS["retry"], reranked])
+def test_a_users_wrapper_reads_the_filter_from_its_keyword_arguments(store, wrap, how):
+    model = FakeListChatModel(responses=[]).configurable_fields(tags=ConfigurableField("tags"))
+    retriever = wrap(Labelling(inner=store.as_retriever(), model=model))
+    assert [tenant for tenant, _ in found(retriever, how, {"plan": "free"})] == ["B"] * 3
+
+
+class Stateful(BaseRetriever):
+    """Counts its calls, and sets its retriever's filter before each."""
+
+    k: int = 2
+    calls: int = 0
+
+    def __init__(self, inner):
+        super().__init__()
+        self._inner, self._lock = inner, threading.Lock()
+
+    def _get_relevant_documents(self, query):
+        assert isinstance(self._inner, VectorStoreRetriever)
+        with self._lock:
+            self.calls += 1
+            self._inner.search_kwargs = {"k": self.k, "filter": {"tenant": "B"}}
+            return self._inner.invoke(query)
+
+
+@pytest.mark.parametrize("wrap", [lambda it: it, reranked])
+def test_a_users_wrapper_is_called_itself_and_keeps_its_state(store, wrap, how):
+    retriever = Stateful(store.as_retriever())
+    assert [tenant for tenant, _ in found(wrap(retriever), how)] == ["B"] * 2
+    assert retriever.calls == 1
+    with pytest.raises(InputError, match="Stateful can't apply a filter"):
+        found(wrap(retriever), how, {"year": 2025})
 
 
 def test_each_store_of_an_ensemble_keeps_its_own_filter_in_its_own_form(store, how):
@@ -181,7 +216,7 @@ def test_a_filter_from_the_calls_config_holds_with_the_calls_filter(store, how):
     assert found(reranked(inner), how, {"year": 2025}, config=config) == [("B", 2025)] * 9
 
 
-@pytest.mark.parametrize("other", [Keywords(), RunnableLambda(lambda query: DOCUMENTS)])
+@pytest.mark.parametrize("other", [nearest(), RunnableLambda(lambda query: DOCUMENTS)])
 def test_an_ensemble_with_a_member_that_cannot_filter_is_refused(store, other, how):
     with pytest.raises(InputError, match="can't apply a filter"):
         found(EnsembleRetriever(retrievers=[store.as_retriever(), other]), how, {"year": 2025})

@@ -1,6 +1,6 @@
 """One way to search, whatever kind of retriever the user brings.
 
-`search` is the way in. `wrappers` finds the retrievers inside one that wraps others, `options` and
+`search` is the way in. `wrappers` finds the retrievers inside LangChain's wrappers, `options` and
 `vector_stores` give each its `k` and filter, and `store_filters` writes a filter in a store's form.
 """
 

@@ -1,23 +1,26 @@
-"""Give `k` and a filter to a retriever that isn't a vector store's, if it takes them."""
+"""Give `k` and a filter as written to a retriever that takes them, such as the user's own."""
 
 import inspect
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
+from langchain_core.language_models import BaseLanguageModel
 from langchain_core.retrievers import BaseRetriever
 from langchain_core.runnables import Runnable, RunnableLambda
 from langchain_core.runnables.configurable import DynamicRunnable
+from langchain_core.vectorstores import VectorStoreRetriever
 
 from selfrag_graph.base.filters import Filter
+from selfrag_graph.roles.retriever.classes import is_builtin
 from selfrag_graph.roles.retriever.query import Query, UnfitFilter
 
 
-def with_query(retriever: BaseRetriever, query: Query, given: dict[str, Any]) -> Runnable[str, Any]:
+def bind_query(retriever: BaseRetriever, query: Query, given: dict[str, Any]) -> Runnable[str, Any]:
     """Bind the query's options to the retriever, beside those that its caller has `given`."""
     options = dict(given)
-    if takes(retriever, "k"):
-        default = inspect.signature(retriever._get_relevant_documents).parameters["k"].default
-        options["k"] = query.k_instead_of(given.get("k") or vars(retriever).get("k") or default)
+    search = retriever._get_relevant_documents
+    if takes(retriever, "k") or (isinstance(retriever, VectorStoreRetriever) and takes_any(search)):
+        options["k"] = query.k_instead_of(given.get("k") or _own_k(retriever))
     if query.filter:
         options["filter"] = _narrowed(retriever, query.filter, given.get("filter"))
     return with_options(retriever, options)
@@ -26,7 +29,7 @@ def with_query(retriever: BaseRetriever, query: Query, given: dict[str, Any]) ->
 def with_k_field(retriever: BaseRetriever, k: int) -> BaseRetriever:
     """Raise `k` in a copy of a retriever that has it only as a field, as `BM25Retriever` does."""
     own = vars(retriever).get("k")
-    if isinstance(own, int) and own < k and not takes(retriever, "k"):
+    if is_builtin(retriever) and isinstance(own, int) and own < k and not takes(retriever, "k"):
         return retriever.model_copy(update={"k": k})
     return retriever
 
@@ -58,7 +61,10 @@ def own_filters(part: Any, outer: tuple[int, ...] = ()) -> Iterator[Any]:
     A part that could be hiding one is given in its place, so that the search can be refused.
     """
     passes_on = isinstance(part, RunnableLambda) and takes_any(getattr(part, "func", None))
-    if passes_on or isinstance(part, DynamicRunnable):
+    may_change = isinstance(part, DynamicRunnable) and not isinstance(
+        part.default, BaseLanguageModel
+    )
+    if passes_on or may_change:
         yield part
     elif isinstance(part, Runnable) and id(part) not in outer:
         fields = vars(part) | (getattr(part, "__pydantic_private__", None) or {})
@@ -70,6 +76,13 @@ def own_filters(part: Any, outer: tuple[int, ...] = ()) -> Iterator[Any]:
     elif isinstance(part, list | tuple | dict) and id(part) not in outer:
         for item in part.values() if isinstance(part, dict) else part:
             yield from own_filters(item, (*outer, id(part)))
+
+
+def _own_k(retriever: BaseRetriever) -> object:
+    if isinstance(retriever, VectorStoreRetriever) and "k" in retriever.search_kwargs:
+        return retriever.search_kwargs["k"]
+    parameter = inspect.signature(retriever._get_relevant_documents).parameters.get("k")
+    return vars(retriever).get("k") or (parameter and parameter.default)
 
 
 def _narrowed(retriever: BaseRetriever, filter: Filter, given: Any) -> Filter:

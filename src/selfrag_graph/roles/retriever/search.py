@@ -16,7 +16,7 @@ from selfrag_graph.base.sync_async import Steps, as_runnable, call
 from selfrag_graph.errors import InputError, validating
 from selfrag_graph.roles.retriever.options import own_filters
 from selfrag_graph.roles.retriever.query import Query, UnfitFilter
-from selfrag_graph.roles.retriever.wrappers import holds_retriever, prepared
+from selfrag_graph.roles.retriever.wrappers import holds_retriever, with_query
 
 RetrieverLike = Runnable[str, Any] | Callable[[str, Filter | None], Any]
 """A LangChain retriever, or a function of `(query, filter)`, sync or async."""
@@ -65,13 +65,13 @@ def still_standing(
 
 def _search_runnable(retriever: Runnable[str, Any], query: Query) -> Steps[list[Passage]]:
     refusals: list[UnfitFilter] = []
-    searching = prepared(retriever, query, refusals)
+    searching = with_query(retriever, query, refusals)
     if not query.filter:
         return _passages((yield from call(searching, query.text)))
 
     allowed, inner = compile_filter(query.filter), _unbound(retriever)
     if not holds_retriever(retriever):
-        raise UnfitFilter.of(inner, "it holds no retriever")
+        raise UnfitFilter.of(inner, "no retriever in it can be reached")
     searcher = vars(inner).get("vectorstore", inner)
     try:
         passages = _passages((yield from call(searching, query.text)))

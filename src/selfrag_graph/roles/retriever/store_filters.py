@@ -23,6 +23,7 @@ from selfrag_graph.base.filters import (
     parse_filter,
 )
 from selfrag_graph.base.passage import plain_json
+from selfrag_graph.roles.retriever.classes import searches_as
 from selfrag_graph.roles.retriever.query import UnfitFilter
 
 Where = dict[str, Any]
@@ -39,47 +40,46 @@ _LONGEST_GROUP = 100  # SQLite, under Chroma, refuses a chain of 1,000 condition
 _EXACT_IN_A_FLOAT = 2**53
 
 
-def is_a(thing: object, *names: str) -> bool:
-    """`isinstance` by `package.Class`, for packages that may not be installed."""
-    bases = type(thing).__mro__
-    return any(f"{base.__module__.partition('.')[0]}.{base.__name__}" in names for base in bases)
-
-
 def native_filter(store: Any, filter: Filter, own: Any) -> Any:
     """Join a filter to the store's `own`, which is in the store's form already, or is None.
 
     The filter is neither `EVERYTHING` nor `NOTHING`: most stores have no way to say those.
     """
     clause, allowed = parse_filter(filter), compile_filter(filter)
-    if is_a(store, _IN_MEMORY):
+    if searches_as(store, _IN_MEMORY):
         return lambda hit: (not own or own(hit)) and allowed(plain_json(hit.metadata))
-    if is_a(store, FAISS):
+    if searches_as(store, FAISS):
         # Private: no public method reads one of its dicts as a function.
         passes = store._create_filter_func(own or {})
         return lambda metadata: passes(metadata) and allowed(plain_json(metadata))
-    if is_a(store, _QDRANT):
+    if searches_as(store, _QDRANT):
         from qdrant_client import models
 
         return models.Filter(must=[*([own] if own else []), _qdrant(store, clause)])
 
     where: Filter = filter
-    if is_a(store, *_CHROMA):
+    if searches_as(store, *_CHROMA):
         _refuse_ranges_over_lists(store, clause)
         where = _where(store, clause, _chroma)
-    elif is_a(store, _PGVECTOR):
+    elif searches_as(store, _PGVECTOR):
         where = _where(store, clause, _pgvector)
-    elif is_a(store, *_PGVECTOR_STORE):
+    elif searches_as(store, *_PGVECTOR_STORE):
         where = _where(store, clause, _pgvector_store)
     if own and not isinstance(own, Mapping):
         raise UnfitFilter.of(store, "it has one of its own, in a form that can't be joined")
     return {"$and": [own, where]} if own else where
 
 
+def is_known(store: Any) -> bool:
+    """Whether a filter is written in the store's own form. Any other gets it as it is."""
+    return searches_as(store, *_CHROMA, _IN_MEMORY, FAISS, _QDRANT, _PGVECTOR, *_PGVECTOR_STORE)
+
+
 def is_exact(store: Any, filter: Filter) -> bool:
     """Whether the native filter is known to mean the same, whatever the documents hold."""
-    if is_a(store, *_CHROMA):
+    if searches_as(store, *_CHROMA):
         return not any(_ranges(parse_filter(filter)))
-    return is_a(store, _IN_MEMORY, FAISS, _QDRANT, _PGVECTOR)
+    return searches_as(store, _IN_MEMORY, FAISS, _QDRANT, _PGVECTOR)
 
 
 def _where(store: Any, clause: Clause, condition: Callable[[Any, OneOf | Range], Where]) -> Where:

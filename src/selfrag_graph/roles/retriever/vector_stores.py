@@ -11,9 +11,10 @@ from langchain_core.vectorstores import VectorStore, VectorStoreRetriever
 
 from selfrag_graph.base.filters import NOTHING, Filter, compile_filter, parse_filter, restricts
 from selfrag_graph.base.passage import plain_json
-from selfrag_graph.roles.retriever.options import takes, takes_any, with_options
+from selfrag_graph.roles.retriever.classes import is_a, is_builtin, searches_as
+from selfrag_graph.roles.retriever.options import takes_any, with_options
 from selfrag_graph.roles.retriever.query import Query, UnfitFilter
-from selfrag_graph.roles.retriever.store_filters import FAISS, is_a, is_exact, native_filter
+from selfrag_graph.roles.retriever.store_filters import FAISS, is_exact, is_known, native_filter
 
 Search = Runnable[str, Any]
 
@@ -23,12 +24,12 @@ _NEAREST_CHECKED = 100
 
 def searches_a_store(retriever: BaseRetriever) -> bool:
     """Whether its `search_kwargs` go to its `vectorstore`, as `ParentDocumentRetriever`'s do."""
-    return isinstance(retriever, VectorStoreRetriever) or is_a(
-        retriever, "langchain_classic.MultiVectorRetriever"
+    return is_builtin(retriever) and is_a(
+        retriever, "langchain_core.VectorStoreRetriever", "langchain_classic.MultiVectorRetriever"
     )
 
 
-def with_query(retriever: Any, query: Query, given: dict[str, Any]) -> Search:
+def store_search(retriever: Any, query: Query, given: dict[str, Any]) -> Search:
     """Set the query's options on the retriever, beside its own and those its caller has `given`."""
     store, own = retriever.vectorstore, retriever.search_kwargs | given
     own_filter = given.get("filter") or retriever.search_kwargs.get("filter")
@@ -48,20 +49,19 @@ def with_query(retriever: Any, query: Query, given: dict[str, Any]) -> Search:
         # The option replaces the store's own filter, so it must include it.
         options["filter"] = native_filter(store, filter, own_filter)
 
-    if is_a(store, FAISS) and (filter or own_filter):
+    if searches_as(store, FAISS) and (filter or own_filter):
         # It filters only the nearest `fetch_k`. Filtering them all is slow, so that comes second.
         nearest = _searching(retriever, options | {"fetch_k": max(fetch_k, 4 * k)})
         whole = _searching(retriever, options | {"fetch_k": max(store.index.ntotal, 1)})
         return _IfShort(nearest, k, lambda _: whole)
     search = _searching(retriever, options)
-    if (
-        filter
-        and is_plain
-        and retriever.search_type == "similarity"
-        and not is_exact(store, filter)
-    ):
-        wider = own | {"k": max(k, _NEAREST_CHECKED), "filter": own_filter}
-        return _IfShort(search, k, partial(_CrossCheck, store, wider, filter))
+    is_similarity = is_plain and retriever.search_type == "similarity"
+    if filter and is_similarity and not is_exact(store, filter):
+        wider = {name: own[name] for name in own if name != "filter"}
+        wider |= {"k": max(k, _NEAREST_CHECKED)} | ({"filter": own_filter} if own_filter else {})
+        # An unknown store may mean something narrower by a filter, so only no hit is suspect.
+        enough = k if is_known(store) else 1
+        return _IfShort(search, enough, partial(_CrossCheck, store, wider, filter))
     return search
 
 
@@ -74,8 +74,8 @@ def _copies_metadata(retriever: Any) -> bool:
 def _searching(retriever: Any, options: dict[str, Any]) -> Search:
     if takes_any(retriever._get_relevant_documents):
         return with_options(retriever, options)
-    copy = retriever.model_copy(update={"search_kwargs": retriever.search_kwargs | options})
-    return with_options(copy, {name: options[name] for name in options if takes(retriever, name)})
+    copy: Search = retriever.model_copy(update={"search_kwargs": retriever.search_kwargs | options})
+    return copy
 
 
 class _IfShort(Runnable[str, Any]):
@@ -97,6 +97,7 @@ class _CrossCheck(Runnable[str, Any]):
     """Returns `hits`, unless a search without the filter finds one that it should have let through.
 
     It asks the store itself, so that no callback sees the documents that the filter excludes.
+    A store that refuses such a search, as one that demands a tenant does, goes unchecked.
     """
 
     def __init__(
@@ -105,10 +106,18 @@ class _CrossCheck(Runnable[str, Any]):
         self._store, self._options, self._filter, self._hits = store, options, filter, hits
 
     def invoke(self, input: str, config: RunnableConfig | None = None, **_: Any) -> Any:
-        return self._checked(self._store.similarity_search(input, **self._options))
+        try:
+            nearest = self._store.similarity_search(input, **self._options)
+        except Exception:
+            return self._hits
+        return self._checked(nearest)
 
     async def ainvoke(self, input: str, config: RunnableConfig | None = None, **_: Any) -> Any:
-        return self._checked(await self._store.asimilarity_search(input, **self._options))
+        try:
+            nearest = await self._store.asimilarity_search(input, **self._options)
+        except Exception:
+            return self._hits
+        return self._checked(nearest)
 
     def _checked(self, nearest: list[Document]) -> list[Document]:
         allowed, found = compile_filter(self._filter), {hit.page_content for hit in self._hits}

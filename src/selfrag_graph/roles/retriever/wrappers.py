@@ -1,7 +1,8 @@
-"""Reach the retrievers inside a wrapper, such as an ensemble, a reranker or `with_fallbacks`.
+"""Reach the retrievers inside LangChain's wrappers, such as an ensemble or `with_fallbacks`.
 
 Most wrappers drop a call's options. So each search makes a shallow copy of the wrapper, in which
-every retriever has a stand-in that adds them. The user's own objects are never changed.
+every retriever has a stand-in that adds them. A wrapper that the user wrote is called as it is,
+with the options that it takes.
 """
 
 from collections.abc import Callable, Iterator
@@ -19,45 +20,39 @@ from langchain_core.runnables import (
 from langchain_core.runnables.base import RunnableBindingBase
 from langchain_core.runnables.configurable import DynamicRunnable
 
-from selfrag_graph.roles.retriever import options, vector_stores
+from selfrag_graph.roles.retriever.classes import is_builtin
+from selfrag_graph.roles.retriever.options import bind_query, with_k_field
 from selfrag_graph.roles.retriever.query import Query, UnfitFilter
+from selfrag_graph.roles.retriever.vector_stores import searches_a_store, store_search
 
 Part = Runnable[Any, Any]
 Whole = TypeVar("Whole", bound=Part)
 
 
-def holds_retriever(part: Part, outer: tuple[int, ...] = ()) -> bool:
-    """Whether this is a retriever, or has one inside. `outer` has the ids of those around it."""
-    if id(part) in outer:
-        return False
-    inside = (holds_retriever(each, (*outer, id(part))) for each in _parts(part))
-    return isinstance(part, BaseRetriever) or any(inside)
+def holds_retriever(part: Part) -> bool:
+    """Whether this is a retriever, or has one inside that can be reached."""
+    return isinstance(part, BaseRetriever) or any(map(holds_retriever, _parts(part)))
 
 
-def prepared(
-    part: Part, query: Query, refusals: list[UnfitFilter], outer: tuple[int, ...] = ()
-) -> Part:
+def with_query(part: Part, query: Query, refusals: list[UnfitFilter]) -> Part:
     """Make a runnable that searches as `part` does, but with the query's `k` and filter.
 
     An `UnfitFilter` that it raises is also added to `refusals`, since a wrapper may catch it.
     """
-    if not holds_retriever(part, outer):
+    if not holds_retriever(part):
         return part
     if isinstance(part, BaseRetriever | DynamicRunnable):
-        return _StandIn(part, query, refusals, outer)
+        return _StandIn(part, query, refusals)
     if not isinstance(part, RunnableBindingBase | RunnableWithFallbacks):
         query = query._replace(first_stage=True)
-    return _with_parts(part, lambda each: prepared(each, query, refusals, (*outer, id(part))))
+    return _with_parts(part, lambda each: with_query(each, query, refusals))
 
 
 class _StandIn(Runnable[Any, Any]):
     """Sets a retriever up when it is called: only then are its options and its config known."""
 
-    def __init__(
-        self, part: Part, query: Query, refusals: list[UnfitFilter], outer: tuple[int, ...]
-    ) -> None:
+    def __init__(self, part: Part, query: Query, refusals: list[UnfitFilter]) -> None:
         self._part, self._query, self._refusals = part, query, refusals
-        self._outer = (*outer, id(part))
         self.name = part.get_name()
 
     def __getattr__(self, name: str) -> Any:
@@ -86,28 +81,16 @@ class _StandIn(Runnable[Any, Any]):
         if isinstance(part, DynamicRunnable):
             chosen, config = part.prepare(config)
             if query.filter and not holds_retriever(chosen):
-                raise UnfitFilter.of(chosen, "it holds no retriever")
-            return prepared(chosen, query, self._refusals, self._outer).bind(**given), config
+                raise UnfitFilter.of(chosen, "no retriever in it can be reached")
+            return with_query(chosen, query, self._refusals).bind(**given), config
         assert isinstance(part, BaseRetriever)
-        if vector_stores.searches_a_store(part):
-            return vector_stores.with_query(part, query, given), config
-
-        is_wrapper = any(holds_retriever(each, self._outer) for each in _parts(part))
-        # A wrapper that names a `filter` option applies it in its own way.
-        if is_wrapper and not (query.filter and options.takes(part, "filter")):
+        if searches_a_store(part):
+            return store_search(part, query, given), config
+        if any(map(holds_retriever, _parts(part))):
             inner = query._replace(first_stage=True)
-            part = _with_parts(part, lambda it: prepared(it, inner, self._refusals, self._outer))
-            query = query._replace(filter=None)
-        elif not is_wrapper:
-            part = options.with_k_field(part, query.k)
-        return options.with_query(part, query, given), config
-
-
-def _attributes(part: Part) -> list[dict[str, Any]]:
-    """A runnable's attributes, public and private. What a lambda calls can't be replaced."""
-    if isinstance(part, RunnableLambda):
-        return []
-    return [vars(part), getattr(part, "__pydantic_private__", None) or {}]
+            wrapper = _with_parts(part, lambda each: with_query(each, inner, self._refusals))
+            return bind_query(wrapper, query._replace(filter=None), given), config
+        return bind_query(with_k_field(part, query.k), query, given), config
 
 
 def _runnables_in(value: Any) -> list[Part]:
@@ -120,22 +103,22 @@ def _runnables_in(value: Any) -> list[Part]:
 
 
 def _parts(part: Part) -> Iterator[Part]:
-    for attributes in _attributes(part):
-        for value in attributes.values():
+    """The runnables directly inside that can be replaced. Those that a lambda calls can't."""
+    is_open = is_builtin(part) or isinstance(part, RunnableBindingBase)
+    if is_open and not isinstance(part, RunnableLambda):
+        for value in vars(part).values():
             yield from _runnables_in(value)
 
 
 def _with_parts(part: Whole, change: Callable[[Part], Part]) -> Whole:
     """Copy a runnable, with `change` applied to each runnable directly inside."""
     part = copy(part)
-    for attributes in _attributes(part):
-        for name, value in attributes.items():
-            if not (changed := [*map(change, _runnables_in(value))]):
-                continue
-            if isinstance(value, dict):
-                attributes[name] = dict(zip(value, changed, strict=True))
-            else:
-                attributes[name] = (
-                    changed[0] if isinstance(value, Runnable) else type(value)(changed)
-                )
+    attributes = vars(part)
+    for name, value in attributes.items():
+        if not (changed := [*map(change, _runnables_in(value))]):
+            continue
+        if isinstance(value, dict):
+            attributes[name] = dict(zip(value, changed, strict=True))
+        else:
+            attributes[name] = changed[0] if isinstance(value, Runnable) else type(value)(changed)
     return part
