@@ -6,8 +6,8 @@ from typing import Any
 from langchain_core.language_models import BaseChatModel
 
 from selfrag_graph.backends.chat import ChatBackend
-from selfrag_graph.backends.chat.client import is_chat_model
-from selfrag_graph.backends.specs import backend_from
+from selfrag_graph.backends.chat.wrappers import is_chat_model
+from selfrag_graph.backends.specs import backend_from, takes_model_kwargs
 from selfrag_graph.errors import InputError
 from selfrag_graph.roles import LABELS, ROLES, Backend, JudgeLike, WriterLike
 
@@ -19,7 +19,11 @@ class Resolver:
     """Builds each backend once, and only if a role needs it."""
 
     def __init__(
-        self, default: BackendLike, urls: Mapping[str, str | None] | None = None, **limits: Any
+        self,
+        default: BackendLike,
+        urls: Mapping[str, str | None] | None = None,
+        model_kwargs: Mapping[str, Any] | None = None,
+        **limits: Any,
     ) -> None:
         if not is_backend(default):
             raise InputError(
@@ -27,7 +31,7 @@ class Resolver:
                 "give a function to one role, such as writer="
             )
         self._default = default
-        self._urls, self._limits = urls or {}, limits
+        self._urls, self._model_kwargs, self._limits = urls or {}, model_kwargs, limits
         self._built: dict[str | int, Backend] = {}
 
     def role(self, name: Any, choice: Any = None) -> Any:
@@ -46,8 +50,10 @@ class Resolver:
         key = choice if isinstance(choice, str) else id(choice)
         if key not in self._built:
             if isinstance(choice, str):
-                url = self._urls.get(choice)
-                self._built[key] = backend_from(choice, base_url=url, **self._limits)
+                loading = self._model_kwargs if takes_model_kwargs(choice) else None
+                self._built[key] = backend_from(
+                    choice, base_url=self._urls.get(choice), model_kwargs=loading, **self._limits
+                )
             else:
                 self._built[key] = ChatBackend(choice) if is_chat_model(choice) else choice
         return self._built[key]

@@ -11,8 +11,8 @@ from langchain_core.runnables import Runnable
 from langgraph.cache.sqlite import SqliteCache
 
 from selfrag_graph.backends.resolve import Resolver
-from selfrag_graph.backends.specs import base_urls, is_light
-from selfrag_graph.cli.options import filter_from, pair, policy_from
+from selfrag_graph.backends.specs import base_urls, is_light, takes_model_kwargs
+from selfrag_graph.cli.options import filter_from, model_kwargs_from, pair, policy_from
 from selfrag_graph.core.result import Answer
 from selfrag_graph.errors import InputError, validating
 from selfrag_graph.graphs import build_graph, build_long_graph, build_plain_graph
@@ -84,7 +84,10 @@ class Assembly:
         args = self._args
         urls = base_urls(set(specs.values()), args.base_url)
         limits = {"timeout": args.timeout, "max_concurrency": args.max_concurrency}
-        resolver = Resolver(args.model, urls, **limits)
+        loading = model_kwargs_from(args)
+        if loading and not any(map(takes_model_kwargs, urls)):
+            raise InputError("--model-kwargs is for local:NAME and reflection models")
+        resolver = Resolver(args.model, urls, loading, **limits)
         return {role: resolver.role(role, spec) for role, spec in specs.items()}
 
 

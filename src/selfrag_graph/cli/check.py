@@ -10,7 +10,7 @@ from selfrag_graph.backends import backend_from
 from selfrag_graph.base.files import read_lines
 from selfrag_graph.base.passage import Passage
 from selfrag_graph.cli.batch import run_batch
-from selfrag_graph.cli.options import policy_from
+from selfrag_graph.cli.options import model_kwargs_from, policy_from
 from selfrag_graph.core import scoring
 from selfrag_graph.errors import InputError, validating
 from selfrag_graph.graphs.checking import claims_in
@@ -23,7 +23,8 @@ class _Row(BaseModel):
 
 def run(args: Namespace) -> int:
     lines, policy = read_lines(Path(args.batch)), policy_from(args)
-    judge = backend_from(args.judge, base_url=args.base_url).judge("support")
+    backend = backend_from(args.judge, base_url=args.base_url, model_kwargs=model_kwargs_from(args))
+    judge = backend.judge("support")
 
     def check(fields: dict[str, Any]) -> dict[str, Any]:
         """A claim of several sentences is as well supported as its weakest."""

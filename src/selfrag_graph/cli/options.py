@@ -1,4 +1,4 @@
-"""Parse the options that several commands share: `--policy`, `--set` and `--filter`."""
+"""Parse the options that several commands share, such as `--policy`, `--set` and `--filter`."""
 
 import json
 from argparse import Namespace
@@ -28,6 +28,15 @@ def filter_from(args: Namespace) -> dict[str, Any] | None:
     filter = parse_object(args.filter, """--filter (such as '{"team": "hr"}')""")
     compile_filter(filter)
     return filter
+
+
+def model_kwargs_from(args: Namespace) -> dict[str, Any] | None:
+    if args.model_kwargs is None:
+        return None
+    options = parse_object(args.model_kwargs, """--model-kwargs (such as '{"dtype": "auto"}')""")
+    if isinstance(memory := options.get("max_memory"), dict):  # JSON's keys can't be a GPU's number
+        options["max_memory"] = {value_of(device): size for device, size in memory.items()}
+    return options
 
 
 def pair(text: str, form: str) -> tuple[str, str]:

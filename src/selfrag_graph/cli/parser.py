@@ -11,9 +11,10 @@ from selfrag_graph.errors import InputError
 from selfrag_graph.models.retries import MAX_CONCURRENCY, TIMEOUT
 
 _SPECS = (
-    "local, local:NAME, multilingual, reflection, reflection:NAME, openai:NAME, anthropic:NAME, "
-    "or for judges critics or critics:FOLDER"
+    "local, local:NAME, multilingual, reflection, reflection:NAME, PROVIDER:NAME (openai, "
+    "anthropic, ollama or any that LangChain knows), or for judges critics or critics:FOLDER"
 )
+_LOADING = """for loading local:NAME or a reflection model, such as '{"device_map": "auto"}'"""
 _MULTILINGUAL = "local models for languages other than English"
 _BASE = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
@@ -63,9 +64,9 @@ def build_parser() -> ArgumentParser:
     embedder.add_argument(
         "--embedder",
         metavar="SPEC",
-        help="local, multilingual, local:NAME or openai:NAME; the store remembers it",
+        help="local, multilingual, local:NAME or PROVIDER:NAME; the store remembers it",
     )
-    index.add_argument("--base-url", metavar="URL", help="the server of an openai: embedder")
+    index.add_argument("--base-url", metavar="URL", help="the server of a provider's embedder")
     index.add_argument("--metadata", metavar="JSON", help="added to each document's, for --filter")
 
     listing = command("list", "list a store's documents: id, chunks and source")
@@ -89,6 +90,7 @@ def build_parser() -> ArgumentParser:
         "--judge", default="local", metavar="SPEC", help=f"the support judge: {_SPECS}"
     )
     check.add_argument("--base-url", metavar="URL", help="the judge's server")
+    check.add_argument("--model-kwargs", metavar="JSON", help=_LOADING)
     _add_policy(check)
 
     _add_stages(command("train", "train a critic or a reflection model"))
@@ -106,6 +108,7 @@ def _add_graph(parser: ArgumentParser, needs_documents: bool = True) -> None:
     add("--base-url", metavar="URL", help="the server of a chat or reflection model")
     add("--timeout", type=_seconds, default=TIMEOUT, metavar="SECONDS", help="for a request to it")
     _add_count(parser, "--max-concurrency", "requests to it at a time", MAX_CONCURRENCY)
+    add("--model-kwargs", metavar="JSON", help=_LOADING)
     add("--graph", default="short", help="short (default), long, plain or MODULE:NAME")
     add("--instructions", metavar="TEXT", help="voice and format, for a chat writer")
     add("--domain", metavar="TEXT", help="what the documents cover, for a chat gate")

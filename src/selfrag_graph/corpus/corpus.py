@@ -19,7 +19,7 @@ from selfrag_graph.base.files import existing, read_bytes
 from selfrag_graph.base.filters import Filter, compile_filter
 from selfrag_graph.base.passage import Passage, plain_json
 from selfrag_graph.corpus.chunking import version_of
-from selfrag_graph.corpus.embedders import Embedder, embedder_from, embedder_of_store
+from selfrag_graph.corpus.embedders import Embedder, embedder_of_store
 from selfrag_graph.corpus.folders import absolute
 from selfrag_graph.corpus.readers import check_kind, read_file
 from selfrag_graph.corpus.records import Version
@@ -57,7 +57,7 @@ class Corpus:
         path: The store: a folder, made if need be, or the URL of a Chroma server. Without one the
             corpus lives in memory.
         embedder: LangChain `Embeddings` or a spec. By default the store's own, or else `local`.
-        base_url: The server of an `openai:` embedder.
+        base_url: The server of a provider's embedder.
     """
 
     def __init__(
@@ -67,10 +67,8 @@ class Corpus:
         embedder: Embeddings | str | None = None,
         base_url: str | None = None,
     ) -> None:
-        if isinstance(embedder, str):
-            embedder = embedder_from(embedder, base_url)
+        self._chosen = None if embedder is None else Embedder(embedder, base_url)
         self._store, self._base_url = open_store(path), base_url
-        self._chosen = None if embedder is None else Embedder(embedder)
         if self._chosen:
             with self._store.reading() as catalog:
                 self._store.check_embedder(catalog.settings(), {"embedder": self._chosen.name})
@@ -185,13 +183,13 @@ class Corpus:
             settings = catalog.settings()
         if "embedder" not in settings:  # another process may yet choose one
             return self._default
-        own = Embedder(embedder_of_store(settings, self._base_url, self._store.name))
+        own = embedder_of_store(settings, self._base_url, self._store.name)
         self._chosen = self._default if own.name == self._default.name else own
         return self._chosen
 
     @cached_property
     def _default(self) -> Embedder:
-        return Embedder(embedder_from("local"))
+        return Embedder("local")
 
     def _put(self, versions: list[Version]) -> None:
         embedder = self._embedder()

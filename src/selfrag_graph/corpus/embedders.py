@@ -11,25 +11,38 @@ from selfrag_graph.corpus.bert import BertEmbeddings
 from selfrag_graph.corpus.store.catalog import Vector
 from selfrag_graph.errors import InputError, ModelError
 from selfrag_graph.models.onnx import DEFAULT_EMBEDDER, OnnxEmbeddings
-from selfrag_graph.models.providers import endpoint, without_secrets
+from selfrag_graph.models.providers import building, connection, server_of, without_keys
 from selfrag_graph.text.language import is_english
 
 logger = logging.getLogger(__name__)
+
+_TIMEOUT = 60
+# These override the base URL that a store remembers.
+_URL_VARIABLES = {
+    "openai": ("OPENAI_BASE_URL", "OPENAI_API_BASE"),
+    "azure_openai": ("AZURE_OPENAI_ENDPOINT",),
+    "ollama": ("OLLAMA_HOST",),
+}
 
 
 class Embedder:
     """Wraps LangChain embeddings, so that a failure or a bad vector raises `ModelError`."""
 
-    def __init__(self, embeddings: Embeddings) -> None:
+    def __init__(self, embeddings: Embeddings | str, base_url: str | None = None) -> None:
+        self._spec = None
+        if isinstance(embeddings, str):
+            self._spec, embeddings = embeddings, embedder_from(embeddings, base_url)
         self._embeddings = embeddings
         self.name = _name_of(embeddings)
         self._expects_english = self.name == f"local:{DEFAULT_EMBEDDER}"
 
     def settings(self, vector: Vector) -> dict[str, str]:
         """Return what a store saves about its embedder: name, base URL and dimensions."""
-        server = getattr(self._embeddings, "openai_api_base", None)
-        server = without_secrets(server) if server else ""
-        return {"embedder": self.name, "base_url": server, "dimensions": str(len(vector))}
+        server = server_of(self._embeddings)
+        settings = {"embedder": self.name, "base_url": server, "dimensions": str(len(vector))}
+        if self._spec and not _is_spec(self.name):  # its class's name can't build it again
+            settings["spec"] = self._spec
+        return settings
 
     def documents(self, texts: list[str]) -> Vector:
         # A stray foreign title among English texts is no cause for a warning, nor is a query.
@@ -51,7 +64,8 @@ class Embedder:
         except ModelError:
             raise
         except Exception as error:
-            raise ModelError(f"the embedder {self.name} failed: {error}") from error
+            said = without_keys(str(error), self._embeddings)
+            raise ModelError(f"the embedder {self.name} failed: {said}") from error
         if vectors.shape[:-1] != (len(texts),) or not (vectors.size and np.isfinite(vectors).all()):
             raise ModelError(f"the embedder {self.name} did not give a finite vector for each text")
         return vectors
@@ -63,29 +77,40 @@ def embedder_from(spec: str, base_url: str | None = None) -> Embeddings:
         return OnnxEmbeddings(name or DEFAULT_EMBEDDER)
     if spec == "multilingual":
         return BertEmbeddings()
-    if kind == "openai" and name:
-        from langchain_openai import OpenAIEmbeddings
-
-        url, key = endpoint("openai", base_url)
-        # The length check would download a tokenizer, and chunks are short.
-        return OpenAIEmbeddings(
-            model=name, base_url=url, api_key=key, check_embedding_ctx_length=False, timeout=60
-        )
-    raise InputError(
-        f"unknown embedder {spec!r}: use local, multilingual, local:NAME or openai:NAME"
+    unknown = (
+        f"unknown embedder {spec!r}: use local, multilingual, local:NAME or PROVIDER:NAME, "
+        "such as openai:NAME or ollama:NAME"
     )
+    if not (kind and name):
+        raise InputError(unknown)
+    from langchain.embeddings import init_embeddings
+
+    with building(kind, unknown):
+        options = connection(kind, base_url)
+        if kind in ("openai", "azure_openai"):
+            # The length check would download a tokenizer, and chunks are short.
+            options |= {"check_embedding_ctx_length": False, "timeout": _TIMEOUT}
+        elif kind == "ollama":
+            options["client_kwargs"] = {"timeout": _TIMEOUT}
+        return init_embeddings(name, provider=kind, **options)
 
 
-def embedder_of_store(settings: Mapping[str, str], base_url: str | None, store: str) -> Embeddings:
+def embedder_of_store(settings: Mapping[str, str], base_url: str | None, store: str) -> Embedder:
     """Build the embedder that a store's settings name."""
-    name = settings["embedder"]
-    if name.partition(":")[0] not in ("local", "multilingual", "openai"):
+    spec = settings.get("spec", settings["embedder"])
+    if not ("spec" in settings or _is_spec(spec)):
         raise InputError(
-            f"the store {store} was built with the embedder {name}: "
+            f"the store {store} was built with the embedder {spec}: "
             "pass that as Corpus(..., embedder=)"
         )
-    given = base_url or os.environ.get("OPENAI_BASE_URL") or os.environ.get("OPENAI_API_BASE")
-    return embedder_from(name, given or settings.get("base_url"))
+    variables = _URL_VARIABLES.get(spec.partition(":")[0], ())
+    if not (base_url or any(map(os.environ.get, variables))):
+        base_url = settings.get("base_url")
+    return Embedder(spec, base_url)
+
+
+def _is_spec(name: str) -> bool:
+    return name.partition(":")[0] in ("local", "multilingual", "openai")
 
 
 def _name_of(embeddings: Embeddings) -> str:

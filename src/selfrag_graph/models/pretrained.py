@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache, partial
 from typing import Any
@@ -11,6 +11,8 @@ TURN = threading.RLock()
 """The lock for loading and tokenizing, which aren't thread-safe, and for a model on all cores."""
 
 _FEWEST_TOKENS = 10
+_HUB_OPTIONS = ("revision", "subfolder", "token", "cache_dir", "trust_remote_code")
+_PLACEMENT = ("device_map", "max_memory", "offload_folder", "cache_dir", "token")
 
 
 @cache
@@ -32,16 +34,45 @@ def load_tokenizer(name: str, **where: Any) -> Any:
     return tokenizer
 
 
-def for_inference(model: Any) -> Any:
-    """Move the model to the device and use its faster kernels. It can no longer be trained."""
+def hub_options(model_kwargs: Mapping[str, Any]) -> dict[str, Any]:
+    """Pick the loader's options that say where the files are, which a tokenizer needs too."""
+    return {name: value for name, value in model_kwargs.items() if name in _HUB_OPTIONS}
+
+
+def identifying_options(model_kwargs: Mapping[str, Any]) -> dict[str, Any]:
+    """Pick the loader's options that can change a model's output: `dtype`, but not `device_map`."""
+    return {name: value for name, value in model_kwargs.items() if name not in _PLACEMENT}
+
+
+def with_dtype(model_kwargs: Mapping[str, Any], default: Any) -> dict[str, Any]:
+    """Add a `dtype`, unless the user gave one under that name or its older one."""
+    return (
+        dict(model_kwargs) if "torch_dtype" in model_kwargs else {"dtype": default, **model_kwargs}
+    )
+
+
+def for_inference(model: Any, model_kwargs: Mapping[str, Any] | None = None) -> Any:
+    """Move the model to the device and use its faster kernels. It can no longer be trained.
+
+    A model stays where its loader's `device_map` or `quantization_config` has put it.
+    """
     import torch
 
+    if any(
+        (model_kwargs or {}).get(name) is not None for name in ("device_map", "quantization_config")
+    ):
+        return model.eval()
     if device() == "cpu" and _prefers_onednn():
         for layer in model.modules():
             if type(layer) is torch.nn.Linear and layer.weight.dtype == torch.float32:
                 forward = partial(_onednn_linear, weight=layer.weight, bias=layer.bias)
                 layer.forward = forward  # type: ignore[method-assign]
     return model.to(device()).eval()
+
+
+def input_device(model: Any) -> Any:
+    """Tell where a model's inputs go. One whose first layer is offloaded moves them by itself."""
+    return "cpu" if model.device.type == "meta" else model.device
 
 
 @cache

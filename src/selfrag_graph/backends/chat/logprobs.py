@@ -19,10 +19,7 @@ def label_probabilities(
     None unless the reply begins with the stated label: after other words, a token's rivals
     say how the sentence might go on, not what the verdict might be.
     """
-    texts = [token["token"] for token in tokens]
-    thought = "".join(texts).rfind(">") + 1 if "</think" in "".join(texts) else 0
-    said = [t for i, t in enumerate(tokens) if len("".join(texts[:i])) >= thought]
-    first = next((token for token in said if any(map(str.isalnum, token["token"]))), None)
+    first = next((token for token in tokens if any(map(str.isalnum, token["token"]))), None)
     if first is None or _label(name, replies, first["token"]) != stated:
         return None
 

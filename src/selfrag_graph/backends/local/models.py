@@ -3,35 +3,49 @@
 import json
 import math
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
+from pprint import pformat
 from typing import Any, ParamSpec, TypeVar, cast
 
 from selfrag_graph.errors import TooLongError
 from selfrag_graph.models.concurrency import SharedTokenizer, model_slot
 from selfrag_graph.models.hub import fetch, revision_of
-from selfrag_graph.models.pretrained import TURN, device, for_inference, load_tokenizer, quiet
+from selfrag_graph.models.pretrained import (
+    TURN,
+    device,
+    for_inference,
+    hub_options,
+    load_tokenizer,
+    quiet,
+    with_dtype,
+)
 
 _MAX_TOKENS = 512
 _OVERLAP = 128
 _MAX_QUESTION = 360
 _LOADING = threading.RLock()
+_loaded: dict[tuple[str, str, str], tuple[Any, Any]] = {}
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
 
 @contextmanager
-def using(name: str, head: str) -> Iterator[tuple[Any, Any]]:
+def using(
+    name: str, head: str, model_kwargs: Mapping[str, Any] | None = None
+) -> Iterator[tuple[Any, Any]]:
     """A model's tokenizer and the model, as transformers' `AutoModelFor{head}`. Don't nest it."""
     with TURN:
         import torch
 
-        loaded = _load(name, head)
+        key = name, head, pformat(model_kwargs or {})
+        if key not in _loaded:
+            _loaded[key] = _load(name, head, model_kwargs or {})
     with model_slot(), torch.inference_mode():
-        yield loaded
+        yield _loaded[key]
 
 
 def pair_windows(tokenizer: Any, question: str, text: str) -> list[Any]:
@@ -90,8 +104,7 @@ def sigmoid(logit: float) -> float:
     return (1 + math.tanh(logit / 2)) / 2
 
 
-@cache
-def _load(name: str, head: str) -> tuple[Any, Any]:
+def _load(name: str, head: str, model_kwargs: Mapping[str, Any]) -> tuple[Any, Any]:
     import torch
     import transformers
 
@@ -99,15 +112,16 @@ def _load(name: str, head: str) -> tuple[Any, Any]:
         where: dict[str, Any] = {
             "local_files_only": local_files_only,
             "revision": revision_of(name),
+            **hub_options(model_kwargs),
         }
         config = transformers.AutoConfig.from_pretrained(name, **where)
         kind = "Seq2SeqLM" if head == "CausalLM" and config.is_encoder_decoder else head
         # Half precision is far slower than single on most processors.
         dtype = "auto" if kind == "CausalLM" and device() != "cpu" else torch.float32
         model = getattr(transformers, f"AutoModelFor{kind}").from_pretrained(
-            name, dtype=dtype, **where
+            name, **where | with_dtype(model_kwargs, dtype)
         )
-        return SharedTokenizer(load_tokenizer(name, **where)), for_inference(model)
+        return SharedTokenizer(load_tokenizer(name, **where)), for_inference(model, model_kwargs)
 
     with quiet():
         tokenizer, model = fetch(name, load)

@@ -1,6 +1,7 @@
 """The reflection backend."""
 
 import os
+from collections.abc import Mapping
 from threading import Lock
 from typing import Any
 
@@ -31,6 +32,7 @@ class ReflectionBackend:
         cache_tokens: The most tokens whose keys and values are kept, when the model runs here.
         timeout: The seconds that one request to a server may take.
         max_concurrency: The most requests to it in flight.
+        model_kwargs: For transformers' `from_pretrained`, such as `device_map` and `dtype`.
     """
 
     def __init__(
@@ -41,11 +43,14 @@ class ReflectionBackend:
         cache_tokens: int = 8192,
         timeout: float = TIMEOUT,
         max_concurrency: int = MAX_CONCURRENCY,
+        model_kwargs: Mapping[str, Any] | None = None,
     ) -> None:
         require_extra("local", "transformers", *([] if base_url else ["torch", "peft"]))
         if cache_tokens < 0:
             raise InputError(f"cache_tokens must be at least 0, not {cache_tokens}")
-        self._source = Source(None if model is None else os.fspath(model))
+        if base_url and model_kwargs:
+            raise InputError("model_kwargs are for a model that loads here, not one on a server")
+        self._source = Source(None if model is None else os.fspath(model), model_kwargs)
         self._base_url = base_url and check_url(base_url)
         self._cache_tokens, self._limits = cache_tokens, (timeout, max_concurrency)
         self._loaded: ReflectionRoles | None = None
@@ -80,7 +85,8 @@ class ReflectionBackend:
         # Half precision is far slower than single on most processors, and it rounds away much of
         # what a small model's adapter changes.
         single = device() == "cpu" or self._source.manifest.get("parameters", _SMALL) < _SMALL
-        model = for_inference(self._source.model("float32" if single else "auto"))
+        model = self._source.model("float32" if single else "auto")
+        model = for_inference(model, self._source.model_kwargs)
         engine = TransformersEngine(model, codec.ids.values(), self._cache_tokens)
         engine.check(self._source.name)
         return engine

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, cast
 
 import torch
 from transformers import DynamicCache
@@ -11,7 +11,7 @@ from selfrag_graph.backends.reflection.cache import Prefix, PrefixCache
 from selfrag_graph.backends.reflection.codec import Ids
 from selfrag_graph.backends.reflection.engine import Completion, Reading
 from selfrag_graph.errors import ModelError
-from selfrag_graph.models.pretrained import TURN
+from selfrag_graph.models.pretrained import TURN, input_device
 
 
 def context_length(model: Any) -> int:
@@ -32,6 +32,8 @@ class TransformersEngine:
         renamed = "cache" in inspect.signature(model.forward).parameters  # in transformers 5
         self._cache_argument = "cache" if renamed else "past_key_values"
         self.context = context_length(model)
+        self._devices: list[torch.device] = []
+        """Where each layer keeps its keys and values. A device map may spread them."""
 
     def check(self, name: str) -> None:
         """Refuse a model whose state isn't keys and values of one shape in every layer."""
@@ -71,9 +73,10 @@ class TransformersEngine:
         """Run the model on the part of `ids` after the cached prefix, and cache the result."""
         if cached.ids == ids:
             return cached
-        cache = _as_cache(cached.states)
+        cache = _as_cache(cached.states, self._devices)
         rest = self._tensor([ids[len(cached.ids) :]])
         [reading] = self._reflections(self._step(rest, cache))
+        self._devices = [layer.keys.device for layer in cast(Any, cache).layers]
         longer = Prefix(ids, _states_of(cache), {**cached.readings, len(ids): reading})
         self._cache.put(longer)
         return longer
@@ -88,7 +91,7 @@ class TransformersEngine:
             torch.nn.functional.pad(prefix.states, (0, 0, pad, 0))
             for prefix, pad in zip(prefixes, pads, strict=True)
         ]
-        cache = _as_cache(torch.cat(padded, dim=2))
+        cache = _as_cache(torch.cat(padded, dim=2), self._devices)
         fed = [[*prefix.ids, token] for prefix, token in zip(prefixes, tokens, strict=True)]
         readings = [dict(prefix.readings) for prefix in prefixes]
         written: list[tuple[list[int], list[float]]] = [([], []) for _ in prefixes]
@@ -114,7 +117,7 @@ class TransformersEngine:
                     fed[row].append(token)
                     unfinished.append(place)
             if unfinished and len(unfinished) < len(live):
-                cache.batch_select_indices(self._tensor(unfinished))
+                cache.batch_select_indices(torch.tensor(unfinished))  # fits any device
             live = [live[place] for place in unfinished]
         return written
 
@@ -129,17 +132,17 @@ class TransformersEngine:
         return [dict(zip(self._token_ids, row, strict=True)) for row in rows]
 
     def _tensor(self, values: Any) -> torch.Tensor:
-        return torch.tensor(values, device=self._model.device)
+        return torch.tensor(values, device=input_device(self._model))
 
 
 def _states_of(cache: Any, row: int = 0, start: int = 0) -> torch.Tensor:
     """Copy one row of the cache, shaped (layer, keys or values, 1, head, token, channel)."""
     parts = [t[row : row + 1, :, start:] for each in cache.layers for t in (each.keys, each.values)]
-    return torch.unflatten(torch.stack(parts), 0, (-1, 2))
+    return torch.unflatten(torch.stack([part.to(parts[0].device) for part in parts]), 0, (-1, 2))
 
 
-def _as_cache(states: torch.Tensor | None) -> DynamicCache:
+def _as_cache(states: torch.Tensor | None, devices: list[torch.device]) -> DynamicCache:
     cache = DynamicCache()
     for layer, (keys, values) in enumerate([] if states is None else states):
-        cache.update(keys, values, layer)
+        cache.update(keys.to(devices[layer]), values.to(devices[layer]), layer)
     return cache

@@ -1,8 +1,9 @@
 """Find and load a reflection model's files."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cached_property, partial
 from pathlib import Path
+from pprint import pformat
 from typing import Any
 
 from selfrag_graph.backends.reflection.codec import SPACED, Codec
@@ -11,7 +12,14 @@ from selfrag_graph.base.files import parse_object, read_text
 from selfrag_graph.base.passage import digest
 from selfrag_graph.errors import InputError
 from selfrag_graph.models.hub import fetch, revision_of
-from selfrag_graph.models.pretrained import TURN, load_tokenizer, quiet
+from selfrag_graph.models.pretrained import (
+    TURN,
+    hub_options,
+    identifying_options,
+    load_tokenizer,
+    quiet,
+    with_dtype,
+)
 
 SHIPPED = Path(__file__).parent / "shipped"
 MANIFEST = "reflection.json"
@@ -21,7 +29,8 @@ VERSION = 1
 class Source:
     """A hub name or a folder, with a whole model or a LoRA adapter. None is the shipped adapter."""
 
-    def __init__(self, name: str | None) -> None:
+    def __init__(self, name: str | None, model_kwargs: Mapping[str, Any] | None = None) -> None:
+        self.model_kwargs = dict(model_kwargs or {})
         self.name = name or "reflection"
         self.location = str(SHIPPED) if name is None else name
         if self.location.startswith(("~", ".", "/")):
@@ -47,9 +56,12 @@ class Source:
     @property
     def identity(self) -> str:
         """Name the model for caches. A folder may be retrained, so its manifest's hash is added."""
-        if not Path(self.location).is_dir():
-            return self.name
-        return f"{self.name}, training {digest(repr(self.manifest)):.8}"
+        identity = self.name
+        if Path(self.location).is_dir():
+            identity += f", training {digest(repr(self.manifest)):.8}"
+        if options := identifying_options(self.model_kwargs):
+            identity += f", settings {digest(pformat(options)):.8}"
+        return identity
 
     @cached_property
     def base(self) -> str | None:
@@ -60,17 +72,19 @@ class Source:
         return Codec(self.tokenizer(), self.name)
 
     def tokenizer(self) -> Any:
+        where = hub_options(self.model_kwargs)
         # To stay small, an adapter from `selfrag train` has no tokenizer: it uses its base's.
         if self.manifest and self.base:
-            return add_tokens(_load(load_tokenizer, self.base))
-        return _load(load_tokenizer, self.location)
+            return add_tokens(_load(load_tokenizer, self.base, **where))
+        return _load(load_tokenizer, self.location, **where)
 
     def model(self, dtype: Any) -> Any:
-        """Load the model, with any adapter merged in."""
+        """Load the model, with any adapter merged in. A `dtype` in `model_kwargs` wins."""
         tokenizer = self.tokenizer()
         from transformers import AutoModelForCausalLM
 
-        model = _load(AutoModelForCausalLM.from_pretrained, self.base or self.location, dtype=dtype)
+        options = with_dtype(self.model_kwargs, dtype)
+        model = _load(AutoModelForCausalLM.from_pretrained, self.base or self.location, **options)
         if self.base is None:
             return model
         from peft import PeftModel
@@ -117,5 +131,5 @@ def grow_embeddings(model: Any, tokenizer: Any) -> None:
 
 def _load(load: Callable[..., Any], name: str, **options: Any) -> Any:
     with TURN, quiet():
-        options["revision"] = revision_of(name)
+        options.setdefault("revision", revision_of(name))
         return fetch(name, lambda offline: load(name, local_files_only=offline, **options))
