@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from selfrag_graph.roles.labels import LABELS, read_label
+from selfrag_graph.roles.labels import LABELS, read_label, visible, visible_so_far
 
 
 @pytest.mark.parametrize(
@@ -32,6 +32,9 @@ from selfrag_graph.roles.labels import LABELS, read_label
         ("support", "Fully supported: false", "none"),
         ("support", "Yes. Wait, 60 is wrong. The sentence is not supported.", "none"),
         ("support", "Yes, the passage says that it is not refundable.", "full"),
+        ("support", "Yes. The wording differs but the meaning is the same.", "full"),
+        ("support", "Yes, although it is phrased differently.", "full"),
+        ("support", "[THINK]No, hmm.[/THINK]Yes", "full"),
         ("relevance", "Relevant: no", "irrelevant"),
         ("utility", "4/5", "4"),
         ("utility", "It names 3 of the steps. Rating: 2", "2"),
@@ -51,6 +54,9 @@ def test_a_reply_gives_the_label_that_it_means(judge, reply, label):
         "yes or no",
         "Yes, but the number differs.",
         "The first half is supported but the date is wrong.",
+        "Yes. The wording differs and the number differs.",
+        "Yes. The wording differs but the meaning is not the same.",
+        "Yes. The date differs but the meaning is the same.",
         "No idea.",
         "I doubt this is supported.",
         "Yes, it mentions refunds, but the number differs.",
@@ -58,6 +64,44 @@ def test_a_reply_gives_the_label_that_it_means(judge, reply, label):
 )
 def test_a_doubtful_reply_gives_none(reply):
     assert read_label("support", reply) is None
+
+
+@pytest.mark.parametrize(
+    "thinking",
+    [
+        "<think>Hm [2].</think>",
+        "\n<thinking>Hm.</thinking>\n\n",
+        "[THINK]Hm.[/THINK]",
+        "<thought>Hm.</thought> ",
+        "<think> let me see </think> ",
+        "<think>It asks about `</think>`.</think>",
+        "<think>One.</think><think>Two.</think>",
+        "Let me see.</think>",
+        "Let me see. </think> ",
+        "Let me see\n</think>\n\n",
+        "</think>\n",
+        "",
+    ],
+)
+@pytest.mark.parametrize(
+    "answer",
+    [
+        "Five days.",
+        "It ends with `</think>`.",
+        'It ends with "</think>" and a new line.',
+        "The tag </think> ends it.",
+        "Use <think> and </think>.",
+        "It is written:\n```\n<think>\n</think>\n```",
+    ],
+)
+def test_thinking_goes_and_an_answer_that_mentions_its_tags_stays(thinking, answer):
+    assert visible(thinking + answer) == answer
+
+
+@pytest.mark.parametrize("reply", ["<think>Hm.</think>Five days.", "[THINK]Hm.[/THINK]Five days."])
+def test_no_start_of_a_reply_shows_its_thinking(reply):
+    shown = {visible_so_far(reply[:n], thinking=False) for n in range(len(reply) + 1)}
+    assert shown == {"Five days."[:n].strip() for n in range(11)}
 
 
 def test_a_cut_off_reply_counts_only_if_its_verdict_came_first():

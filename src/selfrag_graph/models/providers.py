@@ -1,4 +1,4 @@
-"""Build a provider's client from a spec, and tell which server a client talks to."""
+"""Point a provider's client at its server, and keep its secrets out of messages."""
 
 import os
 from collections.abc import Iterator
@@ -38,7 +38,7 @@ def connection(provider: str, base_url: str | None) -> dict[str, Any]:
 
 
 @contextmanager
-def building(provider: str, unknown: str) -> Iterator[None]:
+def building(provider: str, unknown: str = "unknown provider") -> Iterator[None]:
     """Turn LangChain's failure to build a client into an `InputError` that says what to do.
 
     `unknown` is the message for a provider that LangChain doesn't know.

@@ -60,6 +60,7 @@ class Asking(Runnable[list[BaseMessage], Exchange]):
     habits: Habits
     cap: Cap
     task: Task
+    _tags: list[str] = field(default_factory=list, init=False)
 
     def invoke(self, input: Any, config: RunnableConfig | None = None, **_: Any) -> Exchange:
         return self._steps(config).invoke(input, config)
@@ -68,7 +69,7 @@ class Asking(Runnable[list[BaseMessage], Exchange]):
         return await self._steps(config).ainvoke(input, config)
 
     def _steps(self, config: RunnableConfig | None) -> Stepwise[list[BaseMessage], Exchange]:
-        self._tags = (config or {}).get("tags", [])
+        self._tags = (config or {}).get("tags", [])  # `Stepwise` would drop a user's own
         return Stepwise(self._ask, "ask", traced=False)
 
     def _ask(self, messages: list[BaseMessage]) -> Steps[Exchange]:
@@ -83,7 +84,8 @@ class Asking(Runnable[list[BaseMessage], Exchange]):
             if not (fault := self._fault(reply, options)):
                 return reply
             if reply.cut_off and (self.habits.thinks or not self._ended_early(reply, options)):
-                if (roomier := self.habits.with_more_room(self.model, options)) is None:
+                used = reply.used.get("output_tokens", 0)
+                if (roomier := self.habits.with_more_room(self.model, options, used)) is None:
                     break
                 options = roomier
         raise ModelError(f"{reply.model} {fault}")

@@ -23,7 +23,8 @@ from selfrag_graph.backends.chat.wrappers import (
     replace_models,
 )
 from selfrag_graph.base.sync_async import Steps, call
-from selfrag_graph.errors import InputError, ModelError, TooLongError, validating
+from selfrag_graph.errors import InputError, ModelError, TooLongError
+from selfrag_graph.models.providers import building
 from selfrag_graph.models.retries import retry_options
 
 __all__ = ["Client", "Exchange", "Render", "is_chat_model"]
@@ -40,7 +41,7 @@ class Client:
     def __init__(self, model: Model, retries: int, max_concurrency: int) -> None:
         self._model, self._retries, self._cap = model, retries, Cap(max_concurrency)
         self._habits: dict[str, Habits] = {}
-        with validating("chat model"):
+        with building("the chat model"):
             defaults = default_models(model)
         self.name = name_of(defaults[0]) if defaults else "the configured model"
         self.identity = " or ".join(map(identity_of, defaults)) or self.name
@@ -76,9 +77,6 @@ class Client:
             except (InputError, ModelError):
                 raise
             except Exception as error:
-                if not task.asked:
-                    with validating("configuration of the chat model"):
-                        raise
                 if not is_too_long(error):
                     raise ModelError(explain(error, task.asked[0])) from error
                 if share == _SHARES[-1] or render(_SHARES[-1]) == render(1.0):
@@ -100,9 +98,11 @@ class _Retried(Runnable[Any, Any]):
         self._options = retry_options(retries, is_retryable)
 
     def invoke(self, input: Any, config: RunnableConfig | None = None, **_: Any) -> Any:
-        model = replace_models(self._model, ensure_config(config), self._asking)
-        return Retrying(**self._options)(model.invoke, input, config)
+        return Retrying(**self._options)(self._chosen(config).invoke, input, config)
 
     async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **_: Any) -> Any:
-        model = replace_models(self._model, ensure_config(config), self._asking)
-        return await AsyncRetrying(**self._options)(model.ainvoke, input, config)
+        return await AsyncRetrying(**self._options)(self._chosen(config).ainvoke, input, config)
+
+    def _chosen(self, config: RunnableConfig | None) -> Model:
+        with building("the model that `configurable` names"):
+            return replace_models(self._model, ensure_config(config), self._asking)

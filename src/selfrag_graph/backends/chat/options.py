@@ -35,6 +35,8 @@ class Habits:
         self._name, self._profile = name, model.chat.profile or {}
         self._refused: set[str] = set()
         self._rivals, self._has_given_logprobs, self._lock = _RIVALS, False, Lock()
+        self._room: int | None = None
+        """The limit that a reply once needed, where a client has a default that it doesn't show."""
         self.thinks = self._profile.get("reasoning_effort_default", "none") != "none"
         self.thinks_unannounced = False
         """Whether its template opens the thinking, so that a reply has only the closing tag."""
@@ -51,6 +53,8 @@ class Habits:
         if self.thinks:
             if model.limit and (room := self._capped(_ROOM_TO_THINK)) > model.limit:
                 wanted["room"] = room
+            elif self._room and not model.limit:
+                wanted["room"] = self._room
         elif judging and model.limit_name:
             if not self._profile.get("reasoning_output"):
                 wanted["max_tokens"] = judging.limit
@@ -81,15 +85,15 @@ class Habits:
             return _without(options, named[0] if named else "logprobs")
         return {} if options else None
 
-    def with_more_room(self, model: Inner, options: Options) -> Options | None:
+    def with_more_room(self, model: Inner, options: Options, used: int) -> Options | None:
         """Return what to send after a reply ran out of tokens, or None if nothing would help."""
-        had = limit_sent(model, options)
+        had = limit_sent(model, options) or used
         if self.thinks:
             options = _without(options, "temperature")
         if "max_tokens" in options and not model.limit:
             return _without(options, "max_tokens")
         room = self._capped(max(4 * had, _ROOM_TO_THINK * self.thinks) if had else _MOST_ROOM)
-        if room <= (had or 0) or not model.limit_name:
+        if room <= had or not model.limit_name:
             return None
         return _without(options, "max_tokens") | {"room": room}
 
@@ -99,6 +103,7 @@ class Habits:
         self.thinks |= reply.has_thinking or (reply.cut_off and not said)
         self.thinks_unannounced |= reply.text != said.rstrip() and said[0] not in "<["
         self._rivals = accepted.get("logprobs", self._rivals)
+        self._room = accepted.get("room", self._room)
         self._has_given_logprobs |= bool(reply.tokens)
         refused = first.keys() - accepted.keys() - {"room"}  # which may fit the next prompt
         if judged and reply.text and not self._has_given_logprobs:
