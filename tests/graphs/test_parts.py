@@ -3,7 +3,7 @@ from langgraph.graph import START, StateGraph
 
 from selfrag_graph import Draft, build_graph, build_long_graph, nodes
 from selfrag_graph.testing import FakeBackend
-from tests.fakes import SEPARATE, Script, documents, path_of
+from tests.fakes import SEPARATE, Script, documents, entry_of, path_of
 
 BOTH = {"question": "How long do refunds take, and what does shipping cost?"}
 FACTS = {"refunds": "Refunds take 5 days.", "shipping": "Shipping costs $8."}
