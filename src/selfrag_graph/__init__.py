@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from selfrag_graph.errors import InputError, ModelError, StoreError
     from selfrag_graph.evaluation import calibrate, evaluate
     from selfrag_graph.graphs import acheck, build_graph, build_long_graph, build_plain_graph, check
-    from selfrag_graph.integrations.middleware import GroundingMiddleware as GroundingMiddleware
+    from selfrag_graph.integrations.middleware import GroundingMiddleware
     from selfrag_graph.integrations.stepper import Stepper
     from selfrag_graph.integrations.tool import as_tool
     from selfrag_graph.roles import Draft, Request, Verdict
@@ -20,6 +20,7 @@ __all__ = [
     "Answer",
     "Corpus",
     "Draft",
+    "GroundingMiddleware",
     "InputError",
     "ModelError",
     "Passage",
@@ -47,7 +48,6 @@ _MODULES = {
     "errors": ["InputError", "ModelError", "StoreError"],
     "evaluation": ["calibrate", "evaluate"],
     "graphs": ["acheck", "build_graph", "build_long_graph", "build_plain_graph", "check"],
-    # Not in `__all__`, or `import *` would need the `agents` extra.
     "integrations.middleware": ["GroundingMiddleware"],
     "integrations.stepper": ["Stepper"],
     "integrations.tool": ["as_tool"],

@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
+from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
 from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolMessage
 
 from selfrag_graph.backends.resolve import RoleLike
@@ -11,15 +12,10 @@ from selfrag_graph.base.sync_async import Steps, Stepwise, call
 from selfrag_graph.core.claims import Claim
 from selfrag_graph.core.policy import Policy
 from selfrag_graph.core.result import Answer
-from selfrag_graph.errors import require_extra
 from selfrag_graph.graphs.checking import Checker
 from selfrag_graph.graphs.tool_results import answer_in, passages_in
 from selfrag_graph.text.markers import take_markers
 from selfrag_graph.text.sentences import without
-
-require_extra("agents", "langchain")
-
-from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse  # noqa: E402
 
 _FEEDBACK = """\
 The tool results don't back these sentences of your answer:

@@ -62,7 +62,7 @@ class Habits:
                 wanted["room"] = judging.limit
         if judging and model.has("logprobs"):
             wanted["logprobs"] = self._rivals
-        if judging and model.has("replies"):
+        if judging and model.chat._llm_type == "transformers":
             wanted["replies"] = judging.replies
         return {name: value for name, value in wanted.items() if name not in self._refused}
 
