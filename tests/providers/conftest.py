@@ -1,8 +1,13 @@
 import os
+from functools import cache
 
 import pytest
+from botocore.loaders import create_loader
 
 from tests.providers.server import KEY, Server
+
+# Each boto3 session would parse the descriptions of AWS's services again.
+one_loader = cache(create_loader)
 
 
 @pytest.fixture(autouse=True)
@@ -20,6 +25,7 @@ def dummy_credentials(monkeypatch):
     for name, value in settings.items():
         monkeypatch.setenv(name, value)
     monkeypatch.setattr("selfrag_graph.models.retries._FIRST_WAIT", 0.001)
+    monkeypatch.setattr("botocore.session.create_loader", one_loader)
 
 
 @pytest.fixture

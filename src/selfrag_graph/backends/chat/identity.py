@@ -4,7 +4,8 @@ from pprint import pformat
 
 from selfrag_graph.backends.chat.wrappers import Inner
 from selfrag_graph.base.passage import digest
-from selfrag_graph.models.providers import is_tested_client, server_of
+from selfrag_graph.models.pretrained import identifying_options
+from selfrag_graph.models.providers import server_of
 
 # What can change a reply. Keys, timeouts, retries and the limit on tokens are not among them.
 _SETTINGS = (
@@ -26,9 +27,8 @@ def identity_of(model: Inner) -> str:
     """Give, for example, "qwen3 at http://host/v1, temperature 0.5, settings 1a2b3c4d"."""
     server, temperature = server_of(model.chat), model.get("temperature")
     settings = {name: model.get(name) for name in {*_SETTINGS, *model.bound}}
-    if not is_tested_client(model.chat):  # only its own class knows what else matters
-        settings = model.chat.asdict() | {k: v for k, v in settings.items() if v is not None}
-    for elsewhere in ("_type", "model", "model_name", "temperature", model.limit_name or ""):
+    settings["loading"] = identifying_options(model.get("loading") or {})  # of `local:NAME`
+    for elsewhere in ("model", "model_name", "temperature", model.limit_name or ""):
         settings.pop(elsewhere, None)
     settings = {name: value for name, value in settings.items() if value not in (None, "", {}, [])}
     return "".join(

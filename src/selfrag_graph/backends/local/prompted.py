@@ -9,7 +9,7 @@ from langchain_core.outputs import ChatGeneration, ChatResult
 from pydantic import Field
 
 from selfrag_graph.backends.local.models import using
-from selfrag_graph.models.pretrained import identifying_options, input_device
+from selfrag_graph.models.pretrained import input_device
 
 _DEFAULT_CONTEXT = 512
 
@@ -28,10 +28,6 @@ class PromptedModel(BaseChatModel):
     @property
     def _llm_type(self) -> str:
         return "transformers"
-
-    @property
-    def _identifying_params(self) -> dict[str, Any]:
-        return identifying_options(self.loading)
 
     def _generate(
         self, messages: list[BaseMessage], stop: Any = None, run_manager: Any = None, **options: Any
