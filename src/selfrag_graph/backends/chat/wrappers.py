@@ -48,7 +48,7 @@ class Inner:
 
 def is_chat_model(model: object) -> bool:
     """Recognize a chat model, also inside any of LangChain's wrappers."""
-    wrappers = RunnableBindingBase | RunnableWithFallbacks | DynamicRunnable
+    wrappers = (RunnableBindingBase, RunnableWithFallbacks, DynamicRunnable)
     first = next(part for part in _parts(model) if not isinstance(part, wrappers))
     return isinstance(first, BaseChatModel) or _is_deferred(first)
 
