@@ -11,7 +11,7 @@ from nbclient import NotebookClient
 pytestmark = pytest.mark.models
 
 RUNNABLE = (
-    "agents apps checking corpus development evaluation long-answers graph models notebooks "
+    "agents apps calls checking corpus development evaluation long-answers graph models notebooks "
     "reflection review stores"
 )
 

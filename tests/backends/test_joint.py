@@ -329,7 +329,7 @@ def test_a_sums_working_is_kept(ask):
 @pytest.mark.parametrize("calls", ["auto", "separate"])
 def test_a_list_gathered_from_some_passages_says_that_it_may_be_incomplete(ask, provider, calls):
     provider.script["writer"] = listed = "We offer dental cover [passage 1].\nMAYBE_MORE"
-    texts = [f"We offer {kind} cover." for kind in "dental eye life car pet home trip boat".split()]
+    texts = [f"We offer {kind} cover." for kind in ["dental", "eye", "life", "car", "pet", "home", "trip", "boat"]]
     checked = '1: yes "dental cover"\nUSEFUL: 80'
     result = ask(f"{listed}\nRELEVANT: 1, 2, 3, 4, 5", checked, texts, policy=Policy(calls=calls))
     assert result["answer"] == "We offer dental cover. The documents may list more."

@@ -5,7 +5,7 @@ import pytest
 from langchain_core.documents import Document
 from langgraph.cache.memory import InMemoryCache
 
-from selfrag_graph import Corpus, InputError, Policy, build_graph
+from selfrag_graph import Corpus, InputError, build_graph
 from selfrag_graph.testing import FakeBackend
 from tests.fakes import QUESTION, REFUNDS, SEPARATE, Script, WordEmbeddings, documents
 from tests.provider import Says

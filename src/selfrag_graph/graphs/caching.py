@@ -30,6 +30,8 @@ def with_cache(roles: dict[str, Any], cache: BaseCache[Any] | None) -> dict[str,
 
 def cached(role: Role[Out], cache: BaseCache[Json], kind: type[Out]) -> Role[Out]:
     """The key is the role, its model and prompts, and the whole request, passages included."""
+    if not role.cacheable:
+        return role
     get: Runnable[list[FullKey], dict[FullKey, Json]] = RunnableLambda(cache.get, cache.aget)
     put = RunnableLambda(cache.set, cache.aset)
 

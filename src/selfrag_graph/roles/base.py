@@ -41,6 +41,8 @@ class Role(Runnable[Request, Out], Generic[Out]):
     name: str | None = None
     identity: str | None = None
     """Its models and prompts. Caches and certificates hold for one identity."""
+    cacheable: bool = True
+    """False when a call's config can choose another model than `identity` names."""
     remote: bool = False
     """Whether it waits on a server, so that several questions at a time are faster."""
     drafts: Literal["per_passage", "pooled", "best_first"] = "per_passage"

@@ -107,7 +107,8 @@ class Asking(Runnable[list[BaseMessage], Exchange]):
                 options = fewer
         tokens = {key: reply.used.get(key, 0) for key in ("input_tokens", "output_tokens")}
         self.task.cost += Cost(calls=1, **tokens)
-        self.habits.learn(reply, first, options, judged=bool(self.task.judging))
+        judging = self.task.judging
+        self.habits.learn(reply, first, options, judged=bool(judging and judging.logprobs))
         return reply, options
 
     def _fault(self, reply: Exchange, options: Options) -> str | None:

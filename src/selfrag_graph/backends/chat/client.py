@@ -57,12 +57,14 @@ class Client:
         """
         return self._exchange(render, Task(watch=watch))
 
-    def judge(self, render: Render, limit: int, replies: list[str] | None) -> Steps[Exchange]:
+    def judge(
+        self, render: Render, limit: int, replies: list[str] | None, *, logprobs: bool = True
+    ) -> Steps[Exchange]:
         """Ask for a verdict of at most `limit` tokens after any thinking, with log-probabilities.
 
         A model that supports it may only give one of `replies`, such as "yes" or "no".
         """
-        return self._exchange(render, Task(judging=Judging(limit, replies)))
+        return self._exchange(render, Task(judging=Judging(limit, replies, logprobs)))
 
     def _exchange(self, render: Render, task: Task) -> Steps[Exchange]:
         def asking(model: Inner) -> Model:

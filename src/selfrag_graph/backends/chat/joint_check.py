@@ -36,8 +36,13 @@ def check_jointly(client: Client, prompt: Prompt, request: Request) -> Steps[Joi
         lambda share: compose(prompt, for_check(shortened(request, share), sentences)),
         _TOKENS_A_SENTENCE * (len(sentences) + 1),
         None,
+        logprobs=False,
     )
-    about: dict[str, Any] = {"model": client.name, "prompt": prompt.version, "note": exchange.note}
+    about: dict[str, Any] = {
+        "model": exchange.model,
+        "prompt": prompt.version,
+        "note": exchange.note,
+    }
     reply, scores = take_lines(unescape(exchange.text), prompts.USEFUL, request)
     reply, missing = take_lines(reply, prompts.MISSING, request)
     score = re.match(r"(100|\d\d?)\b(?![./]\d)", scores[0]) if len(scores) == 1 else None

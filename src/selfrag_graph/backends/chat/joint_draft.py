@@ -38,7 +38,11 @@ def draft_jointly(
         lambda share: compose(prompt, for_writer(shortened(request, share))),
         show and (lambda reply: show(_read(settled(reply), request)[1].text)),
     )
-    about: dict[str, Any] = {"model": client.name, "prompt": prompt.version, "note": exchange.note}
+    about: dict[str, Any] = {
+        "model": exchange.model,
+        "prompt": prompt.version,
+        "note": exchange.note,
+    }
     kind, draft, graded, queries = _read(exchange.text, request)
     relevant = _positions(graded, request)
     if kind in _DIRECT.values():

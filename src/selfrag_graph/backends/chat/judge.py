@@ -97,7 +97,7 @@ class ChatJudge:
         prompt: Prompt,
     ) -> Verdict:
         verdict = Verdict(
-            model=self._client.name, prompt=prompt.version, cost=exchange.cost, note=exchange.note
+            model=exchange.model, prompt=prompt.version, cost=exchange.cost, note=exchange.note
         )
         if self._name == "support" and _NO_CLAIM.fullmatch(text):
             # It counts as full support, so that the policy's `min_support` holds for it too.

@@ -26,6 +26,7 @@ _WORDS = {"logprobs": "logprob", "temperature": "temperature", "max_tokens": "ma
 class Judging:
     limit: int
     replies: list[str] | None
+    logprobs: bool = True
 
 
 class Habits:
@@ -60,7 +61,7 @@ class Habits:
                 wanted["max_tokens"] = judging.limit
             elif model.limit and model.limit < judging.limit:
                 wanted["room"] = judging.limit
-        if judging and model.has("logprobs"):
+        if judging and judging.logprobs and model.has("logprobs"):
             wanted["logprobs"] = self._rivals
         if judging and model.chat._llm_type == "transformers":
             wanted["replies"] = judging.replies

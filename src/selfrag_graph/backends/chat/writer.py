@@ -52,7 +52,7 @@ class ChatWriter:
         about = {
             "logprob": fmean(logprobs) if logprobs else None,
             "finished": not exchange.cut_off,
-            "model": self._client.name,
+            "model": exchange.model,
             "prompt": prompt.version,
             "note": exchange.note,
             "cost": exchange.cost,
