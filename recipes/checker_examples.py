@@ -1,4 +1,4 @@
-"""The checker's examples: the pairs in `claims/`, more that rules make of them, and public claims."""
+"""The checker's examples: the pairs in `claims/`, more that rules make, and public claims."""
 
 import random
 import re

@@ -284,7 +284,7 @@ def test_a_judge_cannot_put_its_own_words_in_the_answer(ask):
 def test_a_conclusion_is_checked_against_all_that_it_rests_on(ask):
     result = ask(
         "Yes. Ana is a composer [passage 1], and so is Bo [passage 2].\nRELEVANT: 1, 2",
-        '1: yes 95 "Ana composes" "Bo writes"\n2: yes 95 "Ana composes", "writes operas"\nUSEFUL: 95',
+        '1: yes 95 "Ana composes" "Bo writes"\n2: yes "Ana composes", "operas"\nUSEFUL: 95',
         ["Ana composes. She is tall.", "Bo is Danish. Bo writes operas."],
     )
     assert result["answer"] == "Yes. Ana is a composer, and so is Bo."

@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
 from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolMessage
@@ -76,7 +76,7 @@ class GroundingMiddleware(AgentMiddleware[Any, Any, Any]):
     ) -> Steps[ModelRequest[Any] | ModelResponse[Any]]:
         """The response to keep, or a request that sends the model back."""
         request, response = exchange
-        message, *rest = response.result
+        message, rest = cast(AIMessage, response.result[0]), response.result[1:]
         question, turn = _this_turn(request.state["messages"])
         redrafts = _redrafts_so_far(turn, request.messages)
 
@@ -88,7 +88,7 @@ class GroundingMiddleware(AgentMiddleware[Any, Any, Any]):
             return replace(response, result=[marked, *rest])
 
         structured = response.structured_response is not None
-        if isinstance(message, AIMessage) and message.tool_calls and not structured:
+        if message.tool_calls and not structured:
             return kept() if redrafts else response
         evidence = _evidence_in(turn)
         text = take_markers(str(message.text), _numbered(turn))[0]

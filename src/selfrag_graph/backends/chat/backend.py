@@ -84,5 +84,5 @@ class ChatBackend:
         """Its identity names the model and its own prompts, so another role's may change."""
         wording = digest(repr([self._prompts[prompt] for prompt in USED_BY[name]]))[:8]
         identity = f"{self._client.identity}, prompts {_AS_IN_0_1.get(wording, wording)}"
-        about = {"remote": self._client.remote, "cacheable": not self._client.configurable}
-        return Role(whole, identity=identity, **about | options)
+        remote, cacheable = self._client.remote, not self._client.configurable
+        return Role(whole, identity=identity, remote=remote, cacheable=cacheable, **options)

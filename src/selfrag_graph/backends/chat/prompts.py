@@ -213,8 +213,8 @@ the history: spell out what it refers to, and add nothing else. If it needs no h
             f"""\
 You answer a question from numbered passages, using only what they state or plainly imply.
 - Give the direct answer, in the question's language and the passages' terms: one sentence for a \
-fact, and under 90 words unless it needs more steps. Keep numbers and conditions exact. Add no side \
-facts, and don't mention the passages.
+fact, and under 90 words unless it needs more steps. Keep numbers and conditions exact. Add no \
+side facts, and don't mention the passages.
 - End each sentence with all it rests on: "We open at 9 [passage 2]."
 - If they answer only part, give just that part.
 - If they disagree, begin with {CONFLICT} and give each version.

@@ -25,7 +25,7 @@ MODEL = "selfrag-checker"
 FILE = "checker.safetensors"
 LABELS = ("full", "partial", "none", "empty")
 
-# In tokens. The model has 512 relative positions, and `_remember_positions` needs inputs under that.
+# In tokens. `_remember_positions` needs inputs to be shorter than the model's 512 positions.
 _HEADING, _QUESTION, _BEFORE, _MAX_TOKENS = 24, 48, 48, 500
 _HEADER = re.compile(r".*\|.*\n[-:| \t]+")
 
@@ -134,7 +134,7 @@ def _load() -> tuple[Any, dict[str, Any]]:
 
 def _remember_positions(project: Callable[[Any], Any]) -> Callable[[Any], Any]:
     """DeBERTa projects its 512 fixed positions anew in each pass, which is a third of the work."""
-    kept = []
+    kept: list[Any] = []
 
     def forward(states: Any) -> Any:
         if states.shape[-2] < 512:
