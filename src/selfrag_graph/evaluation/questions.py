@@ -43,6 +43,8 @@ class Question(BaseModel):
     passages: list[Passage] | None = None
     ctxs: list[Passage] | None = None
     """The paper's format: what a search found, best first."""
+    model_written: bool | None = None
+    """True in the rows of `selfrag questions`."""
 
     @model_validator(mode="before")
     @classmethod

@@ -1,0 +1,133 @@
+"""Group the questions that went unanswered by subject, to show what the documents lack."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from typing import Literal
+
+import numpy as np
+from pydantic import BaseModel
+from scipy.cluster.hierarchy import fcluster, linkage
+
+from selfrag_graph.base.passage import Passage
+from selfrag_graph.core.result import Answer, Reason
+from selfrag_graph.text.words import keywords, terms
+
+__all__ = ["Gap", "Section", "Unanswered", "gaps_in"]
+
+_CLOSEST, _SUBJECT_WORDS = 3, 3
+# Two questions of three keywords each are on one subject if they share one.
+_MAX_DISTANCE = 0.7
+# Words of asking, which say nothing of the subject.
+_ASKING = terms(
+    "get give go happen know long make many much need offer often possible take tell use want way"
+)
+
+
+class Section(BaseModel):
+    label: str
+    """Its file and headings, or else its document's id."""
+    source: str | None = None
+
+
+class Unanswered(BaseModel):
+    question: str
+    """The question, or the part of it that found no answer."""
+    kind: Literal["nothing_close", "turned_down"]
+    """`turned_down` if a passage was graded relevant, and no answer from it passed."""
+    reason: Reason | None
+    """None for a part of a question that was otherwise answered."""
+    closest: list[Section]
+
+
+class Gap(BaseModel):
+    subject: str
+    """The words that its questions share most."""
+    count: int
+    nothing_close: int
+    """Nothing close was found: the documents may need a new page."""
+    turned_down: int
+    """Something close was turned down: it may lack the fact, or a check may be too strict."""
+    closest: list[Section]
+    questions: list[Unanswered]
+
+
+def gaps_in(results: Iterable[Answer]) -> list[Gap]:
+    """The abstentions and unanswered parts among these results, with the largest subject first."""
+    results = list(results)
+    # A word in most questions, such as the product's name, doesn't tell subjects apart.
+    distinct = {result.question for result in results}
+    uses = Counter(term for question in distinct for term in terms(question))
+    ignored = _ASKING | {term for term, n in uses.items() if n > max(10, len(distinct) / 4)}
+    unanswered = [each for result in results for each in _unanswered(result)]
+    gaps = [_gap(group, ignored) for group in _by_subject(unanswered, ignored)]
+    return sorted(gaps, key=lambda gap: -gap.count)
+
+
+def _unanswered(result: Answer) -> Iterator[Unanswered]:
+    if result.status == "abstained":
+        found = [] if result.reason == "out_of_scope" else result.passages
+        close = any(passage.grade in ("relevant", "partial") for passage in found)
+        yield _entry(result.question, close, result.reason, found)
+    held = {passage.key: passage for passage in result.passages}
+    for part in result.unanswered:
+        # A result's passages carry the grades of the whole question. The trace has the part's.
+        graded, focus = [], None
+        for entry in result.trace:
+            focus = entry["waiting"][0] if entry.get("waiting") else focus
+            graded += entry.get("passages", []) if focus == part else []
+        graded.sort(key=lambda each: -(each["relevance"] or 0))
+        close = any(each["grade"] in ("relevant", "partial") for each in graded)
+        yield _entry(part, close, None, [held[g["key"]] for g in graded if g["key"] in held])
+
+
+def _entry(question: str, close: bool, reason: Reason | None, found: list[Passage]) -> Unanswered:
+    sections = [Section(label=p.label or p.id, source=p.source) for p in found]
+    return Unanswered(
+        question=question,
+        kind="turned_down" if close else "nothing_close",
+        reason=reason,
+        closest=list({repr(section): section for section in sections}.values())[:_CLOSEST],
+    )
+
+
+def _by_subject(unanswered: list[Unanswered], ignored: frozenset[str]) -> list[list[Unanswered]]:
+    """Cluster by shared keywords. Being turned down at the same section counts as one more."""
+    if len(unanswered) < 2:
+        return [unanswered] if unanswered else []
+    features = []
+    for each in unanswered:
+        section = each.closest[:1] if each.kind == "turned_down" else []
+        features.append({*(terms(each.question) - ignored or [each.question]), *map(repr, section)})
+    shared = [name for name, n in Counter(f for own in features for f in own).items() if n > 1]
+    vectors = np.array([[(name in own) / len(own) ** 0.5 for name in shared] for own in features])
+    distances = (1 - vectors @ vectors.T)[np.triu_indices(len(features), 1)].clip(0)
+    clusters = fcluster(linkage(distances, "average"), _MAX_DISTANCE, "distance")
+    groups = defaultdict(list)
+    for cluster, each in zip(clusters, unanswered, strict=True):
+        groups[cluster].append(each)
+    return list(groups.values())
+
+
+def _gap(group: list[Unanswered], ignored: frozenset[str]) -> Gap:
+    turned_down = sum(each.kind == "turned_down" for each in group)
+    sections = {repr(section): section for each in group for section in each.closest}
+    named = Counter(repr(section) for each in group for section in each.closest)
+    return Gap(
+        subject=_subject([each.question for each in group], ignored),
+        count=len(group),
+        nothing_close=len(group) - turned_down,
+        turned_down=turned_down,
+        closest=[sections[name] for name, _ in named.most_common(_CLOSEST)],
+        questions=group,
+    )
+
+
+def _subject(questions: list[str], ignored: frozenset[str]) -> str:
+    """Name a group by the keywords that most of its questions have, as they were first spelt."""
+    spelt: dict[frozenset[str], str] = {}
+    uses: Counter[str] = Counter()
+    for question in questions:
+        own = [word for word in keywords(question) if terms(word) - ignored]
+        uses.update(dict.fromkeys((spelt.setdefault(terms(word), word) for word in own), 1))
+    common = [word for word, n in uses.most_common(_SUBJECT_WORDS) if 2 * n > len(questions)]
+    return " ".join(common or [word for word, _ in uses.most_common(1)]) or questions[0]

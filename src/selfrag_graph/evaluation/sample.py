@@ -1,0 +1,115 @@
+"""Choose the marks that may certify, and say how far they are from doing so."""
+
+from collections.abc import Sequence
+from itertools import takewhile
+from typing import TYPE_CHECKING
+
+from pydantic import BaseModel
+
+from selfrag_graph.core.state import Json
+from selfrag_graph.evaluation.figures import Share
+from selfrag_graph.evaluation.sequential import Outcome, SequentialTrial
+
+if TYPE_CHECKING:
+    from selfrag_graph.evaluation.marks import Mark
+
+
+class MarkingProgress(BaseModel):
+    max_error: float
+    error: Share
+    """The share that is wrong, of all marked answers from documents under this set-up."""
+    counted: int
+    """The marks that count toward a certificate."""
+    waiting: int
+    """Answers that are yet to be marked."""
+    next_id: str | None
+    """The first of those. Marks after it count once it is marked."""
+    certifies: bool
+    min_confidence: float | None
+    """The threshold that is certified, if one is."""
+    more_needed: int | None
+    """About how many more marks the target needs. None if no threshold is on course for it."""
+    model_written: bool
+    """Whether a model wrote any of the questions that count."""
+    problems: list[str]
+    """Why marks were left out, or can't certify, as sentences to show."""
+
+
+class Sample:
+    """The marks of one set-up, in the order asked, up to the first answer that has none.
+
+    Whoever skips an answer has seen it, so the marks after it are a picked sample.
+    """
+
+    def __init__(self, marks: Sequence["Mark"], setup: Json | None = None) -> None:
+        self._marks = marks
+        # A graph wired by hand can't tell all of its set-up, so its last answer gives the rest.
+        known = (setup or {}).items()
+        self.setup = next((m.setup for m in marks[::-1] if known <= m.setup.items()), setup or {})
+        self.same_setup = [mark for mark in marks if mark.setup == self.setup]
+        self._answers = [mark for mark in self.same_setup if mark.certifies]
+        orders = {mark.order for mark in marks}
+        self._missing = min(set(range(1, len(orders) + 2)) - orders)
+        """The first number that no row has: the next to be given, unless a row was removed."""
+        self.counted = list(
+            takewhile(lambda m: m.right is not None and m.order < self._missing, self._answers)
+        )
+        first = {mark.asked: mark.id for mark in self.counted[::-1]}
+        self.trial = SequentialTrial(
+            [Outcome(m.confidence or 0, not m.right, first[m.asked] != m.id) for m in self.counted]
+        )
+
+    def progress(self, max_error: float) -> MarkingProgress:
+        passed, more = self.trial.certified(max_error), self.trial.more_needed(max_error)
+        waiting = [mark for mark in self._answers if mark.right is None]
+        problems = self.left_out()
+        if more is None:
+            problems.append(
+                f"No threshold is on course for an error of {100 * max_error:g}%, so more marks "
+                "may not help."
+            )
+        return MarkingProgress(
+            max_error=max_error,
+            error=Share.among(not m.right for m in self._answers if m.right is not None),
+            counted=len(self.counted),
+            waiting=len(waiting),
+            next_id=waiting[0].id if waiting else None,
+            certifies=passed is not None,
+            # The marks say nothing of answers that the policy in force withheld.
+            min_confidence=max(passed.threshold, self.setup["min_confidence"]) if passed else None,
+            more_needed=more,
+            model_written=any(mark.model_written for mark in self.counted),
+            problems=problems,
+        )
+
+    def left_out(self) -> list[str]:
+        """Say which marks don't count, and why."""
+        marked, problems = [mark for mark in self._marks if mark.right is not None], []
+        if others := [mark.setup for mark in marked if mark.setup != self.setup]:
+            problems.append(
+                f"{_marks(len(others))} made under another set-up can't certify this one: "
+                f"{_difference(others[-1], self.setup)}."
+            )
+        if picked := sum(mark.picked and mark.setup == self.setup for mark in marked):
+            problems.append(f"{_marks(picked)} on a picked sample can't certify.")
+        rest = self._answers[len(self.counted) :]
+        if late := sum(mark.right is not None for mark in rest):
+            cause = (
+                f"answer {self._missing} was removed from the file. Put its rows back"
+                if rest[0].order > self._missing
+                else f"answer {rest[0].order} ({rest[0].question!r:.60}) was skipped. Mark it"
+            )
+            problems.append(
+                f"{_marks(late)} can't certify, being a picked sample: {cause}, since marks count "
+                "only in the order asked, with none left out."
+            )
+        return problems
+
+
+def _marks(count: int) -> str:
+    return f"{count:,} mark{'s' * (count != 1)}"
+
+
+def _difference(then: Json, now: Json) -> str:
+    names = [name for name in now | then if then.get(name) != now.get(name)]
+    return "; ".join(f"{n} was {then.get(n)!r} and is {now.get(n)!r}" for n in names[:3])

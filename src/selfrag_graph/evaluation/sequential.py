@@ -1,0 +1,111 @@
+"""Certify a threshold from answers that are marked one by one, whenever the marking stops.
+
+A binomial test is valid only for a number of answers that was fixed in advance: a person who stops
+at its first pass gets false certificates too often. So each threshold has a likelihood ratio
+instead. If its true error is over the target, the chance that the ratio *ever* reaches 1/a is at
+most a (Ville's inequality). The thresholds share the 5% that a certificate may be false.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import xlogy
+
+from selfrag_graph.errors import InputError
+
+CERTAINTY = 0.95
+
+# The first answers' confidences place the thresholds, so those answers can't also test them.
+_PLACING = 15
+_QUANTILES = (0.75, 0.5, 0.25)
+# The error rates that the ratio bets on, as shares of the target.
+_BETS = np.array([0.0, 0.25, 0.5, 0.75])
+_MOST_ANSWERS = 100_000
+
+
+class Outcome(NamedTuple):
+    confidence: float
+    wrong: bool
+    repeat: bool = False
+    """Whether its question was asked before. A threshold must pass with repeats and without."""
+
+
+class Tally(NamedTuple):
+    threshold: float
+    given: int
+    wrong: int
+
+
+class _Test(NamedTuple):
+    share: float
+    """Its part of the chance of a false certificate."""
+    distinct: Tally
+    with_repeats: Tally
+
+
+@dataclass(frozen=True)
+class SequentialTrial:
+    outcomes: Sequence[Outcome]
+    """In the order asked, with none left out."""
+
+    def certified(self, max_error: float) -> Tally | None:
+        """Find the lowest threshold that passes. One that passes hands its share to the next."""
+        check_target(max_error)
+        lowest, inherited = None, 0.0
+        for share, *tallies in self._tests():
+            share += inherited
+            passes = all(_passes(t.given, t.wrong, max_error, share) for t in tallies)
+            lowest, inherited = (tallies[0], share) if passes else (lowest, 0.0)
+        return lowest
+
+    def best(self) -> float | None:
+        """Find the lowest error, in whole percent, that these answers certify."""
+        return next((e / 100 for e in range(1, 100) if self.certified(e / 100)), None)
+
+    def more_needed(self, max_error: float) -> int | None:
+        """Estimate how many more answers it takes to pass. None if no threshold is on course."""
+        if self.certified(max_error):
+            return 0
+        more, estimates = np.unique(np.geomspace(1, _MOST_ANSWERS, 600).astype(int)), []
+        for share, *tallies in self._tests():
+            threshold = tallies[0].threshold
+            kept = [outcome.confidence >= threshold for outcome in self.outcomes]
+            added = more * (np.mean(kept) if kept else 1.0)
+            enough = np.full(len(more), True)
+            for _, given, wrong in tallies:
+                # One error in the first few answers doesn't mean that the rate is that high.
+                rate = wrong / max(given, 2 / max_error)
+                enough &= _passes(given + added, wrong + rate * added, max_error, share)
+            estimates += more[enough][:1].tolist()
+        return min(estimates, default=None)
+
+    def _tests(self) -> list[_Test]:
+        """From the highest threshold down. The last withholds nothing, and has half of the 5%."""
+        tests = [_test(0.0, 0.5, self.outcomes)]
+        if len(self.outcomes) <= _PLACING:
+            return tests
+        placing = [outcome.confidence for outcome in self.outcomes[:_PLACING]]
+        levels = dict.fromkeys(np.quantile(placing, _QUANTILES, method="lower").tolist())
+        return [_test(t, 0.5 / len(levels), self.outcomes[_PLACING:]) for t in levels] + tests
+
+
+def check_target(max_error: float) -> None:
+    if not 0 < max_error < 1:
+        raise InputError(f"max_error is a share between 0 and 1, such as 0.1, not {max_error}")
+
+
+def _test(threshold: float, share: float, outcomes: Sequence[Outcome]) -> _Test:
+    kept = [outcome for outcome in outcomes if outcome.confidence >= threshold]
+    distinct = [outcome for outcome in kept if not outcome.repeat]
+    tallies = [Tally(threshold, len(o), sum(each.wrong for each in o)) for o in (distinct, kept)]
+    return _Test(share, *tallies)
+
+
+def _passes(given: Any, wrong: Any, max_error: float, share: float) -> Any:
+    """Whether the mean likelihood ratio over the bets is high enough. Counts may be arrays."""
+    given, wrong = np.asarray(given)[..., None], np.asarray(wrong)[..., None]
+    gain = np.log((1 - _BETS * max_error) / (1 - max_error))
+    log_ratio = np.logaddexp.reduce(xlogy(wrong, _BETS) + (given - wrong) * gain, axis=-1)
+    return log_ratio - np.log(len(_BETS)) >= -np.log(share * (1 - CERTAINTY))
