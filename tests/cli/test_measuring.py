@@ -88,3 +88,47 @@ def test_the_questions_are_never_written_over(run, tmp_path):
     assert run("eval", [ROW], "--html=q.jsonl")[0] == 2
     assert run("calibrate", [ROW], "--max-error=0.9", "--out=./q.jsonl")[0] == 2
     assert json.loads((tmp_path / "q.jsonl").read_text()) == ROW
+
+
+def test_eval_without_labels_shows_reasons_and_gaps_and_takes_no_bar(run, provider):
+    provider.script |= {"relevance": "no", "writer": "NO_ANSWER"}
+    rows = [{"question": "Is [bold]parking free?"}]
+    status, out, _ = run("eval", rows, "--no-baseline")
+    assert (status, "no_relevant_passage 1" in out, "[bold]parking" in out) == (0, True, True)
+    assert run("eval", rows, "--max-wrong=0.1")[0] == 2
+
+
+def test_eval_sets_your_function_beside_the_graph(run, tmp_path):
+    (tmp_path / "present_system.py").write_text("def helpdesk(question): return 'Soon.'")
+    report = json.loads(run("eval", [ROW], "--json", "--baseline=present_system:helpdesk")[1])
+    rights = {name: figures["right"]["count"] for name, figures in report["graphs"].items()}
+    assert rights == {"selfrag": 1, "baseline": 0}
+
+
+@pytest.fixture
+def write(selfrag, provider, tmp_path):
+    (page := tmp_path / "refunds.md").write_text("Refunds take 5 days. Gift cards are final.")
+    provider.script["direct"] = [f"QUESTION: Refund {n}?\nANSWER: 5 days" for n in range(10, 30)]
+    served = ["--model", "openai:m", "--base-url", provider.url]
+    return lambda *options: selfrag("questions", "--docs", page, *served, *options)
+
+
+def test_written_questions_are_measured_and_certified_as_model_written(write, run, tmp_path):
+    assert write("-n", 12, "--unanswered=0", "--out=written.jsonl")[0] == 0
+    rows = [json.loads(line) for line in (tmp_path / "written.jsonl").read_text().splitlines()]
+    docs = ("--docs", "refunds.md")
+    assert "12 are model-written" in run("eval", rows, "--no-baseline", docs=docs)[1]
+    out = run("calibrate", rows, "--max-error=0.4", "--out=p.json", docs=docs)[1]
+    assert "not real users'" in out
+    assert "not real users'" in (tmp_path / "p.json").read_text()
+
+
+def test_a_failed_writer_loses_no_question_and_no_file(write, provider, tmp_path):
+    (out := tmp_path / "out.jsonl").write_text(json.dumps(ROW))
+    assert (write("--out", out)[0], json.loads(out.read_text())) == (2, ROW)
+    out.unlink()
+    provider.script["direct"][1:] = [Says(status=401)]
+    assert (write("--out", out)[0], json.loads(out.read_text())["answers"]) == (1, ["5 days"])
+    provider.script["direct"] = "Hello!"
+    status, _, err = write("-n", 1, "--out", out)
+    assert (status, "4 no question written" in err, "5 days" in out.read_text()) == (1, True, True)

@@ -1,19 +1,34 @@
 """`selfrag calibrate`."""
 
 from argparse import Namespace
+from pathlib import Path
 
 from selfrag_graph.cli.assembly import Assembly
 from selfrag_graph.cli.labelled import check_writable, labelled
+from selfrag_graph.core.policy import Policy
 from selfrag_graph.evaluation import calibrate
+from selfrag_graph.evaluation.marks import holds_marks
 
 
 def run(args: Namespace) -> int:
-    check_writable(args.out, args)
+    check_writable(args.out, args.file, args.results)
     assembly = Assembly(args)
-    with labelled(args, assembly) as (retriever, options):
-        graph = assembly.graph(retriever)
-        policy = calibrate(graph, args.file, max_error=args.max_error, **options)
-        args.out.write_text(policy.model_dump_json(indent=2) + "\n", encoding="utf-8")
+    if holds_marks(args.file):
+        # The answers are in the file, so no document is indexed and no model is called.
+        policy = calibrate(
+            assembly.graph(lambda query, filter: []),
+            args.file,
+            max_error=args.max_error,
+            policy=assembly.policy,
+            filter=assembly.context["filter"],
+            grader=args.grader,
+        )
+        _save(policy, args.out)
+    else:
+        with labelled(args, assembly) as (retriever, options):
+            graph = assembly.graph(retriever)
+            policy = calibrate(graph, args.file, max_error=args.max_error, **options)
+            _save(policy, args.out)
     proof = policy.certificate
     assert proof
     if args.json:
@@ -27,4 +42,10 @@ def run(args: Namespace) -> int:
         "This holds for questions like these, with the same documents, models and settings. "
         "Direct replies are not covered: calibrate with --set gate=always to rule them out."
     )
+    if proof.covers:
+        print(f"The certificate covers {proof.covers}.")
     return 0
+
+
+def _save(policy: Policy, path: Path) -> None:
+    path.write_text(policy.model_dump_json(indent=2) + "\n", encoding="utf-8")

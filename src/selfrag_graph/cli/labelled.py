@@ -40,9 +40,9 @@ def labelled(args: Namespace, assembly: Assembly) -> Iterator[tuple[RetrieverLik
         results.unlink(missing_ok=True)
 
 
-def check_writable(path: Path | None, args: Namespace) -> None:
+def check_writable(path: Path | None, *inputs: Path | None) -> None:
     """Refuse an output file that can't be written, before a long run is paid for."""
-    if path and path.resolve() in [each.resolve() for each in (args.file, args.results) if each]:
+    if path and path.resolve() in [each.resolve() for each in inputs if each]:
         raise InputError(f"{path} has this run's questions or results: write to another file")
     if path and (path.is_dir() or not os.access(path.parent, os.W_OK)):
         raise InputError(f"can't write {path}: give a file in a folder that exists")
@@ -69,6 +69,7 @@ def _resume_file(args: Namespace, corpus: Corpus | None) -> Path:
     chunks = chunks_in(corpus) if corpus else []
     texts = [digest(f"{c.id} {c.page_content} {c.metadata}") for c in chunks]
     models = [args.graph, args.model, args.judge, args.role]
+    models += [args.baseline] if getattr(args, "baseline", None) else []
     command = [Path.cwd(), args.command, args.file, *models, texts]
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     return cache / "selfrag" / f"{digest(repr(command))}.jsonl"

@@ -44,6 +44,7 @@ def build_parser() -> ArgumentParser:
         _add_graph(each)
         each.add_argument("--trace", action="store_true", help="show each decision")
 
+    _add_writing(command("questions", "write a test set from your documents"))
     measure = command("eval", "measure Self-RAG beside plain RAG")
     calibrate = command("calibrate", "certify a limit on wrong answers")
     _add_measuring(measure, calibrate)
@@ -116,19 +117,39 @@ def _add_graph(parser: ArgumentParser, needs_documents: bool = True) -> None:
     _add_policy(parser)
 
 
+def _add_writing(parser: ArgumentParser) -> None:
+    _add_documents(parser)
+    parser.epilog = f"A SPEC is {_SPECS}."
+    add = parser.add_argument
+    _add_count(parser, "-n", "how many (100)", 100)
+    add("--out", type=_path, required=True, metavar="FILE", help="where to write JSON Lines")
+    add("--unanswered", type=_share, default=0.25, metavar="SHARE", help="with no answer (0.25)")
+    add("--model", default="local", metavar="SPEC", help="writes and checks (default local)")
+    add("--judge", metavar="SPEC", help="checks, if not --model")
+    add("--base-url", metavar="URL", help="the server of a chat or reflection model")
+    add("--timeout", type=_seconds, default=TIMEOUT, metavar="SECONDS", help="for a request to it")
+    add("--model-kwargs", metavar="JSON", help=_LOADING)
+    add("--multilingual", action="store_true", help=_MULTILINGUAL)
+    add("--filter", metavar="JSON", help="only these documents, by their metadata")
+    _add_count(parser, "--jobs", "questions at a time (8 on a server, else 1)")
+
+
 def _add_measuring(measure: ArgumentParser, calibrate: ArgumentParser) -> None:
     add = measure.add_argument
     add("--html", type=_path, metavar="FILE", help="write a report with plots and failures")
-    add("--no-baseline", action="store_true", help="leave out plain RAG")
+    beside = measure.add_mutually_exclusive_group().add_argument
+    beside("--no-baseline", action="store_true", help="leave out plain RAG")
+    beside("--baseline", metavar="MODULE:NAME", help="your function from a question to text")
     _add_repeated(measure, "--price", "[ROLE=]IN,OUT", "of a million tokens in, and a million out")
     add("--min-right", type=_share, metavar="SHARE", help="exit 3 under this, of the answerable")
     add("--max-wrong", type=_share, metavar="SHARE", help="exit 3 over this, of all questions")
     add = calibrate.add_argument
     add("--max-error", type=_share, required=True, metavar="SHARE", help="of the answers given")
     add("--out", type=_path, required=True, metavar="POLICY", help="where to write the policy")
-    for parser in (measure, calibrate):
+    files = "questions: .jsonl, .json or .csv", "labelled questions, or a labels file of marks"
+    for parser, file in zip((measure, calibrate), files, strict=True):
         add = parser.add_argument
-        add("file", type=_path, metavar="FILE", help="labelled questions: .jsonl, .json or .csv")
+        add("file", type=_path, metavar="FILE", help=file)
         add("--grader", metavar="SPEC", help="a model, or MODULE:NAME, that says what is right")
         add("--grader-url", metavar="URL", help="the grader's server")
         _add_count(parser, "--max-words", "in a right answer (120)", 120)

@@ -41,6 +41,8 @@ class Certificate(BaseModel):
     """Whether any judge then gave a bare label, without probabilities."""
     setup: dict[str, Any]
     """The graph, each role's models and prompts, and the policy's fields, as they were then."""
+    covers: str | None = None
+    """Says so if it was tested on model-written questions, and so doesn't cover real users'."""
 
 
 class Policy(BaseModel):

@@ -1,7 +1,11 @@
-"""`calibrate`: fit a policy's weights on some questions, and certify its threshold on the rest."""
+"""`calibrate`: fit a policy's weights on some questions, and certify its threshold on the rest.
 
+Marks on answers that were already shown set only the threshold.
+"""
+
+import logging
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from random import Random
 from typing import Any
@@ -20,10 +24,16 @@ from selfrag_graph.evaluation.cases import Case, Progress, Runner
 from selfrag_graph.evaluation.certifying import Trial
 from selfrag_graph.evaluation.grading import MAX_WORDS, Grader, GraderLike
 from selfrag_graph.evaluation.journal import Journal
+from selfrag_graph.evaluation.marks import marks_in, setup_of
 from selfrag_graph.evaluation.questions import Questions, read_questions
+from selfrag_graph.evaluation.sample import Sample
+from selfrag_graph.evaluation.sequential import CERTAINTY, check_target
+from selfrag_graph.evaluation.systems import is_graph
 from selfrag_graph.graphs.compiled import about, policy_of
 
-_CERTAINTY = 0.95
+logger = logging.getLogger(__name__)
+
+_MODEL_WRITTEN = "model-written questions, not real users'"
 _FITTING = 0.3
 _SCORES = ("relevance", "support", "utility")
 # The fit is regularised toward the starting weights, so a score that never varies keeps its own.
@@ -31,20 +41,31 @@ _L2, _LEAST_WEIGHT = 0.05, 0.05
 
 
 class UncertifiedError(InputError):
-    """The labelled questions don't support the target."""
+    """The labelled questions or marks don't support the target."""
 
-    def __init__(self, max_error: float, best: float | None, needed: int | None, had: int) -> None:
+    def __init__(
+        self,
+        max_error: float,
+        best: float | None,
+        needed: int | None,
+        had: int,
+        *,
+        marks: bool = False,
+        left_out: Sequence[str] = (),
+    ) -> None:
         self.best, self.needed = best, needed
-        """The lowest error that they do certify, and about how many questions the target needs."""
-        super().__init__(
-            f"{had:,} questions don't certify an error of {100 * max_error:g}%. "
+        """The lowest error that they do certify, and about how many the target needs in all."""
+        unit, wanted = ("marks", "marks") if marks else ("questions", "labelled questions")
+        shortfall = (
+            f"{had:,} {unit} don't certify an error of {100 * max_error:g}%. "
             + (f"The best that they certify is {best:.0%}. " if best else "Nor any other. ")
             + (
-                f"The target needs about {needed:,} labelled questions, or more."
+                f"The target needs about {needed:,} {wanted}, or more."
                 if needed
                 else "No threshold was seen to do that well, so more labels may not help."
             )
         )
+        super().__init__(" ".join([*left_out, shortfall] if had or not left_out else left_out))
 
 
 def calibrate(
@@ -62,16 +83,24 @@ def calibrate(
 ) -> Policy:
     """A policy under which, with 95% confidence, at most `max_error` of the answers are wrong.
 
-    Direct replies aren't covered. The other arguments are those of `evaluate`.
+    `questions` may be a labels file of marks. Then nothing is asked or graded, and only
+    `min_confidence` is set. Direct replies aren't covered. The other arguments are `evaluate`'s.
 
     Raises:
         UncertifiedError: The questions don't support `max_error`.
     """
-    if not 0 < max_error < 1:
-        raise InputError(f"max_error is a share between 0 and 1, such as 0.1, not {max_error}")
+    check_target(max_error)
+    if not is_graph(graph):
+        raise InputError("a system that gives only text has no confidence to calibrate")
     if about(graph).get("setup", {}).get("graph") == "plain_rag":
         raise InputError("plain RAG has no confidence to calibrate: use the short or long graph")
-    asked, journal = read_questions(questions), Journal(results)
+    source = questions if isinstance(questions, str | PathLike) else list(questions)
+    if marks := marks_in(source):
+        if grader is not None:
+            raise InputError("marks already say what is right: leave out the grader")
+        sample = Sample(marks, setup_of(graph, policy, filter))
+        return _from_marks(sample, policy_of(graph, policy), max_error)
+    asked, journal = read_questions(source), Journal(results)
     Random(0).shuffle(asked)
     grading = Grader(grader, max_words, journal)
     grading.admit(asked)
@@ -94,7 +123,7 @@ def calibrate(
     answers = [first for first, *_ in outcomes.values()]
     repeats = [outcome for _, *later in outcomes.values() for outcome in later]
     expected = [max(scoring.confidence(frozen, *_scores(d)) for d in each) for each in fitting]
-    trial = Trial(expected, (1 - _FITTING) / _FITTING, answers, _CERTAINTY, repeats)
+    trial = Trial(expected, (1 - _FITTING) / _FITTING, answers, CERTAINTY, repeats)
     if (threshold := trial.threshold(max_error)) is None:
         growth = trial.growth(max_error)
         needed = None if growth is None else int(float(f"{growth * len(asked) * 1.05:.2g}"))
@@ -104,12 +133,37 @@ def calibrate(
     given, wrong = trial.tally(threshold)
     certificate = Certificate(
         max_error=max_error,
-        certainty=_CERTAINTY,
+        certainty=CERTAINTY,
         questions=len(asked) - cut,
         answers=given,
         wrong=wrong,
         stated_labels=any(has_stated_labels(case.result.trace) for case in tested),
         setup=tested[0].result.trace[0].get("setup", {}) | certified.settings,
+        covers=_MODEL_WRITTEN if any(question.model_written for question in asked) else None,
+    )
+    return certified.replace(certificate=certificate)
+
+
+def _from_marks(sample: Sample, policy: Policy, max_error: float) -> Policy:
+    """Change nothing but the threshold, so that the marked answers stay the graph's answers."""
+    progress, had = sample.progress(max_error), len(sample.counted)
+    if (threshold := progress.min_confidence) is None:
+        best, needed = sample.trial.best(), progress.more_needed and had + progress.more_needed
+        raise UncertifiedError(max_error, best, needed, had, marks=True, left_out=sample.left_out())
+    for problem in progress.problems:
+        logger.warning("%s", problem)
+    certified = policy.replace(min_confidence=threshold)
+    given = [mark for mark in sample.counted if (mark.confidence or 0) >= threshold]
+    asked = [m for m in sample.same_setup if m.order <= sample.counted[-1].order and not m.picked]
+    certificate = Certificate(
+        max_error=max_error,
+        certainty=CERTAINTY,
+        questions=len(asked),
+        answers=len(given),
+        wrong=sum(not mark.right for mark in given),
+        stated_labels=any(mark.stated_labels for mark in sample.counted),
+        setup={k: v for k, v in sample.setup.items() if k != "filter"} | certified.settings,
+        covers=_MODEL_WRITTEN if progress.model_written else None,
     )
     return certified.replace(certificate=certificate)
 

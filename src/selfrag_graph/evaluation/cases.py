@@ -17,6 +17,7 @@ from selfrag_graph.errors import InputError, ModelError, validating
 from selfrag_graph.evaluation.grading import Grader
 from selfrag_graph.evaluation.journal import Journal
 from selfrag_graph.evaluation.questions import Question
+from selfrag_graph.evaluation.systems import System, answer_of, name_of
 from selfrag_graph.graphs.compiled import about
 
 Progress = Callable[[int, int], None]
@@ -26,14 +27,15 @@ Progress = Callable[[int, int], None]
 class Case:
     question: Question
     result: Answer
-    outcome: Literal["right", "wrong", "abstained"]
+    outcome: Literal["right", "wrong", "abstained", "ungraded"]
     drafts: list[Json]
     """Each draft from passages, as `select` saw it, and whether it is `right`."""
 
 
 @dataclass(frozen=True)
 class Runner:
-    grader: Grader
+    grader: Grader | None
+    """None where there are no labels."""
     journal: Journal
     filter: Filter | None
     jobs: int | None
@@ -48,28 +50,49 @@ class Runner:
         alone: Any = graph.copy({"checkpointer": None}) if isinstance(graph, Pregel) else graph
         context = {"policy": policy.replace(review="never").model_dump(), "filter": self.filter}
 
-        def case(question: Question) -> Case:
+        def answer(question: Question) -> Json:
             input = question.input(policy.top_k)
 
-            def answer() -> Json:
+            def invoke() -> Json:
                 with validating("result from the graph"):
                     result = Answer.model_validate(alone.invoke(input, context=context))
                 _check_run(result, context["policy"])
                 return result.model_dump(mode="json")
 
-            result = self.journal.once([*_set_up(known.get("setup"), context), input], answer)
-            graded = self._graded(question, Answer.model_validate(result))
+            return dict(self.journal.once([*_set_up(known.get("setup"), context), input], invoke))
+
+        return self._cases(answer, asked, self.jobs or known.get("jobs", 1))
+
+    def run_system(self, system: System, column: str, asked: list[Question]) -> list[Case]:
+        """The same for a system that takes a question's text. `column` tells two of them apart."""
+
+        def answer(question: Question) -> Json:
+            about = [column, name_of(system), question.question]
+            return dict(
+                self.journal.once(about, lambda: answer_of(system, question.question).model_dump())
+            )
+
+        return self._cases(answer, asked, self.jobs or 1)
+
+    def _cases(
+        self, answer: Callable[[Question], Json], asked: list[Question], jobs: int
+    ) -> list[Case]:
+        def case(question: Question) -> Case:
+            graded = self._graded(question, Answer.model_validate(answer(question)))
             if self.progress:
                 self.progress(next(self._done), self.total)
             return graded
 
-        pool = ThreadPoolExecutor(self.jobs or known.get("jobs", 1))
+        pool = ThreadPoolExecutor(jobs)
         try:
             return list(pool.map(case, asked))
         finally:  # what is under way at a fault still reaches the journal
             pool.shutdown(cancel_futures=True)
 
     def _graded(self, question: Question, result: Answer) -> Case:
+        if self.grader is None:
+            abstained = result.status == "abstained"
+            return Case(question, result, "abstained" if abstained else "ungraded", [])
         seen = [draft for entry in result.trace for draft in entry.get("candidates", [])]
         distinct = {draft["text"]: draft for draft in seen if not draft["direct"]}
         drafts = [
@@ -78,7 +101,7 @@ class Runner:
         if result.status == "abstained":
             return Case(question, result, "abstained", drafts)
         if question.retrieve is False:
-            right = result.status == "direct"
+            right = result.status == "direct" or not result.trace  # no search can be seen
         else:
             right = self.grader.is_right(question, result.answer)
         return Case(question, result, "right" if right else "wrong", drafts)
@@ -92,6 +115,8 @@ def _set_up(setup: Json | None, context: Json) -> list[Json | None]:
         unused.add("calls")
         setup = setup and {name: value for name, value in setup.items() if name not in joint}
     policy = {name: value for name, value in context["policy"].items() if name not in unused}
+    if certificate := policy["certificate"]:
+        policy["certificate"] = {k: v for k, v in certificate.items() if k != "covers"}
     return [setup, context | {"policy": policy}]
 
 

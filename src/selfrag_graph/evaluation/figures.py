@@ -7,7 +7,7 @@ from statistics import fmean
 from typing import Self
 
 import numpy as np
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 from scipy.stats import binomtest
 
 from selfrag_graph.core.result import Usage
@@ -77,35 +77,43 @@ class Figures(BaseModel):
     p95_seconds: float
     curve: list[Point]
     reliability: list[Bin]
+    reasons: dict[str, int] = Field(default_factory=dict)
+    """How many abstentions gave each reason."""
+    traced: bool = True
+    """False for a system that gives only text, whose calls and tokens aren't known."""
 
     @classmethod
-    def of(cls, cases: list[Case], prices: Prices | None) -> Self:
+    def of(cls, cases: list[Case], prices: Prices | None, labelled: bool = True) -> Self:
         used = [case.result.usage for case in cases]
+        reasons = Counter(str(case.result.reason) for case in cases if case.result.reason)
+        traced, graded = bool(cases[0].result.trace), cases if labelled else []
         made = defaultdict(list)
-        for name, right in (decision for case in cases for decision in decisions(case)):
+        for name, right in (decision for case in graded for decision in decisions(case)):
             made[name].append(right)
         scored = sorted(
             (case.result.confidence, case.outcome == "right")
-            for case in cases
+            for case in graded
             if case.outcome != "abstained" and case.result.confidence is not None
         )
         median, p95 = np.percentile([usage.seconds for usage in used], [50, 95])
         return cls(
-            right=Share.among(c.outcome == "right" for c in cases if c.question.answerable),
-            wrong=Share.among(c.outcome == "wrong" for c in cases),
+            right=Share.among(c.outcome == "right" for c in graded if c.question.answerable),
+            wrong=Share.among(c.outcome == "wrong" for c in graded),
             abstained=Share.among(c.outcome == "abstained" for c in cases),
-            risk=Share.among(c.outcome == "wrong" for c in cases if c.outcome != "abstained"),
-            recall=Share.among(bool(found) for found in map(telling, cases) if found is not None),
+            risk=Share.among(c.outcome == "wrong" for c in graded if c.outcome != "abstained"),
+            recall=Share.among(bool(found) for found in map(telling, graded) if found is not None),
             nodes={name: Share.among(made[name]) for name in DECISIONS if name in made},
-            faults=dict(Counter(filter(None, map(step_at_fault, cases))).most_common()),
+            faults=dict(Counter(filter(None, map(step_at_fault, graded))).most_common()),
             calls=fmean(usage.calls for usage in used),
             input_tokens=fmean(usage.input_tokens for usage in used),
             output_tokens=fmean(usage.output_tokens for usage in used),
-            cost=fmean(_cost(usage, prices) for usage in used) if prices else None,
+            cost=fmean(_cost(usage, prices) for usage in used) if prices and traced else None,
             median_seconds=median,
             p95_seconds=p95,
             curve=_curve(scored, len(cases)),
             reliability=_bins(scored),
+            reasons=dict(reasons.most_common()),
+            traced=traced,
         )
 
     def node_rows(self) -> list[list[str]]:
@@ -113,17 +121,23 @@ class Figures(BaseModel):
 
     def rows(self) -> dict[str, str]:
         """Format each metric for a table, keyed by its row's label."""
-        return {
-            "right, of the answerable": str(self.right),
-            "wrong, of all": str(self.wrong),
-            "abstained, of all": str(self.abstained),
-            "wrong, of the answers given": str(self.risk),
-            "answer retrieved": str(self.recall),
-            "calls a question": f"{self.calls:.1f}",
-            "tokens in, out": f"{self.input_tokens:.0f}, {self.output_tokens:.0f}",
-            **({} if self.cost is None else {"cost of 1,000 questions": f"{self.cost * 1e3:.2f}"}),
+        labelled, abstained = self.wrong.of > 0, self.abstained
+        answered = Share.among(at >= abstained.count for at in range(abstained.of))
+        rows = {
+            "answered, of all": None if labelled else answered,
+            "right, of the answerable": self.right if labelled else None,
+            "wrong, of all": self.wrong if labelled else None,
+            "abstained, of all": abstained,
+            "wrong, of the answers given": self.risk if labelled else None,
+            "answer retrieved": self.recall if labelled else None,
+            "calls a question": f"{self.calls:.1f}" if self.traced else "–",
+            "tokens in, out": (
+                f"{self.input_tokens:.0f}, {self.output_tokens:.0f}" if self.traced else "–"
+            ),
+            "cost of 1,000 questions": None if self.cost is None else f"{self.cost * 1e3:.2f}",
             "seconds: median, 95th": f"{self.median_seconds:.2f}, {self.p95_seconds:.2f}",
         }
+        return {label: str(value) for label, value in rows.items() if value is not None}
 
 
 def _cost(usage: Usage, prices: Prices) -> float:

@@ -10,6 +10,7 @@ from scipy.cluster.hierarchy import fcluster, linkage
 
 from selfrag_graph.base.passage import Passage
 from selfrag_graph.core.result import Answer, Reason
+from selfrag_graph.core.state import Json
 from selfrag_graph.text.words import keywords, terms
 
 __all__ = ["Gap", "Section", "Unanswered", "gaps_in"]
@@ -71,7 +72,8 @@ def _unanswered(result: Answer) -> Iterator[Unanswered]:
     held = {passage.key: passage for passage in result.passages}
     for part in result.unanswered:
         # A result's passages carry the grades of the whole question. The trace has the part's.
-        graded, focus = [], None
+        graded: list[Json] = []
+        focus = None
         for entry in result.trace:
             focus = entry["waiting"][0] if entry.get("waiting") else focus
             graded += entry.get("passages", []) if focus == part else []

@@ -214,6 +214,17 @@ def holds_marks(path: str | PathLike[str]) -> bool:
         return False
 
 
+def marks_in(source: str | PathLike[str] | Sequence[Mapping[str, Any]]) -> list[Mark] | None:
+    """Read a labels file or its rows. None if it holds questions."""
+    if isinstance(source, str | PathLike):
+        return LabelsFile(source).marks() if holds_marks(source) else None
+    if not (source and isinstance(source[0], Mapping) and {"right", "setup"} <= source[0].keys()):
+        return None
+    with validating("mark"):
+        latest = {mark.id: mark for mark in map(Mark.model_validate, source)}
+    return sorted(latest.values(), key=lambda mark: mark.order)
+
+
 def _setup(graph: Json, policy: Policy, filter: Filter | None) -> Json:
     return plain_json(graph | policy.settings | {"filter": filter or None})
 

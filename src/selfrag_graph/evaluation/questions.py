@@ -8,13 +8,14 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from os import PathLike
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 from langchain_core.documents import Document
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
 
 from selfrag_graph.base.files import existing, parse_json, read_objects, read_text
 from selfrag_graph.base.passage import Passage
+from selfrag_graph.core.result import Status
 from selfrag_graph.errors import InputError, validating
 from selfrag_graph.roles.messages import Message
 
@@ -79,6 +80,7 @@ def read_questions(source: Questions) -> list[Question]:
         rows = [(f"row {number}", row) for number, row in enumerate(source, 1)]
     questions = []
     for where, row in rows:
+        _refuse_results(row, where)
         with validating(f"question in {where}"):
             questions.append(Question.model_validate(row))
     if not questions:
@@ -86,9 +88,32 @@ def read_questions(source: Questions) -> list[Question]:
     return questions
 
 
+def lack_labels(questions: list[Question]) -> bool:
+    """Whether none has `answers`, though some would need them."""
+    needing = [question for question in questions if question.retrieve is not False]
+    return bool(needing) and all(question.answers is None for question in needing)
+
+
 def paragraphs_in(path: Path) -> list[Document]:
     """Read a SQuAD file's paragraphs as documents. Any other format has none."""
     return [document for document, _ in _squad(_json_value(path), path)]
+
+
+def _refuse_results(row: Any, where: str) -> None:
+    """A result's `answer` is what the graph said. Taken for the gold one, it is always right."""
+    if not isinstance(row, Mapping) or "answers" in row:
+        return
+    if {"right", "setup"} <= row.keys():
+        raise InputError(
+            f"{where} is a mark, which has no gold answer: give its file to calibrate, with "
+            "nothing but marks in it"
+        )
+    result = "answer" in row and (row.get("status") in get_args(Status) or "trace" in row)
+    if result or row.keys() == {"version", "key", "value"}:
+        raise InputError(
+            f'{where} is a result, not a label: its "answer" is the graph\'s own. Give the '
+            'questions that were asked, add the right "answers", or mark them in selfrag serve'
+        )
 
 
 def _rows_in(path: Path) -> Iterable[tuple[str, Any]]:

@@ -1,23 +1,25 @@
-"""Run a graph on labelled questions, and report how often it is right."""
+"""Run a graph on questions, and report how often it is right, or what needs no labels."""
 
 import logging
 from collections.abc import Mapping
 from os import PathLike
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
-from langchain_core.runnables import Runnable
 from pydantic import BaseModel, Field
 
 from selfrag_graph.base.filters import Filter
 from selfrag_graph.core.policy import Policy
 from selfrag_graph.core.result import Answer
 from selfrag_graph.display import render
+from selfrag_graph.errors import InputError
 from selfrag_graph.evaluation.blame import step_at_fault
 from selfrag_graph.evaluation.cases import Case, Progress, Runner
 from selfrag_graph.evaluation.figures import Figures, Prices
+from selfrag_graph.evaluation.gaps import Gap, gaps_in
 from selfrag_graph.evaluation.grading import MAX_WORDS, Grader, GraderLike
 from selfrag_graph.evaluation.journal import Journal
-from selfrag_graph.evaluation.questions import Questions, read_questions
+from selfrag_graph.evaluation.questions import Questions, lack_labels, read_questions
+from selfrag_graph.evaluation.systems import System, is_graph, name_of
 from selfrag_graph.graphs.compiled import policy_of
 
 logger = logging.getLogger(__name__)
@@ -41,29 +43,50 @@ class Report(BaseModel):
     questions: int
     answerable: int
     graphs: dict[str, Figures]
-    """Keyed by `selfrag`, and if a baseline ran, `plain` and `plain_may_decline`."""
+    """Keyed by `selfrag`, and if a baseline ran, `plain` and `plain_may_decline`, or `baseline`."""
     failures: list[Failure] = Field(repr=False)
     """Self-RAG's failures. The baselines' are not kept."""
+    labelled: bool = True
+    """False when no question had `answers`, so that nothing was graded."""
+    model_written: int = 0
+    """How many of the questions a model wrote."""
+    gaps: list[Gap] = Field(default_factory=list, repr=False)
+    """Without labels: the questions that went unanswered, by subject."""
+    names: dict[str, str] = Field(default_factory=dict)
+    """The names of the systems that aren't this package's graphs, by their key in `graphs`."""
+
+    def summary(self) -> str:
+        """Say what the questions were, in a sentence or two."""
+        text = f"{self.questions} questions, {self.answerable} answerable; 95% intervals."
+        if not self.labelled:
+            text = (
+                f'{self.questions} questions with no "answers", so none is graded; 95% intervals.'
+            )
+        if self.model_written:
+            text += f" {self.model_written} are model-written, and real users' may fare otherwise."
+        return text
 
     def table(self) -> list[list[str]]:
         """Lay out the figures with a column for each graph. The first row has the graphs' names."""
         columns = [figures.rows() for figures in self.graphs.values()]
-        rows = [[name, *(column[name] for column in columns)] for name in columns[0]]
-        return [["", *(_NAMES[name] for name in self.graphs)], *rows]
+        labels = max(columns, key=len)
+        rows = [[name, *(column.get(name, "–") for column in columns)] for name in labels]
+        return [["", *((_NAMES | self.names)[name] for name in self.graphs)], *rows]
 
     def html(self) -> str:
         """Render one page that needs no other file and no network."""
-        return render("page.html", report=self, names=_NAMES, shown=_MAX_SHOWN)
+        return render("page.html", report=self, names=_NAMES | self.names, shown=_MAX_SHOWN)
 
     def _repr_html_(self) -> str:
-        return render("report.html", report=self, names=_NAMES, shown=_MAX_SHOWN // 10)
+        names = _NAMES | self.names
+        return render("report.html", report=self, names=names, shown=_MAX_SHOWN // 10)
 
 
 def evaluate(
-    graph: Runnable[Any, Any],
+    graph: System,
     questions: Questions,
     *,
-    baseline: Runnable[Any, Any] | None = None,
+    baseline: System | None = None,
     policy: Policy | Mapping[str, Any] | None = None,
     filter: Filter | None = None,
     grader: GraderLike | None = None,
@@ -73,12 +96,14 @@ def evaluate(
     jobs: int | None = None,
     progress: Progress | None = None,
 ) -> Report:
-    """Answer labelled questions, and report how that went.
+    """Answer the questions, and report how that went.
 
     Args:
-        graph: The graph to measure.
-        questions: A file, or rows with `question` and `answers`.
-        baseline: From `build_plain_graph`. It runs with and without the offer to decline.
+        graph: The graph to measure, or any function or runnable from a question to text.
+        questions: A file, or rows with `question` and `answers`. If none has `answers`, the
+            report has only what needs no labels.
+        baseline: From `build_plain_graph`, which runs with and without the offer to decline. Or a
+            function or runnable from a question to text, which returns None to abstain.
         policy: Fields that override the graph's own, as a dict or a `Policy`.
         filter: For every question.
         grader: A model or a function of `(row, answer)`, in place of looking for a gold answer.
@@ -90,25 +115,42 @@ def evaluate(
     """
     asked, journal = read_questions(questions), Journal(results)
     grading = Grader(grader, max_words, journal)
-    grading.admit(asked)
-    own = policy_of(graph, policy)
-    runs = {"selfrag": (graph, own)}
-    if baseline is not None:
+    if labelled := grader is not None or not lack_labels(asked):
+        grading.admit(asked)
+    own = policy_of(cast(Any, graph), policy)
+    # A system that takes a question's text has no policy.
+    runs: dict[str, tuple[Any, Policy | None]] = {
+        "selfrag": (graph, own if is_graph(graph) else None)
+    }
+    if baseline is not None and is_graph(baseline):
         for name, offer in [("plain", False), ("plain_may_decline", True)]:
             runs[name] = baseline, Policy(top_k=own.top_k, plain_may_decline=offer)
+    elif baseline is not None:
+        runs["baseline"] = baseline, None
+    if (policy or filter) and not any(its for _, its in runs.values()):
+        raise InputError(f"{name_of(graph)} takes only a question, so no policy or filter applies")
 
-    runner = Runner(grading, journal, filter, jobs, progress, total=len(asked) * len(runs))
+    total = len(asked) * len(runs)
+    runner = Runner(grading if labelled else None, journal, filter, jobs, progress, total)
     # One graph after another, so that none is sped up by what local models cached for the last.
-    cases = {name: runner.run(*run, asked) for name, run in runs.items()}
+    cases = {
+        name: runner.run(system, its, asked) if its else runner.run_system(system, name, asked)
+        for name, (system, its) in runs.items()
+    }
     gold = {id for question in asked for id in question.gold}
     seen = [passage.id for case in cases["selfrag"] for passage in case.result.passages]
     if gold and seen and gold.isdisjoint(seen):
         logger.warning("no passage had a gold id, such as %r: ids look like %r", min(gold), seen[0])
+    graded = cases["selfrag"] if labelled else []
     return Report(
         questions=len(asked),
-        answerable=sum(question.answerable for question in asked),
-        graphs={name: Figures.of(its, prices) for name, its in cases.items()},
-        failures=[_failure(c, step) for c in cases["selfrag"] if (step := step_at_fault(c))],
+        answerable=sum(case.question.answerable for case in graded),
+        graphs={name: Figures.of(its, prices, labelled) for name, its in cases.items()},
+        failures=[_failure(case, step) for case in graded if (step := step_at_fault(case))],
+        labelled=labelled,
+        model_written=sum(bool(question.model_written) for question in asked),
+        gaps=[] if labelled else gaps_in(case.result for case in cases["selfrag"]),
+        names={name: name_of(system) for name, (system, its) in runs.items() if not its},
     )
 
 

@@ -60,7 +60,9 @@ class Sample:
         )
 
     def progress(self, max_error: float) -> MarkingProgress:
-        passed, more = self.trial.certified(max_error), self.trial.more_needed(max_error)
+        threshold, more = self.trial.threshold(max_error), self.trial.more_needed(max_error)
+        if threshold is not None:  # the marks say nothing of answers that were withheld
+            threshold = max(threshold, self.setup["min_confidence"])
         waiting = [mark for mark in self._answers if mark.right is None]
         problems = self.left_out()
         if more is None:
@@ -74,9 +76,8 @@ class Sample:
             counted=len(self.counted),
             waiting=len(waiting),
             next_id=waiting[0].id if waiting else None,
-            certifies=passed is not None,
-            # The marks say nothing of answers that the policy in force withheld.
-            min_confidence=max(passed.threshold, self.setup["min_confidence"]) if passed else None,
+            certifies=threshold is not None,
+            min_confidence=threshold,
             more_needed=more,
             model_written=any(mark.model_written for mark in self.counted),
             problems=problems,

@@ -19,7 +19,7 @@ CERTAINTY = 0.95
 
 # The first answers' confidences place the thresholds, so those answers can't also test them.
 _PLACING = 15
-_QUANTILES = (0.75, 0.5, 0.25)
+_QUARTILES = (11, 7, 3)
 # The error rates that the ratio bets on, as shares of the target.
 _BETS = np.array([0.0, 0.25, 0.5, 0.75])
 _MOST_ANSWERS = 100_000
@@ -32,17 +32,12 @@ class Outcome(NamedTuple):
     """Whether its question was asked before. A threshold must pass with repeats and without."""
 
 
-class Tally(NamedTuple):
-    threshold: float
-    given: int
-    wrong: int
-
-
 class _Test(NamedTuple):
+    threshold: float
     share: float
     """Its part of the chance of a false certificate."""
-    distinct: Tally
-    with_repeats: Tally
+    tallies: list[tuple[int, int]]
+    """The answers given and the wrong ones among them: without repeats, and with."""
 
 
 @dataclass(frozen=True)
@@ -50,31 +45,32 @@ class SequentialTrial:
     outcomes: Sequence[Outcome]
     """In the order asked, with none left out."""
 
-    def certified(self, max_error: float) -> Tally | None:
+    def threshold(self, max_error: float) -> float | None:
         """Find the lowest threshold that passes. One that passes hands its share to the next."""
         check_target(max_error)
         lowest, inherited = None, 0.0
-        for share, *tallies in self._tests():
-            share += inherited
-            passes = all(_passes(t.given, t.wrong, max_error, share) for t in tallies)
-            lowest, inherited = (tallies[0], share) if passes else (lowest, 0.0)
+        for test in self._tests():
+            share = test.share + inherited
+            if all(_passes(*tally, max_error, share) for tally in test.tallies):
+                lowest, inherited = test.threshold, share
+            else:
+                inherited = 0.0
         return lowest
 
     def best(self) -> float | None:
         """Find the lowest error, in whole percent, that these answers certify."""
-        return next((e / 100 for e in range(1, 100) if self.certified(e / 100)), None)
+        return next((e / 100 for e in range(1, 100) if self.threshold(e / 100) is not None), None)
 
     def more_needed(self, max_error: float) -> int | None:
         """Estimate how many more answers it takes to pass. None if no threshold is on course."""
-        if self.certified(max_error):
+        if self.threshold(max_error) is not None:
             return 0
         more, estimates = np.unique(np.geomspace(1, _MOST_ANSWERS, 600).astype(int)), []
-        for share, *tallies in self._tests():
-            threshold = tallies[0].threshold
+        for threshold, share, tallies in self._tests():
             kept = [outcome.confidence >= threshold for outcome in self.outcomes]
             added = more * (np.mean(kept) if kept else 1.0)
             enough = np.full(len(more), True)
-            for _, given, wrong in tallies:
+            for given, wrong in tallies:
                 # One error in the first few answers doesn't mean that the rate is that high.
                 rate = wrong / max(given, 2 / max_error)
                 enough &= _passes(given + added, wrong + rate * added, max_error, share)
@@ -86,8 +82,8 @@ class SequentialTrial:
         tests = [_test(0.0, 0.5, self.outcomes)]
         if len(self.outcomes) <= _PLACING:
             return tests
-        placing = [outcome.confidence for outcome in self.outcomes[:_PLACING]]
-        levels = dict.fromkeys(np.quantile(placing, _QUANTILES, method="lower").tolist())
+        placing = sorted(outcome.confidence for outcome in self.outcomes[:_PLACING])
+        levels = dict.fromkeys(placing[at] for at in _QUARTILES)
         return [_test(t, 0.5 / len(levels), self.outcomes[_PLACING:]) for t in levels] + tests
 
 
@@ -99,8 +95,8 @@ def check_target(max_error: float) -> None:
 def _test(threshold: float, share: float, outcomes: Sequence[Outcome]) -> _Test:
     kept = [outcome for outcome in outcomes if outcome.confidence >= threshold]
     distinct = [outcome for outcome in kept if not outcome.repeat]
-    tallies = [Tally(threshold, len(o), sum(each.wrong for each in o)) for o in (distinct, kept)]
-    return _Test(share, *tallies)
+    tallies = [(len(each), sum(outcome.wrong for outcome in each)) for each in (distinct, kept)]
+    return _Test(threshold, share, tallies)
 
 
 def _passes(given: Any, wrong: Any, max_error: float, share: float) -> Any:

@@ -254,3 +254,25 @@ in the asker's words.
         "remind": Prompt("remind-1", "", "Give only that reply, with no explanation."),
     }
 )
+
+# For `selfrag questions`. They go to any writer as the text of a request, so they serve no role.
+_TESTER = f"""\
+You write test questions for an assistant that answers from documents. Write as a person who has \
+never seen the passage, and needs to know something: in everyday words of your own, in the \
+passage's language. Name the subject, so that the question is clear alone. Never mention the \
+passage, and don't repeat a question that was asked already.
+{_DATA}"""
+
+ANSWERED_QUESTION = Prompt(
+    "answered_question-1",
+    _TESTER,
+    "Write one question that the passage answers, and that is not answered by yes or no. Reply in "
+    "two lines:\nQUESTION: the question\nANSWER: the fewest words that answer it, copied exactly "
+    "from the passage",
+)
+OPEN_QUESTION = Prompt(
+    "open_question-1",
+    _TESTER,
+    "Write one question on the passage's subject that it does NOT answer: ask for a detail that it "
+    "leaves out. Reply in one line:\nQUESTION: the question",
+)
