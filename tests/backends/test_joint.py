@@ -4,10 +4,11 @@ import asyncio
 import json
 
 import pytest
+from langchain_core.language_models import FakeListChatModel, SimpleChatModel
 from langgraph.cache.memory import InMemoryCache
 from langgraph.checkpoint.memory import InMemorySaver
 
-from selfrag_graph import Policy, Stepper, as_tool, build_graph, check
+from selfrag_graph import Policy, Stepper, as_tool, build_graph, check, nodes
 from selfrag_graph.backends import PROMPTS, ChatBackend, Prompt
 from tests.fakes import QUESTION, REFUNDS, SHIPPING, documents, entry_of, path_of
 from tests.provider import Says
@@ -130,14 +131,24 @@ def test_an_unsupported_sentence_is_redrafted_and_checked_again(ask, provider):
     assert calls(provider) == ["joint_draft", "joint_check", "writer", "joint_check"]
 
 
-@pytest.mark.parametrize("line", ["1: no 97", '1: partial 80 "5 days"', '1: yes 20 "5 days"'])
+@pytest.mark.parametrize(
+    "line", ["1: no 97", '1: partial 80 "5 days"', '1: yes 20 "5 days"', '1: yes (20%) "5 days"']
+)
 def test_only_a_confident_yes_passes(ask, line):
     result = ask(checked=f"{line}\nUSEFUL: 90", policy=Policy(on_unsupported="abstain"))
     assert result["reason"] == "unsupported"
 
 
 @pytest.mark.parametrize(
-    "line", ['1: yes 99 "refunds are instant"', "1: yes 99", '1: yes "5 days"\n1: no', "2: yes"]
+    "line",
+    [
+        '1: yes 99 "refunds are instant"',
+        "1: yes 99",
+        '1: yes "5 days"\nCorrection: 1: no',
+        "2: yes",
+        '1. Yes, refunds take 5 days. no 2 "5 days"',
+        "1. Empty boxes earn $50. no 1",
+    ],
 )
 def test_a_pass_in_doubt_or_on_a_quote_that_is_not_there_is_asked_about_alone(ask, provider, line):
     provider.script["support"] = "no"
@@ -295,7 +306,7 @@ def test_greetings_labels_and_a_tables_header_stay_uncited_at_no_cost(ask, provi
     table = "| Step | Time |\n|---|---|\n| Refund | 5 days [passage 2] |"
     result = ask(
         f"Hi there!\n\n**Not OK:**\n\n{table}\n\nLet me know if you need more.\nRELEVANT: 2",
-        '1: empty\n2: empty\n3: no\n4: yes 97 "take 5 days"\n5: empty\nUSEFUL: 90',
+        '1: empty\n2: empty\n3: empty\n4: yes 97 "take 5 days"\n5: empty\nUSEFUL: 90',
     )
     assert (result["status"], len(calls(provider))) == ("supported", 2)
     assert quotes(result) == [[], [], [], ["Refunds take 5 days."], []]
@@ -329,7 +340,8 @@ def test_a_sums_working_is_kept(ask):
 @pytest.mark.parametrize("calls", ["auto", "separate"])
 def test_a_list_gathered_from_some_passages_says_that_it_may_be_incomplete(ask, provider, calls):
     provider.script["writer"] = listed = "We offer dental cover [passage 1].\nMAYBE_MORE"
-    texts = [f"We offer {kind} cover." for kind in ["dental", "eye", "life", "car", "pet", "home", "trip", "boat"]]
+    kinds = ["dental", "eye", "life", "car", "pet", "home", "trip", "boat"]
+    texts = [f"We offer {kind} cover." for kind in kinds]
     checked = '1: yes "dental cover"\nUSEFUL: 80'
     result = ask(f"{listed}\nRELEVANT: 1, 2, 3, 4, 5", checked, texts, policy=Policy(calls=calls))
     assert result["answer"] == "We offer dental cover. The documents may list more."
@@ -355,3 +367,113 @@ def test_an_answer_may_mention_a_signal_that_its_passage_has(ask):
     assert (
         ask(draft, '1: yes "is NO_ANSWER"\nUSEFUL: 90', [passage])["answer"] == "It is NO_ANSWER."
     )
+
+
+@pytest.mark.parametrize(
+    "draft",
+    [
+        "Refunds take 5 days [passage 2]. RELEVANT: 2",
+        "Refunds take 5 days [passage 2].",
+        "Refunds take 5 days [passage 2].\n\n---\n**RELEVANT:** 2 (it gives 5 days)",
+        "Refunds take 5 days [passage 2].\nRELEVANT:\n- Passage 2",
+        "```\nRefunds take 5 days [passage 2].\nRELEVANT: 2\n```",
+        "Refunds take 5 days [passage 2].\nNO_ANSWER for the fee.\nSEARCH: fee\nRELEVANT: 2",
+        "CHAT: Refunds take 5 days [passage 2].\nRELEVANT: none",
+        "WRITE: Refunds take 5 days.\nRELEVANT: 2",
+    ],
+)
+def test_a_draft_that_strays_from_the_format_is_read_as_meant_and_checked(ask, provider, draft):
+    result = ask(draft)
+    assert (result["status"], result["answer"]) == ("supported", "Refunds take 5 days.")
+    assert calls(provider) == ["joint_draft", "joint_check"]
+
+
+@pytest.mark.parametrize(
+    "checked",
+    [
+        'Sentence 1: yes 0.98 "take 5 days".\nUseful: 90/100',
+        '**1.** Yes - 98% - *"take 5 days"* [passage 1]\n**USEFUL** 90',
+        '```\n1: yes, 98 ("take 5 days")\nUSEFUL: 0.9\nMISSING: None.\n```',
+    ],
+)
+def test_a_check_that_strays_from_the_format_is_read_as_meant(ask, provider, checked):
+    assert ask(checked=checked)["confidence"] == pytest.approx(0.98 * 0.9)
+    assert calls(provider) == ["joint_draft", "joint_check"]
+
+
+def test_a_header_that_the_judge_doubts_sends_its_rows_to_be_checked_under_it(ask, provider):
+    provider.script["support"] = "no"
+    table = "| Free refunds | Days |\n|---|---|\n| Refunds | 5 [passage 2] |\nRELEVANT: 2"
+    checked, policy = '1: no 1\n2: yes 95 "5 days"\nUSEFUL: 90', Policy(on_unsupported="abstain")
+    assert ask(table, checked, policy=policy)["reason"] == "unsupported"
+    assert "Free refunds" in shown(provider, "support")
+
+
+def test_the_latest_verdict_on_a_sentence_that_a_redraft_keeps_is_the_one_that_counts(
+    ask, provider
+):
+    provider.script["writer"] = "Cards are refundable [passage 1]. It takes 5 days [passage 1]."
+    result = ask(
+        "Cards are refundable [passage 2]. It is instant [passage 2].\nRELEVANT: 2",
+        ['1: yes 60 "cards are"\n2: no\nUSEFUL: 90', '1: no 1\n2: yes 99 "5 days"\nUSEFUL: 90'],
+        policy=Policy(second_chance=False),
+    )
+    assert result["reason"] == "unsupported"
+
+
+@pytest.mark.parametrize(
+    ("review", "answer"), [("never", "Which do you mean?"), ("always", Policy().abstention)]
+)
+def test_a_question_back_states_nothing_and_goes_past_no_reviewer(provider, review, answer):
+    provider.script["joint_draft"] = (
+        "UNCLEAR: Cards take 60 days. Which do you mean?\nRELEVANT: none"
+    )
+    options = {"policy": Policy(review=review), "checkpointer": InMemorySaver()}
+    graph = build_graph(lambda q, f: [REFUNDS], provider.model(), **options)
+    result = graph.invoke(QUESTION, {"configurable": {"thread_id": "1"}})
+    assert (result["reason"], result["answer"]) == ("ambiguous", answer)
+
+
+@pytest.mark.parametrize(
+    ("second", "held"),
+    [(ANSWER, [REFUNDS, SHIPPING]), ("It is $8 [passage 1].\nRELEVANT: 1", [SHIPPING])],
+)
+def test_a_follow_up_keeps_the_last_answers_passages_only_if_they_help(provider, second, held):
+    provider.script["joint_draft"] = ["Refunds take 5 days [passage 1].\nRELEVANT: 1", second]
+    found = iter([[REFUNDS], [SHIPPING]])
+    graph = build_graph(lambda q, f: next(found), provider.model(), checkpointer=InMemorySaver())
+    for question in ("How long do refunds take?", "Again, please."):
+        result = graph.invoke({"question": question}, {"configurable": {"thread_id": "1"}})
+    assert (result["status"], [p["text"] for p in result["passages"]]) == ("supported", held)
+
+
+def test_a_replaced_direct_node_writes_its_own_reply(ask):
+    own = {"direct": nodes.direct(lambda request: "Howdy!")}
+    assert ask("CHAT: Hello!", replace=own)["answer"] == "Howdy!"
+
+
+def test_check_goes_passage_by_passage_when_they_do_not_fit_together(provider):
+    too_long = Says("exceeds the available context size", status=400)
+    provider.script["joint_check"] = [too_long, "1: no 1\nUSEFUL: 5"]
+    assert check("Refunds take 5 days.", [SHIPPING, REFUNDS], judge=provider.model())[0].citations
+
+
+def test_a_scripted_fake_keeps_a_call_for_each_decision():
+    model = FakeListChatModel(responses=["no", "yes"])
+    assert check("Pigs fly.", [REFUNDS], judge=model)[0].support == "none"
+
+
+def test_a_model_of_the_users_own_class_is_called_itself_and_keeps_its_fields():
+    class Own(SimpleChatModel):
+        temperature: float | None = None
+        replies: str = "no"
+        calls: int = 0
+        _llm_type = "own"
+
+        def _call(self, messages, **options):
+            self.calls += options["temperature"] == 0
+            return self.replies
+
+    model = Own()
+    [sentence] = check("Pigs fly.", [REFUNDS], judge=model, policy=Policy(calls="separate"))
+    assert (sentence.support, model.calls) == ("none", 1)

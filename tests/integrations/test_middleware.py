@@ -191,3 +191,8 @@ def test_acheck_checks_sentences_side_by_side():
         return await acheck("One is true. Two is true.", [REFUNDS], judge=judge)
 
     assert [sentence.support for sentence in asyncio.run(run())] == ["full", "full"]
+
+
+def test_an_error_that_repeats_the_models_words_is_no_evidence():
+    failed = ToolMessage(f"Bad argument: {WRONG}", tool_call_id="7", status="error")
+    assert check(WRONG, [failed], judge=word_for_word)[0].support == "none"

@@ -21,5 +21,5 @@ def reply_in(ahead: Mapping[str, Json], role: str, request: Request) -> Reply | 
 
 def _key(role: str, request: Request) -> str:
     passages = [] if role == "rewriter" else [passage.key for passage in request.passages]
-    about = [role, request.question, request.draft, request.so_far, bool(request.feedback)]
+    about = [role, request.question, request.draft, request.so_far]
     return digest(repr([*about, passages]))

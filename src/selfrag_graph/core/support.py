@@ -63,7 +63,8 @@ def requests_for(
 
 
 def verdicts_in(checks: Iterable[SupportCheck]) -> Mapping[Check, Verdict]:
-    return {
-        Check(c["sentence"], c["after"], tuple(c["passages"])): Verdict.model_validate(c["verdict"])
-        for c in checks
-    }
+    return {check_of(check): Verdict.model_validate(check["verdict"]) for check in checks}
+
+
+def check_of(stored: SupportCheck) -> Check:
+    return Check(stored["sentence"], stored["after"], tuple(stored["passages"]))

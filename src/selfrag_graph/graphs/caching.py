@@ -53,11 +53,12 @@ def cached(role: Role[Out], cache: BaseCache[Json], kind: type[Out]) -> Role[Out
 
 
 def _is_readable(reply: Verdict | JointCheck) -> bool:
-    return bool(reply.probabilities if isinstance(reply, Verdict) else reply.utility)
+    return bool(reply.probabilities if isinstance(reply, Verdict) else reply.support)
 
 
 def _free(stored: Json) -> Json:
     """Mark a reply as cached and costless, and so the verdicts inside a joint one."""
     support = [verdict and verdict | _FREE for verdict in stored.get("support", [])]
-    inner = {"support": support, "utility": stored["utility"] | _FREE} if support else {}
+    utility = stored.get("utility") and stored["utility"] | _FREE
+    inner = {"support": support, "utility": utility} if support else {}
     return stored | _FREE | inner

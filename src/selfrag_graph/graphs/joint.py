@@ -17,6 +17,7 @@ from selfrag_graph.graphs.builder import Builder
 from selfrag_graph.graphs.caching import cached
 from selfrag_graph.nodes.joint import joint_check, joint_draft
 from selfrag_graph.roles.messages import JointCheck
+from selfrag_graph.roles.retriever import RetrieverLike
 
 _NODE_OF = {"relevance": "grade", "writer": "draft", "rewriter": "rewrite"}
 _CHECKS = ["support", "utility"]
@@ -32,12 +33,15 @@ class Wiring:
     """The roles that `joint_check` serves."""
 
     @classmethod
-    def with_joint_calls(cls, builder: Builder, cache: BaseCache[Any] | None) -> Self:
+    def with_joint_calls(
+        cls, builder: Builder, retriever: RetrieverLike, cache: BaseCache[Any] | None
+    ) -> Self:
         """Add the joint nodes that the builder's roles allow."""
         wiring = cls()
         if {"relevance", "writer"} <= (serves := _sharing(builder, "writer")):
             wiring.drafts, role = serves, builder.roles["writer"].joint.draft
-            builder.add(joint_draft(role, serves, builder.instructions, builder.domain))
+            serves |= {"direct"} - {*(builder.replace or {})}
+            builder.add(joint_draft(role, serves, retriever, builder.instructions, builder.domain))
             builder.setup["joint_draft"] = role.identity
         if serves := _sharing(builder, "support"):
             wiring.checks, role = serves, builder.roles["support"].joint.check

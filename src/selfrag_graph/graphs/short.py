@@ -61,7 +61,7 @@ def build_graph(
     chosen = Resolver(backend).roles(gate, relevance, writer, support, utility, rewriter)
     roles = with_cache(chosen, cache)
     builder = Builder("selfrag", roles, policy, instructions, domain, replace, fallback)
-    add_core(builder, retriever, Wiring.with_joint_calls(builder, cache))
+    add_core(builder, retriever, Wiring.with_joint_calls(builder, retriever, cache))
     builder.graph.add_conditional_edges("grade", after_grading).add_edge("support", "select")
     return builder.compile(checkpointer)
 

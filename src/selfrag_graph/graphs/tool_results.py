@@ -19,6 +19,8 @@ def passages_in(message: ToolMessage, arguments: Mapping[str, Any] | None = None
 
     Short `arguments`, such as `city="Paris"`, go in the heading to say what "18 °C" is about.
     """
+    if message.status == "error":  # its text may repeat whatever the model sent
+        return [_passage(message, "The tool failed.")]
     if answer := answer_in(message):
         return _behind(answer, message)
     artifact = message.artifact

@@ -16,23 +16,24 @@ FIRST = "first_source"
 _TAKING = Lock()
 
 
-def take_numbers(state: Any, count: int) -> int:
+def take_numbers(state: Any, call_id: str | None, count: int) -> int:
     """Reserve `count` numbers for a call in an agent with this state, and return the first."""
     messages = state.get("messages", []) if isinstance(state, dict) else []
     turn = [*takewhile(lambda m: isinstance(m, BaseMessage) and m.type != "human", messages[::-1])]
     if not (turn and turn[0].id):
         return 1
     with _TAKING:
-        following = _shared_by_calls_of(turn[0].id)
-        first = max(following[0], _after(turn))
-        following[0] = first + count
-    return first
+        taken = _taken_by_calls_of(turn[0].id)
+        if len(taken.get(call_id, ())) < count:  # a call that is run again keeps its numbers
+            first = max([_after(turn), *(numbers.stop for numbers in taken.values())])
+            taken[call_id] = range(first, first + count)
+        return taken[call_id].start if count else 1
 
 
 @lru_cache(maxsize=1024)
-def _shared_by_calls_of(message_id: str) -> list[int]:
+def _taken_by_calls_of(message_id: str) -> dict[str | None, range]:
     """Calls that one message makes run side by side, and can't see each other's results."""
-    return [1]
+    return {}
 
 
 def _after(turn: Sequence[BaseMessage]) -> int:

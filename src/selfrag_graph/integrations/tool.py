@@ -105,5 +105,7 @@ def _content_and_artifact(result: Json, runtime: ToolRuntime | None) -> tuple[st
             "the answer awaits review: call the tool from an agent with a checkpointer"
         )
     answer = Answer.model_validate(result)
-    first = take_numbers(runtime and runtime.state, len(answer.citations))
+    first = (
+        take_numbers(runtime.state, runtime.tool_call_id, len(answer.citations)) if runtime else 1
+    )
     return for_a_model(answer, first), result | {FIRST: first} if first > 1 else result

@@ -14,7 +14,8 @@ def abstain() -> Node:
     def logic(state: State, run: NodeRun) -> State:
         reason = state.get("reason") or _reason(state, run.policy)
         result = abstention(reason, state.get("confidence") or 0.0, run)
-        asks = question_back(state) if reason == "ambiguous" else None
+        # A model wrote the question back, and an abstention goes past no reviewer.
+        asks = reason == "ambiguous" and run.policy.review == "never" and question_back(state)
         return result | {"answer": asks} if asks else result
 
     return ending("abstain", logic)

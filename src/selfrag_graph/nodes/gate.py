@@ -1,14 +1,13 @@
 """Does this question need evidence?"""
 
-from selfrag_graph.base.passage import Passage
 from selfrag_graph.base.sync_async import Steps
 from selfrag_graph.core.scoring import need_of_evidence, step_of
 from selfrag_graph.core.state import Json, State
 from selfrag_graph.core.trace import record
-from selfrag_graph.nodes._plumbing.memory import recalled
+from selfrag_graph.nodes._plumbing.memory import cited_last_turn
 from selfrag_graph.nodes._plumbing.run import Node, NodeRun, node
 from selfrag_graph.roles import JudgeLike, as_judge
-from selfrag_graph.roles.retriever import RetrieverLike, still_standing
+from selfrag_graph.roles.retriever import RetrieverLike
 
 
 def gate(
@@ -49,8 +48,5 @@ def gate(
 
 def _held(state: State, retriever: RetrieverLike | None) -> Steps[list[Json]]:
     """The caller's passages, and those of the last answer, to be graded for this question."""
-    filter = state.get("filter")
-    earlier = [Passage.model_validate(p) for p in recalled(state, filter)["passages"]]
-    standing = yield from still_standing(retriever, earlier, filter)
-    ungraded = [p.model_dump() | {"grade": None, "relevance": None} for p in standing]
-    return [*state.get("evidence", []), *ungraded]
+    earlier = yield from cited_last_turn(state, retriever)
+    return [*state.get("evidence", []), *(passage.model_dump() for passage in earlier)]

@@ -163,7 +163,7 @@ class JointDraft(Reply):
 
 
 class JointCheck(Reply):
-    """The reply to one call that checks and rates a draft. Without `utility`, it was unreadable."""
+    """The reply to one call that checks and rates a draft. Without `support`, it was unreadable."""
 
     support: list[Verdict | None] = Field(default_factory=list)
     """One for each sentence, or None where its line is in doubt."""

@@ -75,10 +75,11 @@ class ChatBackend:
     def _joint_for(self, name: str) -> Joint | None:
         """A role with a prompt of the user's keeps its own call.
 
-        So does each role of a model in this process, which reads a label from one forward pass.
+        So does each role of a model in this process, which reads a label from one forward pass,
+        and of a fake one, whose script has a reply for each role.
         """
         usual = all(self._prompts[prompt] == PROMPTS[prompt] for prompt in USED_BY[name])
-        return self._joint if usual and self._client.remote else None
+        return self._joint if usual and self._client.remote and not self._client.scripted else None
 
     def _role(self, name: str, whole: Runnable[Any, Any], **options: Any) -> Role[Any]:
         """Its identity names the model and its own prompts, so another role's may change."""

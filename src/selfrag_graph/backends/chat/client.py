@@ -32,6 +32,7 @@ __all__ = ["Client", "Exchange", "Render", "is_chat_model"]
 Render = Callable[[float], list[BaseMessage]]
 """Builds the messages with a share of the passages' text: 0.8 cuts off a fifth."""
 
+_LANGCHAINS_FAKES = "langchain_core.language_models.fake_chat_models"
 _SHARES = (1.0, 0.8, 0.6, 0.45, 0.3, 0.2, 0.1, 0.03, 0.01)
 
 
@@ -46,6 +47,8 @@ class Client:
         self.name = name_of(defaults[0]) if defaults else "the configured model"
         self.identity = " or ".join(map(identity_of, defaults)) or self.name
         self.remote = not defaults or any(m.chat._llm_type != "transformers" for m in defaults)
+        self.scripted = any(type(m.chat).__module__ == _LANGCHAINS_FAKES for m in defaults)
+        """Whether it gives a list of replies in order, whatever it is asked."""
         self.configurable = is_configurable(model)
         """Whether a call may choose another model than the one that `identity` names."""
 

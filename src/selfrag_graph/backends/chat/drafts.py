@@ -1,9 +1,11 @@
 """Read a writer's reply: its text, its citations, and the signals that the prompts ask for."""
 
 import re
+from typing import Any
 
 from selfrag_graph.backends.chat import prompts
 from selfrag_graph.backends.chat.client import Exchange
+from selfrag_graph.backends.chat.prompts import Prompt
 from selfrag_graph.backends.chat.rendering import unescape
 from selfrag_graph.roles import Draft, Request
 from selfrag_graph.text.markers import take_markers
@@ -11,6 +13,7 @@ from selfrag_graph.text.sentences import split_sentences
 from selfrag_graph.text.words import coverage
 
 _DECLINES = re.compile(r"\A\W*(?i:no[ _]answer|unanswerable)\W*\Z")
+_DECLINES_THE_REST = re.compile(rf"\n\W*{prompts.DECLINE}[^\n\[]*$", re.MULTILINE)
 _DISAGREES = re.compile(rf"[*`]*{prompts.CONFLICT}[*`.,:]*\s*")
 _INCOMPLETE = re.compile(rf"\s*[*`]*{prompts.INCOMPLETE}[*`.]*")
 _UNFINISHED = re.compile(r"\[[^\]\n]{0,40}\Z|&\w{0,3}\Z")
@@ -21,13 +24,16 @@ def read_draft(reply: str, request: Request) -> Draft:
     """`"Refunds take 5 days [passage 2]."` gives that sentence, citing position 1."""
     reply, parts = take_lines(unescape(reply), prompts.PART, request)
     reply, asks = take_lines(reply, prompts.QUESTION_BACK, request)
+    if "[passage " in reply.partition(prompts.DECLINE)[0]:  # it declines only the rest
+        reply = _DECLINES_THE_REST.sub("", reply)
     text, cites = take_markers(
         _INCOMPLETE.sub("", _DISAGREES.sub("", reply)), [p.text for p in request.passages]
     )
     if asks and not cites:
-        question = take_markers(asks[0], [p.text for p in request.passages])[0]
-        usable = question and len(question) <= _MAX_QUESTION_BACK
-        return Draft(text="", question_back=question if usable else None)
+        # Nothing checks it, so whatever it states before asking is left out.
+        asking = [span.text for span in split_sentences(asks[0]) if span.asks]
+        usable = asking and len(asking[-1]) <= _MAX_QUESTION_BACK
+        return Draft(text="", question_back=asking[-1] if usable else None)
     if _declines(reply, request, cited=bool(cites)):
         return Draft(text="", parts=own_words(parts, request))
     return Draft(
@@ -55,11 +61,17 @@ def take_lines(reply: str, signal: str, request: Request) -> tuple[str, list[str
     return "\n".join(kept).strip(), taken
 
 
-def own_words(parts: list[str], request: Request) -> list[str] | None:
+def own_words(parts: list[str], request: Request, least: float = 0.6) -> list[str] | None:
     """Keep a question's parts only if they are the user's own words: an answer may quote one."""
     asked = " ".join([request.query, request.question])
     figures = {*re.findall(r"\d+", " ".join(parts))} <= {*re.findall(r"\d+", asked)}
-    return parts if parts and figures and all(coverage(p, asked) > 0.6 for p in parts) else None
+    return parts if parts and figures and all(coverage(p, asked) > least for p in parts) else None
+
+
+def traced(exchange: Exchange, prompt: Prompt) -> dict[str, Any]:
+    """The fields of a reply that say where it came from."""
+    about = {"model": exchange.model, "prompt": prompt.version, "note": exchange.note}
+    return {**about, "cost": exchange.cost}
 
 
 def whole_sentences(exchange: Exchange) -> str:

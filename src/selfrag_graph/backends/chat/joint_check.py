@@ -1,9 +1,11 @@
 """One call to a chat model that checks each sentence of a draft, and rates the draft.
 
-1: yes 95 "within five working days"
-2: no 5
-USEFUL: 90
-MISSING: What is the deductible?
+Its reply is:
+
+    1: yes 95 "within five working days"
+    2: no 5
+    USEFUL: 90
+    MISSING: What is the deductible?
 """
 
 import re
@@ -11,59 +13,65 @@ from typing import Any
 
 from selfrag_graph.backends.chat import prompts
 from selfrag_graph.backends.chat.client import Client
-from selfrag_graph.backends.chat.drafts import own_words, take_lines
+from selfrag_graph.backends.chat.drafts import own_words, take_lines, traced
 from selfrag_graph.backends.chat.prompts import NO_CLAIM, Prompt
 from selfrag_graph.backends.chat.rendering import compose, for_check, shortened, unescape
 from selfrag_graph.base.sync_async import Steps
 from selfrag_graph.roles import Cost, Request, Verdict
 from selfrag_graph.roles.messages import JointCheck
 from selfrag_graph.text.quotes import locate
-from selfrag_graph.text.sentences import split_sentences
+from selfrag_graph.text.sentences import Span, split_sentences
+from selfrag_graph.text.tables import header_of
 
+_CHANCE = r"[*:,(\s–—-]*(?P<chance>0\.\d+|100|\d\d?)(?!\d|/(?!100)|\.\d)"
+# The label is followed by its chance, a quote or nothing: "1. Yes, we do." echoes a sentence.
 _LINE = re.compile(
-    rf"\W*(?P<number>\d+)\W+(?P<label>yes|partial|no|{NO_CLAIM})\b"
-    r"[*,: ]*(?P<chance>\d{1,3}\b)?%?(?P<rest>.*)",
+    rf'[^"“\d]*(?P<number>\d+)[*:.)\s]+(?P<label>yes|partial|no|{NO_CLAIM})\b'
+    rf'(?:{_CHANCE}|(?=[*.:,\s]*(?:["“]|\Z)))(?P<rest>.*)',
     re.IGNORECASE,
 )
-_QUOTE = re.compile(r'(?<!\S)["“](.+?)["”](?=[,;]?(?:\s+["“(]|\s*\Z))')
+_USEFUL = re.compile(rf"\W*{prompts.USEFUL[:-1]}{_CHANCE}.*", re.IGNORECASE)
+_QUOTE_WITH_QUOTES = re.compile(r'(?<!\S)["“](.+?)["”](?=[,;]?(?:\s+["“(]|\s*\Z))')
+_QUOTE = re.compile(r'["“]([^"”]+)["”]')
 _WORKING = re.compile(r"\((.*\d.*=.*\d.*)\)")
 _TOKENS_A_SENTENCE = 100
+# A judge words a missing part more freely than a writer splits a question.
+_LEAST_OF_THE_ASKERS_WORDS = 0.3
 
 
 def check_jointly(client: Client, prompt: Prompt, request: Request) -> Steps[JointCheck]:
-    sentences = [span.text for span in split_sentences(request.draft or "")]
+    spans = split_sentences(request.draft or "")
     exchange = yield from client.judge(
-        lambda share: compose(prompt, for_check(shortened(request, share), sentences)),
-        _TOKENS_A_SENTENCE * (len(sentences) + 1),
+        lambda share: compose(prompt, for_check(shortened(request, share), spans)),
+        _TOKENS_A_SENTENCE * (len(spans) + 1),
         None,
         logprobs=False,
     )
-    about: dict[str, Any] = {
-        "model": exchange.model,
-        "prompt": prompt.version,
-        "note": exchange.note,
-    }
-    reply, scores = take_lines(unescape(exchange.text), prompts.USEFUL, request)
-    reply, missing = take_lines(reply, prompts.MISSING, request)
-    score = re.match(r"(100|\d\d?)\b(?![./]\d)", scores[0]) if len(scores) == 1 else None
-    if exchange.cut_off or not score:
-        return JointCheck(note=f"said {exchange.text!r:.200}", cost=exchange.cost)
+    reply, missing = take_lines(unescape(exchange.text), prompts.MISSING, request)
+    own = [s for s in reply.splitlines() if not any(s.strip() in p.text for p in request.passages)]
+    scores = [score for score in map(_USEFUL.fullmatch, own) if score]
+    if exchange.cut_off or exchange.note or len(scores) != 1:
+        return JointCheck(note=exchange.note or f"said {exchange.text!r:.200}", cost=exchange.cost)
 
     def stated(**found: Any) -> Verdict:
-        return Verdict(source="stated", cost=Cost(), **about, **found)
+        return Verdict(source="stated", **found, **traced(exchange, prompt) | {"cost": Cost()})
 
-    own = [s for s in reply.splitlines() if not any(s.strip() in p.text for p in request.passages)]
     lines = [line for line in map(_LINE.fullmatch, own) if line]
-    support = [
-        _support([line for line in lines if int(line["number"]) == number], request)
-        for number in range(1, len(sentences) + 1)
-    ]
+    found = {
+        span: _support([line for line in lines if int(line["number"]) == number], request)
+        for number, span in enumerate(spans, 1)
+    }
+    missing = [part for part in missing if part.strip(".").lower() not in ("", "none")]
+    parts = own_words(missing, request, _LEAST_OF_THE_ASKERS_WORDS) or []
     return JointCheck(
-        support=[stated(**found) if found else None for found in support],
-        utility=stated(probabilities=_ratings(int(score[1]))),
-        missing=own_words([part for part in missing if part.lower() != "none"], request) or [],
-        cost=exchange.cost,
-        **about,
+        support=[
+            stated(**fields) if fields and not _under_a_false_header(span, found) else None
+            for span, fields in found.items()
+        ],
+        # The rating leaves out what is missing, so it holds only if the answer can name that.
+        utility=stated(probabilities=_ratings(_chance(scores[0]))) if parts == missing else None,
+        missing=parts,
+        **traced(exchange, prompt),
     )
 
 
@@ -71,14 +79,12 @@ def _support(lines: list[re.Match[str]], request: Request) -> dict[str, Any] | N
     """The fields of a sentence's verdict. None if it is in doubt, or passes on a false quote."""
     if len(lines) != 1:
         return None
-    label, rest = lines[0]["label"].lower(), lines[0]["rest"]
+    label, rest, chance = lines[0]["label"].lower(), lines[0]["rest"], _chance(lines[0])
     if label == NO_CLAIM:
         return {"probabilities": {"full": 1.0}, "no_claim": True}
-    chance = min(int(lines[0]["chance"] or 100), 100) / 100
-    pieces = [piece for quote in _QUOTE.findall(rest) for piece in re.split(r"…|\.\.\.", quote)]
-    quotes = [
-        quote for piece in pieces for p in request.passages if (quote := locate(piece, p.text))
-    ]
+    said = _QUOTE_WITH_QUOTES.findall(rest) or _QUOTE.findall(rest)
+    pieces = [piece for quote in said for piece in re.split(r"…|\.\.\.", quote)]
+    quotes = [q for piece in pieces for p in request.passages if (q := locate(piece, p.text))]
     if label != "yes":
         # Some models give their certainty of the verdict, which must not turn "no 95" into a pass.
         full = min(chance, 1 - chance, 0.49)
@@ -94,8 +100,21 @@ def _support(lines: list[re.Match[str]], request: Request) -> dict[str, Any] | N
     }
 
 
-def _ratings(score: int) -> dict[str, float]:
-    """Share a score out of 100 between the nearest ratings: 90 is 0.4 of a 4 and 0.6 of a 5."""
-    steps, beyond = divmod(score, 25)
+def _under_a_false_header(row: Span, found: dict[Span, dict[str, Any] | None]) -> bool:
+    """A header has no verdict of its own, so a doubt about it falls on its rows."""
+    header = header_of(row, [*found])
+    fields = found[header] if header else None
+    return fields is not None and fields["probabilities"]["full"] < 0.5
+
+
+def _chance(line: re.Match[str]) -> float:
+    """From 0 to 1, whether it was written as 95 or as 0.95."""
+    written = line["chance"] or "100"
+    return float(written) if "." in written else int(written) / 100
+
+
+def _ratings(chance: float) -> dict[str, float]:
+    """Share a chance between the nearest ratings: 0.9 is 0.4 of a 4 and 0.6 of a 5."""
+    steps, beyond = divmod(round(chance * 100), 25)
     shares = {str(steps + 1): 1 - beyond / 25, str(steps + 2): beyond / 25}
     return {rating: round(share, 2) for rating, share in shares.items() if share}

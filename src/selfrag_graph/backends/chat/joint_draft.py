@@ -8,11 +8,11 @@ The draft comes first, so that it can be streamed:
 
 import re
 from collections.abc import Mapping
-from typing import Any
+from typing import NamedTuple
 
 from selfrag_graph.backends.chat import prompts
 from selfrag_graph.backends.chat.client import Client
-from selfrag_graph.backends.chat.drafts import read_draft, settled, take_lines
+from selfrag_graph.backends.chat.drafts import read_draft, settled, take_lines, traced
 from selfrag_graph.backends.chat.prompts import Prompt
 from selfrag_graph.backends.chat.rendering import (
     compose,
@@ -26,6 +26,19 @@ from selfrag_graph.roles import Cost, Draft, Request, Verdict
 from selfrag_graph.roles.messages import JointDraft
 
 _DIRECT = {prompts.SMALL_TALK: "no", prompts.CREATIVE: "creative"}
+_GRADES = re.compile(
+    rf"(?:\n[-*_]{{3,}})?\s*[*`]*\b{prompts.RELEVANT[:-1]}[*`]*:(?P<numbers>(?i:passages?|and|[\W\d])*).*",
+    re.DOTALL,
+)
+_FENCED = re.compile(rf"```\w*\n(.*{prompts.RELEVANT}[^`]*)```", re.DOTALL)
+
+
+class _Reply(NamedTuple):
+    gate: str
+    draft: Draft
+    relevant: list[int] | None
+    """The positions of the passages that help. None if the reply doesn't show which."""
+    query: str | None
 
 
 def draft_jointly(
@@ -36,59 +49,56 @@ def draft_jointly(
         prompt = joined(prompt, all_prompts["searched"])
     exchange = yield from client.write(
         lambda share: compose(prompt, for_writer(shortened(request, share))),
-        show and (lambda reply: show(_read(settled(reply), request)[1].text)),
+        show and (lambda reply: show(_read(settled(reply), request).draft.text)),
     )
-    about: dict[str, Any] = {
-        "model": exchange.model,
-        "prompt": prompt.version,
-        "note": exchange.note,
-    }
-    kind, draft, graded, queries = _read(exchange.text, request)
-    relevant = _positions(graded, request)
-    if kind in _DIRECT.values():
+    gate, draft, relevant, query = _read(exchange.text, request)
+    direct, positions = gate in _DIRECT.values(), range(len(request.passages))
+    if direct:
         readable = request.may_reply and bool(draft.text)
     else:
-        # A bare NO_ANSWER is no proof that the model can follow this format.
-        readable = relevant is not None
+        readable = relevant is not None and all(at in positions for at in relevant)
     # Passages that were cut to fit the context have not been graded.
     if exchange.cut_off or exchange.note or not readable:
         return JointDraft(note=exchange.note or f"said {exchange.text!r:.200}", cost=exchange.cost)
 
+    about = traced(exchange, prompt) | {"cost": Cost()}
+
     def stated(label: str) -> Verdict:
-        return Verdict(probabilities={label: 1.0}, source="stated", cost=Cost(), **about)
+        return Verdict(probabilities={label: 1.0}, source="stated", **about)
 
     helpful = {*(relevant or []), *(at for cited in draft.cites.values() for at in cited)}
-    if draft.text and not helpful:  # the support check decides whether such a draft stands
-        helpful = {*range(len(request.passages))}
+    if (draft.text or draft.question_back) and not helpful:  # then the checks decide
+        helpful = {*positions}
     grade = "relevant" if draft.text else "partial"
-    grades = [
-        stated(grade if at in helpful else "irrelevant") for at in range(len(request.passages))
-    ]
     return JointDraft(
-        gate=stated(kind),
-        grades=[] if kind in _DIRECT.values() else grades,
-        draft=draft.model_copy(update={**about, "cost": Cost()}),
-        query=queries[0].strip("\"'`") if queries else None,
-        cost=exchange.cost,
-        **about,
+        gate=stated(gate),
+        grades=[]
+        if direct
+        else [stated(grade if at in helpful else "irrelevant") for at in positions],
+        draft=draft.model_copy(update=about),
+        query=query,
+        **traced(exchange, prompt),
     )
 
 
-def _read(reply: str, request: Request) -> tuple[str, Draft, list[str], list[str]]:
-    """Split a reply into the gate's label, the draft, its lines of grades and its queries."""
-    reply, graded = take_lines(reply, prompts.RELEVANT, request)
+def _read(reply: str, request: Request) -> _Reply:
+    reply = fenced[1] if (fenced := _FENCED.fullmatch(reply)) else reply
     reply, queries = take_lines(reply, prompts.SEARCH, request)
+    query = queries[0].strip("\"'`") if queries else None
+    relevant = None
+    if grades := _GRADES.search(reply, max(reply.rfind(prompts.RELEVANT[:-1]) - 12, 0)):
+        reply = reply[: grades.start()].strip()
+        relevant = [int(number) - 1 for number in re.findall(r"\d+", grades["numbers"])]
+    elif query or "[passage " in reply:  # these show that the model follows the format
+        relevant = []
+
+    opening = reply.lstrip("*")
+    if opening.startswith(prompts.OFF_TOPIC):
+        return _Reply("off_topic", Draft(text=""), [], query)
     for signal, label in _DIRECT.items():
-        if reply.lstrip("*").startswith(signal):
-            return label, Draft(text=reply.partition(":")[2].lstrip("* \n")), graded, queries
-    if reply.lstrip("*").startswith(prompts.OFF_TOPIC):
-        return "off_topic", Draft(text=""), graded, queries
-    return "retrieve", read_draft(reply, request), graded, queries
-
-
-def _positions(graded: list[str], request: Request) -> list[int] | None:
-    """`["1, 3"]` gives `[0, 2]`. None unless there is one such line, about the passages shown."""
-    if len(graded) != 1:
-        return None
-    positions = [int(number) - 1 for number in re.findall(r"\d+", graded[0])]
-    return positions if all(0 <= at < len(request.passages) for at in positions) else None
+        if opening.startswith(signal[:-1]) and ":" in opening[: len(signal) + 2]:
+            reply = reply.partition(":")[2].lstrip("* \n")
+            # A reply that draws on the passages must be checked, however it is labelled.
+            if not (relevant or read_draft(reply, request).cites):
+                return _Reply(label, Draft(text=reply), [], None)
+    return _Reply("retrieve", read_draft(reply, request), relevant, query)

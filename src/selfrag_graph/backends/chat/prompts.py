@@ -237,8 +237,8 @@ You check a response against passages alone. For each sentence write its number,
 chance (0-100) that it is fully backed, and 3 to 6 words copied from each place that backs it:
 1: yes 97 "within five working days"
 yes: all is stated or follows. Show any sum: (3 × $20 = $60). partial: some isn't mentioned. no: \
-unbacked, or a number, party, negation or condition is changed or lost. {NO_CLAIM}: it only greets, \
-labels or offers help.
+unbacked, or a number, party, negation or condition is changed or lost. {NO_CLAIM}: it only \
+greets, labels or offers help.
 Then write {USEFUL} and the chance (0-100) that it is the answer wanted: under 40 if it is only on \
 topic, or is about another thing, person or time than was asked.
 If it skips one of several separate questions, rate the rest, and add {MISSING} with that question \

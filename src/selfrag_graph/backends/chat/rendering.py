@@ -9,6 +9,7 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, System
 from selfrag_graph.backends.chat.prompts import Prompt
 from selfrag_graph.base.passage import Passage
 from selfrag_graph.roles import Request
+from selfrag_graph.text.sentences import Span
 
 _HISTORY = 8
 # A "<" that could open or close a tag, or begin one of a chat template's own tokens.
@@ -71,7 +72,7 @@ def for_writer(request: Request) -> str:
     return _lines(parts)
 
 
-def for_check(request: Request, sentences: list[str]) -> str:
+def for_check(request: Request, sentences: list[Span]) -> str:
     """A follow-up's rewording stands in for the history, which may be longer than the passages."""
     reworded = request.standalone not in (None, request.question)
     parts = [
@@ -79,7 +80,7 @@ def for_check(request: Request, sentences: list[str]) -> str:
         "" if request.standalone else _history(request),
         _question(request),
         _field("meaning", request.standalone) if reworded else "",
-        *(_field("sentence", sentence, number) for number, sentence in enumerate(sentences, 1)),
+        *(_field("sentence", span.text, number) for number, span in enumerate(sentences, 1)),
     ]
     return _lines(parts)
 

@@ -40,8 +40,15 @@ class Inner:
         return limit if isinstance(limit, int) and limit > 0 else None  # Ollama's -1 is no limit
 
     def with_settings(self, settings: Mapping[str, Any]) -> "Inner":
-        """Set fields on a copy, since only the class knows how its provider wants each one sent."""
+        """Set fields on a copy, since only the class knows how its provider wants each one sent.
+
+        A class of the user's own may keep state, so it is not copied, and gets them as keywords.
+        """
         fields = {name: value for name, value in settings.items() if self.has(name)}
+        packages = {kind.__module__.partition(".")[0] for kind in type(self.chat).__mro__}
+        if not any(name.startswith("langchain_") for name in packages - {"langchain_core"}):
+            keywords = {k: v for k, v in fields.items() if k not in ("streaming", "stream_usage")}
+            return Inner(self.chat, {**self.bound, **keywords})
         chat = self.chat.model_copy(update=fields) if fields else self.chat
         return Inner(chat, {name: settings.get(name, value) for name, value in self.bound.items()})
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from statistics import fmean
 
 from selfrag_graph.backends.chat.client import Client, Exchange
-from selfrag_graph.backends.chat.drafts import read_draft, settled, whole_sentences
+from selfrag_graph.backends.chat.drafts import read_draft, settled, traced, whole_sentences
 from selfrag_graph.backends.chat.prompts import Prompt
 from selfrag_graph.backends.chat.rendering import (
     compose,
@@ -49,15 +49,8 @@ class ChatWriter:
 
     def _traced(self, draft: Draft, exchange: Exchange, prompt: Prompt) -> Draft:
         logprobs = [token["logprob"] for token in exchange.tokens]
-        about = {
-            "logprob": fmean(logprobs) if logprobs else None,
-            "finished": not exchange.cut_off,
-            "model": exchange.model,
-            "prompt": prompt.version,
-            "note": exchange.note,
-            "cost": exchange.cost,
-        }
-        return draft.model_copy(update=about)
+        about = {"logprob": fmean(logprobs) if logprobs else None, "finished": not exchange.cut_off}
+        return draft.model_copy(update=about | traced(exchange, prompt))
 
 
 def _task(request: Request) -> str:

@@ -1,7 +1,9 @@
 """What a thread carries from one turn to the next. It is bounded, however long the thread."""
 
 from selfrag_graph.base.passage import Passage
+from selfrag_graph.base.sync_async import Steps
 from selfrag_graph.core.state import Json, Memory, State
+from selfrag_graph.roles.retriever import RetrieverLike, still_standing
 
 _MESSAGES, _CHARS = 8, 2000
 
@@ -11,6 +13,14 @@ def recalled(state: State, filter: Json | None) -> Memory:
     if (memory := state.get("memory")) and memory["filter"] == filter:
         return memory
     return {"messages": [], "passages": [], "filter": filter}
+
+
+def cited_last_turn(state: State, retriever: RetrieverLike | None) -> Steps[list[Passage]]:
+    """The passages that the last answer cited and that still stand, ungraded."""
+    filter = state.get("filter")
+    earlier = [Passage.model_validate(p) for p in recalled(state, filter)["passages"]]
+    standing = yield from still_standing(retriever, earlier, filter)
+    return [passage.model_copy(update={"grade": None, "relevance": None}) for passage in standing]
 
 
 def remembered(state: State, result: State) -> Memory:

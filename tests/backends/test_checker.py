@@ -1,0 +1,101 @@
+"""The trained support checker, on wordings that it wasn't trained on."""
+
+import hashlib
+from pathlib import Path
+
+import pytest
+
+from selfrag_graph import check
+from selfrag_graph.backends.local import checker
+from selfrag_graph.backends.local.models import fitted, shipped
+from tests.fakes import documents
+
+pytestmark = pytest.mark.models
+
+FEES = "| City | Fee | Days |\n|---|---|---|\n| Leeds | $7 | 2 |\n| Hull | $9 | 4 |"
+
+
+def passes(claim, evidence, question=""):
+    return all(s.support == "full" for s in check(claim, [evidence], question=question))
+
+
+@pytest.mark.parametrize(
+    ("evidence", "true", "false"),
+    [
+        (
+            "You get 15 days a year, and can bank up to 22.",
+            "You get fifteen days each year.",
+            "You get 22 days a year.",
+        ),
+        (
+            "Full-time staff get 12 weeks, and part-time staff 4.",
+            "Part-time staff get 4 weeks.",
+            "Part-time staff get 12 weeks.",
+        ),
+        (
+            "We open at 9, or at 10 in winter.",
+            "In winter we open at 10.",
+            "We open at 10, or at 9 in winter.",
+        ),
+        ("Orders over $50 ship free.", "Shipping is free above $50.", "Orders ship free."),
+        (
+            "Pass `strict=False` to skip it.",
+            "You can skip it with `strict=False`.",
+            "Pass `check=False` to skip it.",
+        ),
+        (
+            "Unused leave is paid out.",
+            "You are paid for leave that you haven't used.",
+            "Unused leave and bonuses are paid out.",
+        ),
+        (FEES, "Delivery to Hull takes 4 days.", "Delivery to Hull takes 2 days."),
+        (
+            FEES,
+            "| City | Days |\n|---|---|\n| Leeds | 2 |",
+            "| City | Days | Fee |\n|---|---|---|\n| Leeds | $7 | 2 |",
+        ),
+        ("Notice is 14 days.", "You must give two weeks' notice.", "You must give a week's notice."),
+    ],
+)
+def test_a_paraphrase_passes_and_its_near_miss_does_not(evidence, true, false):
+    assert (passes(true, evidence), passes(false, evidence)) == (True, False)
+
+
+def test_a_bare_reply_is_read_with_its_question():
+    evidence = "Helmets cannot be returned. Locks can be returned for a month."
+    asked = [f"Can I return a {thing}?" for thing in ("lock", "helmet")]
+    assert [passes("Yes, you can.", evidence, question) for question in asked] == [True, False]
+
+
+def test_the_quote_is_the_line_that_backs_the_claim_and_one_pass_finds_it(monkeypatch):
+    examined, examine = [], checker.examine
+    monkeypatch.setattr(checker, "examine", lambda r: examined.append(r) or examine(r))
+    others = [f"Room {n} is cleaned on day {n}. It has {n} desks." for n in range(2, 9)]
+    passages = documents(*others, "We sell bikes. Eye care is provided through Acme. Ask the desk.")
+    [sentence] = check("Acme provides eye care for us.", passages)
+    assert [(c.id, c.quote) for c in sentence.citations] == [
+        ("doc8", "Eye care is provided through Acme.")
+    ]
+    assert len(examined) == 1
+
+
+@pytest.mark.parametrize(
+    ("sentence", "support"),
+    [
+        ("Good afternoon, and thanks for writing in!", "full"),
+        ("Shout if anything else comes up.", "full"),
+        ("Sorry, I couldn't find anything about bike racks.", "full"),
+        ("Good afternoon, your refund is on its way!", "none"),
+    ],
+)
+def test_a_greeting_or_an_offer_of_help_claims_nothing(sentence, support):
+    [checked] = check(sentence, ["Orders leave within 2 days."])
+    assert (checked.support == "full", checked.support == "full" and checked.citations) == (
+        support == "full",
+        support == "full" and [],
+    )
+
+
+def test_the_checkers_identity_follows_its_weights():
+    weights = Path(shipped(checker.FILE)).read_bytes()
+    assert fitted("checker")["sha256"] == hashlib.sha256(weights).hexdigest()
