@@ -20,6 +20,7 @@ def run(selfrag, provider, handbook_path, tmp_path, monkeypatch):
     def run(command, rows, *options, docs=("--docs", handbook_path)):
         (tmp_path / "q.jsonl").write_text("\n".join(map(json.dumps, rows)))
         served = ["--model", "openai:m", "--base-url", provider.url, "--set", "top_k=1"]
+        served += ["--set", "calls=separate"]
         return selfrag(command, *["q.jsonl"] * bool(rows), *docs, *served, *options)
 
     return run

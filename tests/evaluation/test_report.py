@@ -69,7 +69,7 @@ def test_the_step_at_fault_is_named(step, script):
 def test_cost_is_by_role_from_the_prices_given(provider):
     graph = build_graph(lambda q, f: documents(REFUNDS), provider.model())
     report = evaluate(graph, [ANSWERABLE], prices={"*": (1, 2), "writer": (10, 20)})
-    assert report.graphs["selfrag"].cost == pytest.approx((4 * 14 + 140) / 1e6)
+    assert report.graphs["selfrag"].cost == pytest.approx((14 + 140) / 1e6)
 
 
 def test_a_long_answer_is_wrong_unless_the_limit_is_raised():

@@ -96,12 +96,12 @@ class Sample:
         rest = self._answers[len(self.counted) :]
         if late := sum(mark.right is not None for mark in rest):
             cause = (
-                f"answer {self._missing} was removed from the file. Put its rows back"
+                f"answer {self._missing} was removed from the file. Put it back, or start afresh"
                 if rest[0].order > self._missing
                 else f"answer {rest[0].order} ({rest[0].question!r:.60}) was skipped. Mark it"
             )
             problems.append(
-                f"{_marks(late)} can't certify, being a picked sample: {cause}, since marks count "
+                f"{_marks(late)} can't certify, being a picked sample: {cause}. Marks count "
                 "only in the order asked, with none left out."
             )
         return problems
