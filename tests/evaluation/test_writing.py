@@ -12,10 +12,10 @@ PASSAGE = Passage(id="refunds.md", text=REFUNDS)
 GOOD = "QUESTION: When do I get my money back?\nANSWER: 5 days"
 
 
-def writer_of(reply, relevance="irrelevant", utility=5):
+def writer_of(reply, relevance="irrelevant", utility=5, answer="Refunds take 5 days."):
     return QuestionWriter(
         as_writer("writer", reply if callable(reply) else lambda request: reply),
-        as_writer("writer", lambda request: "Refunds take 5 days."),
+        as_writer("writer", lambda request: answer),
         as_judge("relevance", relevance if callable(relevance) else lambda request: relevance),
         as_judge("utility", lambda request: utility),
         lambda question: [Passage(text="Refunds are never taxed.")],
@@ -28,6 +28,7 @@ def writer_of(reply, relevance="irrelevant", utility=5):
     [
         (GOOD, "5 days"),
         ('**Question:** "When do I get my money back?"\n**Answer:** 5 days.', "5 days"),
+        (GOOD.replace("5 days", "In a week"), "Refunds take 5 days"),
         ("Sure: When do I get my money back?", "Refunds take 5 days"),
     ],
 )
@@ -48,7 +49,7 @@ def taxed(request):
         ("no question written", "Hello!", 0, {}),
         ("unclear without the passage", "What does the passage say of refunds?", 0, {}),
         ("copied from the passage", "Returns are open for 30 days, refunds take what?", 0, {}),
-        ("answer not in the passage", GOOD.replace("5", "6"), 0, {}),
+        ("answer not in the passage", GOOD.replace("5", "6"), 0, {"answer": "A week."}),
         ("gives its answer away", "QUESTION: Is it 5 days?\nANSWER: 5 days", 0, {}),
         ("answer doesn't fit the question", GOOD, 0, {"utility": 1}),
         ("off topic", "Who won the match?", 1, {}),

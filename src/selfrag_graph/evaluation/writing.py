@@ -42,7 +42,7 @@ class QuestionWriter:
     writer: Writer
     """Writes the questions, as direct replies."""
     answerer: Writer
-    """Answers from the passage, when the writer gave a question alone, as small models do."""
+    """Answers from the passage when the writer copied no answer, as small models fail to."""
     relevance: Judge
     utility: Judge
     search: Callable[[str], list[Passage]]
@@ -107,7 +107,8 @@ class QuestionWriter:
     def _answer(self, question: str, reply: str, passage: Passage) -> Row:
         request = Request(question=question, passages=[passage])
         given = _ANSWER.search(reply)
-        answer = (given[1] if given else self.answerer.invoke(request).text).strip(' *"“”.')
+        copied = given[1] if given and holds(passage.text, [given[1]]) else None
+        answer = (copied or self.answerer.invoke(request).text).strip(' *"“”.')
         if not holds(passage.text, [answer]):
             raise _Dropped("answer not in the passage")
         if holds(question, [answer]):
