@@ -1,4 +1,4 @@
-"""Fit the local gate and support judge on train and tune files, and write them into the package."""
+"""Fit the local gate on train and tune files, and write it into the package."""
 
 import argparse
 import json
@@ -12,10 +12,8 @@ from sklearn.linear_model import LogisticRegression
 
 from benchmarks.grading import read_rows
 from recipes.documents import QUESTIONS, SETS
-from selfrag_graph import Request, Verdict
 from selfrag_graph.backends import local
-from selfrag_graph.backends.local import gate, support
-from selfrag_graph.backends.local.reader import BASE, Reader
+from selfrag_graph.backends.local import gate
 from selfrag_graph.text.words import terms
 
 FITTED = Path(local.__file__).parent / "fitted"
@@ -49,21 +47,6 @@ def fit_gate(data):
     save("gate", model.intercept_[0], weights=model.coef_[0], vocabulary=sorted(vocabulary))
 
 
-def fit_support(data):
-    """On the claims that the blend would decide: no rule does, and the evidence is scattered."""
-    reader, examples = Reader(BASE), []
-    for row in track(read_rows(data / "support/tune.jsonl"), "support"):
-        request = Request(question="", draft=row["claim"], passages=row["evidence"])
-        found = support.findings(reader, request)
-        if not isinstance(found, Verdict) and found.scattered:
-            examples.append((found.signals, row["label"] == "full"))
-    labels = [row["label"] == "full" for row in read_rows(data / "support/tune.jsonl")]
-    weights = {full: len(labels) / (2 * labels.count(full)) for full in (True, False)}
-    model = LogisticRegression(C=10, class_weight=weights, max_iter=1000)
-    model.fit([[*signals.values()] for signals, _ in examples], [full for _, full in examples])
-    save("support", model.intercept_[0], **dict(zip(examples[0][0], model.coef_[0], strict=True)))
-
-
 def save(name, bias, vocabulary=None, **weights):
     fields = {key: np.round(value, 4).tolist() for key, value in {"bias": bias, **weights}.items()}
     fields |= {"vocabulary": vocabulary} if vocabulary else {}
@@ -75,7 +58,6 @@ def main():
     parser.add_argument("data", type=Path, help="the folder of data sets")
     args = parser.parse_args()
     fit_gate(args.data)
-    fit_support(args.data)
 
 
 if __name__ == "__main__":

@@ -54,7 +54,11 @@ def passes(claim, evidence, question=""):
             "| City | Days |\n|---|---|\n| Leeds | 2 |",
             "| City | Days | Fee |\n|---|---|---|\n| Leeds | $7 | 2 |",
         ),
-        ("Notice is 14 days.", "You must give two weeks' notice.", "You must give a week's notice."),
+        (
+            "Notice is 14 days.",
+            "You must give two weeks' notice.",
+            "You must give a week's notice.",
+        ),
     ],
 )
 def test_a_paraphrase_passes_and_its_near_miss_does_not(evidence, true, false):

@@ -29,7 +29,9 @@ class Recorded(SimpleChatModel):
 
 @pytest.mark.parametrize("row", ROWS, ids=[row["input"]["question"] for row in ROWS])
 def test_a_capable_models_replies_give_the_right_outcome(handbook, row):
-    result = build_graph(handbook.as_retriever(), Recorded(replies=row["replies"])).invoke(row["input"])
+    result = build_graph(handbook.as_retriever(), Recorded(replies=row["replies"])).invoke(
+        row["input"]
+    )
     assert result["status"] == row["status"]
     assert all(words in result["answer"] for words in row["says"])
     assert not any("unreadable" in entry for entry in result["trace"])
