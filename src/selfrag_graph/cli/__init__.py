@@ -24,8 +24,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     logging.getLogger("selfrag_graph").addHandler(warnings)
     try:
         args = build_parser().parse_args(arguments)
-        # The MCP server's event loop handles Ctrl-C itself.
-        with nullcontext() if args.command == "mcp" else two_interrupts():
+        # A server's event loop handles Ctrl-C itself.
+        with nullcontext() if args.command in ("mcp", "serve") else two_interrupts():
             return int(import_module(f"{__name__}.{args.command}").run(args))
     except KeyboardInterrupt:
         return INTERRUPTED

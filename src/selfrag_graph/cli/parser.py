@@ -56,6 +56,8 @@ def build_parser() -> ArgumentParser:
     mcp.add_argument("--host", default="127.0.0.1", help="for --http (127.0.0.1)")
     _add_count(mcp, "--port", "for --http (8000)", 8000)
 
+    _add_serving(command("serve", "ask, mark answers and see the gaps, on a local page"))
+
     index = command("index", "bring a store in step with files and folders")
     index.add_argument("paths", nargs="+", metavar="PATH", help="a file or a folder")
     index.add_argument("--store", required=True, metavar="DIR|URL", help="made if need be")
@@ -215,6 +217,18 @@ def _number(kind: type, accepts: Callable[[Any], bool], expected: str) -> Callab
 _count = _number(int, lambda n: n > 0, "a whole number above 0")
 _share = _number(float, lambda n: 0 <= n <= 1, "a share from 0 to 1, such as 0.1")
 _seconds = _number(float, lambda n: n > 0, "a number of seconds above 0")
+
+
+def _add_serving(serve: ArgumentParser) -> None:
+    _add_graph(serve)
+    add = serve.add_argument
+    port = _number(int, lambda n: 0 <= n < 2**16, "a port from 0 to 65535")
+    target = _number(float, lambda n: 0 < n < 1, "a share between 0 and 1, such as 0.1")
+    kept = "keeps the answers and their marks (labels.jsonl)"
+    add("--port", type=port, default=8000, metavar="N", help="on 127.0.0.1 (8000); 0 is any")
+    add("--labels", type=_path, default="labels.jsonl", metavar="FILE", help=kept)
+    add("--max-error", type=target, default=0.1, metavar="SHARE", help="the target (0.1)")
+    add("--questions", type=_path, metavar="FILE", help="questions to answer, for marking")
 
 
 def _add_documents(parser: ArgumentParser, required: bool = True) -> None:

@@ -17,7 +17,7 @@ _TEMPLATES = Environment(
 
 
 def render(template: str, **values: Any) -> str:
-    return _TEMPLATES.get_template(template).render(values, split_at_quotes=_split_at_quotes)
+    return _TEMPLATES.get_template(template).render(values, split_at_quotes=split_at_quotes)
 
 
 def diagram(graph: Any, next: tuple[str, ...] = ()) -> str:
@@ -28,7 +28,7 @@ def diagram(graph: Any, next: tuple[str, ...] = ()) -> str:
     return render("diagram.svg", nodes=nodes, edges=edges, next=next)
 
 
-def _split_at_quotes(passage: Any, citations: list[Any]) -> Iterator[tuple[str, int | None]]:
+def split_at_quotes(passage: Any, citations: list[Any]) -> Iterator[tuple[str, int | None]]:
     """Cut a passage into pieces for highlighting. A quoted piece has its citation's number."""
     done = 0
     for number, citation in sorted(enumerate(citations, 1), key=lambda pair: pair[1].start):

@@ -1,0 +1,47 @@
+"""`selfrag serve`."""
+
+import socket
+import sys
+from argparse import Namespace
+
+from selfrag_graph.cli.assembly import Assembly
+from selfrag_graph.cli.index import corpus_from
+from selfrag_graph.display.control_codes import one_line
+from selfrag_graph.errors import InputError, require_extra
+from selfrag_graph.evaluation.marks import LabelsFile
+from selfrag_graph.evaluation.questions import read_questions
+
+_LOOPBACK = "127.0.0.1"
+
+
+def run(args: Namespace) -> int:
+    require_extra("serve", "starlette", "uvicorn")
+    import uvicorn
+
+    from selfrag_graph.web.app import build_app
+    from selfrag_graph.web.site import Site
+
+    with socket.socket() as listener:
+        port = _bind(listener, args.port)
+        assembly = Assembly(args)
+        questions = read_questions(args.questions) if args.questions else []
+        labels = LabelsFile(args.labels)
+        site = Site(assembly.graph(corpus_from(args).as_retriever()), assembly.context, labels)
+        app = build_app(site, questions, args.max_error)
+        listener.listen()
+        print(f"Serving at http://{_LOOPBACK}:{port}", file=sys.stderr)
+        print(one_line(f"Answers and marks go to {args.labels}. Ctrl-C stops."), file=sys.stderr)
+        config = uvicorn.Config(app, log_level="warning", lifespan="off", ws="none")
+        uvicorn.Server(config).run([listener])
+    return 0
+
+
+def _bind(listener: socket.socket, port: int) -> int:
+    """Take the port before the slow work of indexing, so that a busy one is reported at once."""
+    if sys.platform != "win32":  # where this would share a port that is in use
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    try:
+        listener.bind((_LOOPBACK, port))
+    except OSError as error:
+        raise InputError(f"can't use port {port} ({error.strerror}): give another --port") from None
+    return int(listener.getsockname()[1])

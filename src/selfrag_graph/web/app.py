@@ -1,0 +1,37 @@
+"""Put the tabs, the route and the guards together."""
+
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, Response
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
+
+from selfrag_graph.errors import InputError, StoreError
+from selfrag_graph.evaluation.questions import Question
+from selfrag_graph.web.ask import AskTab
+from selfrag_graph.web.gaps import GapsTab
+from selfrag_graph.web.guards import GUARDS
+from selfrag_graph.web.mark import MarkTab
+from selfrag_graph.web.rendering import render
+from selfrag_graph.web.site import Site, explain
+
+
+def build_app(site: Site, questions: list[Question], max_error: float) -> Starlette:
+    ask, mark, gaps = AskTab(site), MarkTab(site, questions, max_error), GapsTab(site)
+    routes = [
+        Route("/", ask.page),
+        Route("/ask", ask.ask, methods=["POST"]),
+        Route("/turn", ask.turn, methods=["POST"]),
+        Route("/mark", mark.page),
+        Route("/mark/retry", mark.retry, methods=["POST"]),
+        Route("/mark/{id}", mark.page),
+        Route("/mark/{id}/{verdict}", mark.mark, methods=["POST"]),
+        Route("/gaps", gaps.page),
+        Mount("/static", StaticFiles(packages=[(__package__, "static")])),
+    ]
+    handlers = dict.fromkeys([InputError, StoreError], _labels_failed)
+    return Starlette(routes=routes, middleware=GUARDS, exception_handlers=handlers)
+
+
+def _labels_failed(request: Request, error: Exception) -> Response:
+    return HTMLResponse(render("error.html", message=explain(error)), 500)

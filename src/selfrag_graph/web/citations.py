@@ -1,0 +1,55 @@
+"""Lay out an answer so that each citation links to its quote, marked in its passage."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from markdown_it import MarkdownIt
+from markupsafe import Markup
+
+from selfrag_graph.base.passage import Passage
+from selfrag_graph.core.result import Answer
+from selfrag_graph.display import split_at_quotes
+from selfrag_graph.display.markdown import escape_answer
+
+_MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable("table").disable("image")
+
+
+class Source(NamedTuple):
+    passage: Passage
+    pieces: list[tuple[str, int | None]]
+    """Its text. A piece that is quoted has its citation's number."""
+
+    @property
+    def numbers(self) -> list[int]:
+        return sorted(number for _, number in self.pieces if number)
+
+
+def prose(result: Answer, anchor: str) -> Markup:
+    """Render the answer's Markdown. Citation 2 becomes a link to `#{anchor}-2`."""
+    return Markup(_MARKDOWN.render(escape_answer(_linked(result, anchor))))
+
+
+def sources(result: Answer) -> list[Source]:
+    """The passages cited, in the citations' order. Each citation is marked in exactly one."""
+    found, left = [], dict(enumerate(result.citations, 1))
+    for passage in result.passages:
+        pieces = split_at_quotes(passage, result.citations)
+        source = Source(passage, [(text, n if n in left else None) for text, n in pieces])
+        found += [source] if source.numbers else []
+        left = {n: citation for n, citation in left.items() if n not in source.numbers}
+    for number, citation in left.items():  # a graph of the user's may not return its passages
+        alone = Passage(text=citation.quote, **citation.model_dump(include={"id", "title"}))
+        found.append(Source(alone, [(citation.quote, number)]))
+    return sorted(found, key=lambda source: source.numbers)
+
+
+def _linked(result: Answer, anchor: str) -> Iterator[tuple[str, str]]:
+    numbers = {citation: n for n, citation in enumerate(result.citations, 1)}
+    rest = result.answer
+    for sentence in result.sentences:
+        marks = [f"[{numbers[c]}](#{anchor}-{numbers[c]})" for c in sentence.citations]
+        marks += ["*(unverified)*"] if sentence.support != "full" else []
+        if sentence.text and sentence.text in rest:
+            before, _, rest = rest.partition(sentence.text)
+            yield from [(before, ""), (sentence.text, " ".join(marks))]
+    yield rest, ""

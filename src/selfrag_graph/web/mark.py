@@ -1,0 +1,63 @@
+"""The Mark tab. Answers come in the order asked, with no way to skip: a picked sample can't certify."""
+
+from starlette.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, RedirectResponse, Response
+
+from selfrag_graph.evaluation.questions import Question
+from selfrag_graph.evaluation.sample import Sample
+from selfrag_graph.web.backlog import Backlog
+from selfrag_graph.web.rendering import render
+from selfrag_graph.web.site import Site
+
+_VERDICTS = {"right": True, "wrong": False}
+
+
+class MarkTab:
+    def __init__(self, site: Site, questions: list[Question], max_error: float) -> None:
+        self._site, self._max_error = site, max_error
+        self._backlog = Backlog(site, questions)
+        self._expected = {each.question: each for each in questions if each.answers is not None}
+
+    async def page(self, request: Request) -> Response:
+        """Show the first answer that has no mark, or the one that the path names."""
+        self._backlog.top_up()
+        return HTMLResponse(await run_in_threadpool(self._render, request.path_params.get("id")))
+
+    def mark(self, request: Request) -> Response:
+        id, verdict = request.path_params["id"], request.path_params["verdict"]
+        if verdict not in _VERDICTS or id not in [mark.id for mark in self._sample().same_setup]:
+            raise HTTPException(404)
+        self._site.labels.mark(id, _VERDICTS[verdict])
+        return RedirectResponse("/mark", 303)
+
+    def retry(self, request: Request) -> Response:
+        self._backlog.error = None
+        return RedirectResponse("/mark", 303)
+
+    def _sample(self) -> Sample:
+        return Sample(self._site.labels.marks(), self._site.setup)
+
+    def _render(self, id: str | None) -> str:
+        # Read before the marks, or the file's last answer could be in neither.
+        left, error = list(self._backlog.left), self._backlog.error
+        sample = self._sample()
+        progress = sample.progress(self._max_error)
+        answers = {mark.id: mark for mark in sample.same_setup if mark.certifies}
+        if id and id not in answers:
+            raise HTTPException(404)
+        shown = answers.get(id or progress.next_id or "")
+        marked = [mark for mark in answers.values() if mark.right is not None]
+        earlier = [mark for mark in marked if not shown or mark.order < shown.order]
+        return render(
+            "mark.html",
+            shown=shown,
+            expected=self._expected.get(shown.question) if shown else None,
+            previous=earlier[-1] if earlier else None,
+            marked=marked,
+            progress=progress,
+            left=left,
+            error=error,
+            labels=self._site.labels.path,
+        )

@@ -1,0 +1,70 @@
+"""What one server serves: a graph under a fixed filter and policy, and its labels file."""
+
+import logging
+from collections.abc import AsyncIterator
+from typing import Any, NamedTuple
+
+from langchain_core.runnables import Runnable
+from langgraph.pregel import Pregel
+
+from selfrag_graph.base.filters import restricts
+from selfrag_graph.core.policy import Certificate
+from selfrag_graph.core.result import Answer
+from selfrag_graph.core.state import Json
+from selfrag_graph.errors import InputError, ModelError, StoreError, validating
+from selfrag_graph.evaluation.marks import LabelsFile, setup_of
+from selfrag_graph.graphs.compiled import policy_of
+
+logger = logging.getLogger(__name__)
+
+
+class Turn(NamedTuple):
+    result: Answer
+    history: list[Json]
+    """The messages that came before its question."""
+
+
+class Site:
+    def __init__(self, graph: Runnable[Any, Any], context: Json, labels: LabelsFile) -> None:
+        self._graph, self.labels = graph, labels
+        self._options: Json = {"context": context}
+        self.policy = policy_of(graph, context.get("policy"))
+        self.setup = setup_of(graph, context.get("policy"), context["filter"])
+        if self.policy.require_filter and not restricts(context["filter"]):
+            raise InputError("the policy requires a filter that excludes something: give --filter")
+
+    @property
+    def certificate(self) -> Certificate | None:
+        """The policy's, unless it was made for other models or settings."""
+        found = self.policy.certificate
+        return found if found and found.setup.items() <= self.setup.items() else None
+
+    async def stream(self, input: Json) -> AsyncIterator[Json | Turn]:
+        """Yield the graph's events as they come, and last the finished turn."""
+        state: Any = None
+        if isinstance(self._graph, Pregel):
+            run: Any = self._graph.astream(input, stream_mode=["custom", "values"], **self._options)
+            async for mode, chunk in run:
+                if mode == "values":
+                    state = chunk
+                elif isinstance(chunk, dict):
+                    yield chunk
+        else:
+            state = await self._graph.ainvoke(input, **self._options)
+        with validating("result from the graph"):
+            result = Answer.model_validate(state)
+        yield Turn(result, dict(state).get("conversation", input.get("history") or []))
+
+    async def answer(self, input: Json) -> Turn:
+        [turn] = [event async for event in self.stream(input) if isinstance(event, Turn)]
+        return turn
+
+
+def explain(error: Exception) -> str:
+    """Turn an error into a line for the page. One that isn't the asker's fault is logged too."""
+    message = " ".join(str(error).split())
+    if not isinstance(error, InputError | ModelError | StoreError):
+        message = f"{type(error).__name__}: {message}"
+    if not isinstance(error, InputError):
+        logger.warning("%s", message)
+    return message
