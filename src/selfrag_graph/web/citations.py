@@ -1,5 +1,6 @@
 """Lay out an answer so that each citation links to its quote, marked in its passage."""
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -12,6 +13,8 @@ from selfrag_graph.display import split_at_quotes
 from selfrag_graph.display.markdown import escape_answer
 
 _MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable("table").disable("image")
+_OPENING_HEADINGS = re.compile(r"\A(?:#{1,6} .*\n+)+")
+_HARD_WRAP = re.compile(r"(?<=[\w,])\n(?=[a-z])")
 
 
 class Source(NamedTuple):
@@ -22,6 +25,14 @@ class Source(NamedTuple):
     @property
     def numbers(self) -> list[int]:
         return sorted(number for _, number in self.pieces if number)
+
+    @property
+    def readable(self) -> list[tuple[str, int | None]]:
+        """The pieces without the headings that the page shows above them, and with lines joined."""
+        (first, number), *rest = self.pieces
+        pieces = [(first if number else _OPENING_HEADINGS.sub("", first), number), *rest]
+        has_code = "```" in self.passage.text
+        return pieces if has_code else [(_HARD_WRAP.sub(" ", text), n) for text, n in pieces]
 
 
 def prose(result: Answer, anchor: str) -> Markup:
@@ -41,6 +52,10 @@ def sources(result: Answer) -> list[Source]:
         alone = Passage(text=citation.quote, **citation.model_dump(include={"id", "title"}))
         found.append(Source(alone, [(citation.quote, number)]))
     return sorted(found, key=lambda source: source.numbers)
+
+
+def closest(result: Answer) -> list[Source]:
+    return [Source(passage, [(passage.text, None)]) for passage in result.closest]
 
 
 def _linked(result: Answer, anchor: str) -> Iterator[tuple[str, str]]:

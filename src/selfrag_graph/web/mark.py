@@ -1,4 +1,4 @@
-"""The Mark tab. Answers come in the order asked, with no way to skip: a picked sample can't certify."""
+"""The Mark tab. It offers no way to skip an answer, since a picked sample cannot certify."""
 
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException

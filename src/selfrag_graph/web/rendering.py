@@ -5,7 +5,8 @@ from typing import Any
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 from selfrag_graph.display.decisions import decisions
-from selfrag_graph.web.citations import prose, sources
+from selfrag_graph.events import progress_of
+from selfrag_graph.web.citations import closest, prose, sources
 
 _TEMPLATES = Environment(
     loader=ChoiceLoader([PackageLoader(__package__), PackageLoader("selfrag_graph.display")]),
@@ -14,7 +15,8 @@ _TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.globals.update(decisions=decisions, prose=prose, sources=sources)
+_TEMPLATES.globals.update(closest=closest, prose=prose, sources=sources)
+_TEMPLATES.globals.update(decisions=decisions, progress_of=progress_of)
 _TEMPLATES.filters["percent"] = lambda share: f"{round(100 * share, 1):g}%"
 
 

@@ -1,0 +1,190 @@
+"""The server as a program sees it: `POST /ask`, the guards, and marks under load."""
+
+import json
+import re
+import signal
+import socket
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from itertools import count
+
+import httpx
+import pytest
+
+from selfrag_graph import Answer, InputError, ModelError
+from selfrag_graph.base.files import MB
+from selfrag_graph.evaluation.marks import LabelsFile
+
+REFUNDS = {"question": "How long do refunds take?"}
+
+
+@pytest.fixture
+def http():
+    with httpx.Client(timeout=120) as client:
+        yield client
+
+
+def test_ask_takes_the_graphs_input_and_keeps_answers_from_the_documents(serve, http, labels):
+    url = f"{serve()}/ask"
+    result = Answer.model_validate(http.post(url, json=REFUNDS).json())
+    assert (result.status, result.citations[0].id) == ("supported", "refunds.md")
+    said = [("user", "Hi"), ("assistant", "Hello!"), ("user", REFUNDS["question"])]
+    chat = http.post(url, json={"messages": [{"role": r, "content": c} for r, c in said]})
+    assert chat.json()["answer"] == result.answer
+    own = http.post(url, json=REFUNDS | {"passages": ["How long refunds take is a secret."]})
+    assert "secret" in own.json()["answer"]
+    assert [len(mark.history) for mark in labels.marks()] == [0, 2]
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        (b"{", "not valid JSON"),
+        (b"\xff", "not UTF-8"),
+        (b"[]", "must be a JSON object"),
+        (b"{}", 'neither "question"'),
+        (b'{"question": " "}', "it is empty"),
+        (b'{"question": "Why?", "history": 3}', "history"),
+        (b'{"question": "Why?", "filter": null}', "can't set filter"),
+        (b'{"question": "Why?", "policy": {"min_confidence": 0}}', "can't set policy"),
+        (b'{"question": "Why?", "context": {"filter": {}}}', "can't set context"),
+    ],
+)
+def test_bad_input_is_refused_with_its_cause(serve, http, body, message):
+    url = serve()
+    refused = http.post(f"{url}/ask", content=body)
+    assert (refused.status_code, message in refused.json()["error"]) == (400, True)
+    assert http.post(f"{url}/turn", content=body).json()["message"] == refused.json()["error"]
+
+
+@pytest.mark.parametrize(("error", "status"), [(ModelError, 502), (RuntimeError, 500)])
+def test_a_failure_is_an_error_and_is_not_kept(serve, http, labels, error, status):
+    def fail(request):
+        raise error("it is down")
+
+    reply = http.post(f"{serve(writer=fail)}/ask", json=REFUNDS)
+    assert (reply.status_code, "it is down" in reply.json()["error"]) == (status, True)
+    assert labels.marks() == []
+
+
+def test_other_hosts_and_origins_and_large_requests_are_refused(serve, http, labels):
+    url = serve()
+    port = url.rpartition(":")[2]
+
+    def status(path="/ask", **headers):
+        return http.post(url + path, json=REFUNDS, headers=headers).status_code
+
+    assert status(host=f"localhost:{port}", origin=f"http://localhost:{port}") == 200
+    [kept] = labels.marks()
+    assert http.get(f"{url}/mark", headers={"host": f"other.example:{port}"}).status_code == 400
+    for path in ("/ask", "/turn", f"/mark/{kept.id}/right"):
+        for origin in ("http://other.example", "http://127.0.0.1:1", "null"):
+            assert status(path, origin=origin) == 403
+    large = json.dumps(REFUNDS | {"padding": "x" * MB}).encode()
+    for path in ("/ask", "/turn"):
+        for content in (large, iter([large])):  # with a length, and without
+            assert http.post(url + path, content=content).status_code == 413
+    assert labels.marks() == [kept]
+    assert "frame-ancestors 'none'" in http.get(url).headers["content-security-policy"]
+
+
+def test_a_server_shows_nothing_that_was_found_under_another_filter(serve, http, labels):
+    shop, hr = serve(filter={"team": "shop"}), serve(filter={"team": "hr"})
+    for question in (REFUNDS, {"question": "Is there a student discount?"}):
+        http.post(f"{shop}/ask", json=question)
+    answer = f"/mark/{labels.marks()[0].id}"
+    for path, words in [("/mark", "5 business"), (answer, "5 business"), ("/gaps", "student")]:
+        assert [words in http.get(url + path).text for url in (shop, hr)] == [True, False]
+    assert http.post(f"{hr}{answer}/right").status_code == 404
+    assert http.post(f"{hr}/ask", json=REFUNDS).json()["reason"] == "no_passages"
+    with pytest.raises(InputError, match="give --filter"):
+        serve(policy={"require_filter": True})
+
+
+def test_a_gap_closes_once_its_question_is_answered(serve, http):
+    before, after = serve(lambda query, filter: []), serve()
+    http.post(f"{before}/ask", json=REFUNDS)
+    assert "refunds" in http.get(f"{after}/gaps").text
+    http.post(f"{after}/ask", json=REFUNDS)
+    assert "No gaps" in http.get(f"{after}/gaps").text
+
+
+def test_the_page_says_when_a_skipped_answer_holds_back_later_marks(serve, http, labels):
+    url = serve()
+    for question in (REFUNDS, {"question": "Are gift cards refundable?"}):
+        http.post(f"{url}/ask", json=question)
+    first, second = labels.marks()
+    page = http.post(f"{url}/mark/{second.id}/right", follow_redirects=True).text
+    assert ("picked sample" in page, f"/mark/{first.id}/right" in page) == (True, True)
+
+
+def test_a_certificate_for_other_settings_is_not_advertised(serve, http):
+    counts = {"questions": 50, "answers": 40, "wrong": 0, "stated_labels": True}
+    certificate = {"max_error": 0.1, "certainty": 0.95, "setup": {"top_k": 5}, **counts}
+    for top_k, covered in [(5, True), (3, False)]:
+        url = serve(policy={"certificate": certificate, "top_k": top_k})
+        assert ("certified for at most 10%" in http.get(url).text) == covered
+        assert ("top_k was 5" in http.post(f"{url}/turn", json=REFUNDS).text) != covered
+
+
+def test_a_mark_that_cannot_be_written_is_an_error(serve, http, labels):
+    url = serve()
+    http.post(f"{url}/ask", json=REFUNDS)
+    [kept] = labels.marks()
+    labels.path.unlink()
+    reply = http.post(f"{url}/mark/{kept.id}/right")
+    assert (reply.status_code, "nothing was saved" in reply.text) == (500, True)
+
+
+def ask_and_mark(http, url, labels, number):
+    """Return the question and its mark, once the server has confirmed both."""
+    question, right = f"How long do refunds take, {number}?", number % 2 == 0
+    http.post(f"{url}/ask", json={"question": question}).raise_for_status()
+    [id] = [mark.id for mark in labels.marks() if mark.question == question]
+    assert http.post(f"{url}/mark/{id}/{'right' if right else 'wrong'}").status_code == 303
+    return question, right
+
+
+def test_twenty_people_at_once_lose_no_mark(serve, http, labels):
+    url = serve()
+    with ThreadPoolExecutor(20) as people:
+        given = dict(people.map(lambda n: ask_and_mark(http, url, labels, n), range(40)))
+    assert {mark.question: mark.right for mark in LabelsFile(labels.path).marks()} == given
+    assert re.search(r'id="marked">40<.*id="error-rate">50%<', http.get(f"{url}/mark").text, re.S)
+
+
+@pytest.mark.server
+def test_a_server_killed_while_it_writes_keeps_every_confirmed_mark(command, http, labels):
+    confirmed, numbers, enough = {}, count(), threading.Event()
+
+    def keep_going():
+        with suppress(httpx.TransportError):
+            for number in numbers:
+                confirmed.update([ask_and_mark(http, command.url, labels, number)])
+                if len(confirmed) >= 10:
+                    enough.set()
+
+    with ThreadPoolExecutor(8) as people, command():
+        work = [people.submit(keep_going) for _ in range(8)]
+        assert enough.wait(120)
+    for each in work:
+        each.result()
+    with labels.path.open("r+b") as file:  # a kill seldom lands inside a row, so make sure of it
+        file.write(file.read()[:100])
+
+    with command() as server:
+        confirmed.update([ask_and_mark(http, command.url, labels, next(numbers))])
+        server.send_signal(signal.SIGINT)
+        assert server.wait() == 130
+    kept = {mark.question: mark.right for mark in LabelsFile(labels.path).marks()}
+    assert confirmed.items() <= kept.items()
+
+
+def test_a_busy_port_and_a_file_that_has_no_marks_are_refused(selfrag, command, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as busy:
+        status, _, err = selfrag("serve", *command.options, "--port", busy.getsockname()[1])
+    assert (status, "give another --port" in err) == (2, True)
+    (questions := tmp_path / "questions.jsonl").write_text(json.dumps(REFUNDS))
+    status, _, err = selfrag("serve", *command.options, "--port", 0, "--labels", questions)
+    assert (status, "is not a mark" in err) == (2, True)
