@@ -18,7 +18,7 @@ from selfrag_graph.web.site import Site
 from tests.fakes import WordEmbeddings
 from tests.services import answers, free_port, running
 
-PATIENCE_MS = 60_000
+PATIENCE_MS = 30_000
 
 
 @pytest.fixture

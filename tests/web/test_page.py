@@ -77,7 +77,7 @@ def test_progress_shows_and_a_draft_only_as_unchecked(page, serve, stream_drafts
     script = {"writer": "Refunds take a year.", "support": lambda r: not checked.wait(60)}
     page.goto(serve(policy={"stream_drafts": stream_drafts}, **script))
     turn = send(page, REFUNDS)
-    expect(turn.get_by_role("status")).to_have_text("Drafted an answer")
+    expect(turn.get_by_role("status")).to_have_text("Rated the drafts")
     shown = turn.inner_text()
     checked.set()
     assert ("not checked yet" in shown, "a year" in shown) == (stream_drafts, stream_drafts)
@@ -101,13 +101,19 @@ def test_a_failed_model_is_an_error_and_no_abstention(page, serve, labels):
 def test_text_stays_text_on_every_tab_and_fits_a_phone(page, serve):
     markup = "<img src=x> ![p](/p.png) <b>2*3*4</b>"
     said = f"Refunds take {markup} days, says {'x' * 200}."
-    url = serve(lambda query, filter: [{"id": markup, "title": markup, "text": said}])
+
+    def about_refunds(request):
+        return 5 if "refunds" in request.question else 1
+
+    url = serve(
+        lambda query, filter: [{"id": markup, "title": markup, "text": said}], utility=about_refunds
+    )
     requested = []
     page.on("request", lambda request: requested.append(request.url))
     page.set_viewport_size({"width": 320, "height": 640})
     page.goto(url)
     expect(ask(page, f"Do refunds take {markup}?").locator(".prose")).to_have_text(f"{said} 1")
-    ask(page, f"Who sells purple zebra saddles, lamps, locks, pumps, bells, racks or {markup}?")
+    ask(page, f"Who sells {markup}?")
     for tab in ("/", "/mark", "/gaps"):
         page.goto(url + tab)
         page.locator("details").evaluate_all("all => all.forEach(each => each.open = true)")
@@ -145,7 +151,7 @@ def test_a_files_question_that_fails_is_shown_and_not_skipped(page, serve, label
 
 
 def test_marks_survive_a_restart_can_be_changed_and_certify_a_policy(
-    page, command, selfrag, labels, tmp_path
+    page, command, selfrag, provider, labels, tmp_path
 ):
     questions, policy = tmp_path / "questions.jsonl", tmp_path / "policy.json"
     rows = [{"question": f"How long do refunds take for order {n}?"} for n in range(30)]
@@ -171,7 +177,9 @@ def test_marks_survive_a_restart_can_be_changed_and_certify_a_policy(
     assert len(set(asked)) == len(asked) < len(rows)
 
     target = ["--max-error", 0.5, "--out", policy]
+    calls = len(provider.requests)
     assert selfrag("calibrate", labels.path, *command.options, *target)[0] == 0
+    assert len(provider.requests) == calls
     with command("--policy", policy):
         page.goto(command.url)
         expect(page.locator("#composer")).to_contain_text("certified for at most 50% wrong")
