@@ -14,7 +14,8 @@ def test_the_wheel_answers_from_anywhere(pytestconfig, handbook_path, tmp_path):
     site = tmp_path / "site"
     install = ["install", "--quiet", "--no-deps", "--target", site, pytestconfig.rootpath]
     subprocess.run([sys.executable, "-m", "pip", *install], check=True)
-    assert (site / "selfrag_graph" / "py.typed").exists()
+    for data in ("py.typed", "web/static/page.css", "web/templates/ask.html"):
+        assert (site / "selfrag_graph" / data).exists()
 
     def run(*command):
         environment = os.environ | {"PYTHONPATH": str(site)}

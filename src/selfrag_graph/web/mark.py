@@ -1,5 +1,7 @@
 """The Mark tab. It offers no way to skip an answer, since a picked sample cannot certify."""
 
+import shlex
+
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
@@ -59,5 +61,5 @@ class MarkTab:
             progress=progress,
             left=left,
             error=error,
-            labels=self._site.labels.path,
+            labels=shlex.quote(str(self._site.labels.path)),
         )

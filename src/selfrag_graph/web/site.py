@@ -53,7 +53,7 @@ class Site:
             state = await self._graph.ainvoke(input, **self._options)
         with validating("result from the graph"):
             result = Answer.model_validate(state)
-        yield Turn(result, dict(state).get("conversation", input.get("history") or []))
+        yield Turn(result, dict(state).get("conversation") or input.get("history") or [])
 
     async def answer(self, input: Json) -> Turn:
         [turn] = [event async for event in self.stream(input) if isinstance(event, Turn)]
