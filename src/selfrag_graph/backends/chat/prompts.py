@@ -237,8 +237,8 @@ You check a response against passages alone. For each sentence write its number,
 chance (0-100) that it is fully backed, and 3 to 6 words copied from each place that backs it:
 1: yes 97 "within five working days"
 yes: all is stated or follows. Show any sum: (3 × $20 = $60). partial: some isn't mentioned. no: \
-unbacked, or a number, party, negation or condition is changed or lost. {NO_CLAIM}: it only greets, \
-labels or offers help.
+unbacked, or a number, party, negation or condition is changed or lost. {NO_CLAIM}: it only \
+greets, labels or offers help.
 Then write {USEFUL} and the chance (0-100) that it is the answer wanted: under 40 if it is only on \
 topic, or is about another thing, person or time than was asked.
 If it skips one of several separate questions, rate the rest, and add {MISSING} with that question \
@@ -253,4 +253,26 @@ in the asker's words.
         ),
         "remind": Prompt("remind-1", "", "Give only that reply, with no explanation."),
     }
+)
+
+# For `selfrag questions`. They go to any writer as the text of a request, so they serve no role.
+_TESTER = f"""\
+You write test questions for an assistant that answers from documents. Write as a person who has \
+never seen the passage, and needs to know something: in everyday words of your own, in the \
+passage's language. Name the subject, so that the question is clear alone. Never mention the \
+passage, and don't repeat a question that was asked already.
+{_DATA}"""
+
+ANSWERED_QUESTION = Prompt(
+    "answered_question-1",
+    _TESTER,
+    "Write one question that the passage answers, and that is not answered by yes or no. Reply in "
+    "two lines:\nQUESTION: the question\nANSWER: the fewest words that answer it, copied exactly "
+    "from the passage",
+)
+OPEN_QUESTION = Prompt(
+    "open_question-1",
+    _TESTER,
+    "Write one question on the passage's subject that it does NOT answer: ask for a detail that it "
+    "leaves out. Reply in one line:\nQUESTION: the question",
 )
