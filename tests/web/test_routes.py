@@ -122,9 +122,11 @@ def test_the_page_says_when_a_skipped_answer_holds_back_later_marks(serve, http,
 def test_a_certificate_for_other_settings_is_not_advertised(serve, http):
     counts = {"questions": 50, "answers": 40, "wrong": 0, "stated_labels": True}
     certificate = {"max_error": 0.1, "certainty": 0.95, "setup": {"top_k": 5}, **counts}
+    certificate["covers"] = "model-written questions"
     for top_k, covered in [(5, True), (3, False)]:
         url = serve(policy={"certificate": certificate, "top_k": top_k})
-        assert ("certified for at most 10%" in http.get(url).text) == covered
+        said = re.search("(?s)certified for at most 10%.*model-written", http.get(url).text)
+        assert bool(said) == covered
         assert ("top_k was 5" in http.post(f"{url}/turn", json=REFUNDS).text) != covered
 
 
