@@ -50,10 +50,10 @@ def in_a_thread(app):
 def serve(shop, labels):
     """Serve the handbook with `FakeBackend(**script)`, and return the address."""
 
-    def serve(retriever=shop, filter=None, policy=None, questions=(), max_error=0.1, **script):
-        graph = build_graph(retriever, FakeBackend(**script))
+    def serve(retriever=shop, graph=None, filter=None, policy=None, questions=(), **script):
+        graph = graph or build_graph(retriever, FakeBackend(**script))
         site = Site(graph, {"filter": filter, "policy": policy}, LabelsFile(labels.path))
-        app = build_app(site, [Question(**row) for row in questions], max_error)
+        app = build_app(site, [Question(**row) for row in questions], max_error=0.1)
         return servers.enter_context(in_a_thread(app))
 
     with ExitStack() as servers:

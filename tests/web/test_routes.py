@@ -11,10 +11,12 @@ from itertools import count
 
 import httpx
 import pytest
+from langchain_core.runnables import RunnableLambda
 
-from selfrag_graph import Answer, InputError, ModelError
+from selfrag_graph import Answer, InputError, ModelError, build_long_graph, build_plain_graph
 from selfrag_graph.base.files import MB
 from selfrag_graph.evaluation.marks import LabelsFile
+from selfrag_graph.testing import FakeBackend
 
 REFUNDS = {"question": "How long do refunds take?"}
 
@@ -66,6 +68,22 @@ def test_a_failure_is_an_error_and_is_not_kept(serve, http, labels, error, statu
     reply = http.post(f"{serve(writer=fail)}/ask", json=REFUNDS)
     assert (reply.status_code, "it is down" in reply.json()["error"]) == (status, True)
     assert labels.marks() == []
+
+
+@pytest.mark.parametrize("kind", ["long", "plain", "own"])
+def test_other_graphs_are_served_too(serve, http, shop, kind):
+    cited = {"id": "a.md", "quote": "5 business days", "start": 0, "end": 15}
+    sentence = {"text": "Soon.", "support": "full", "citations": [cited]}
+    own = REFUNDS | {"status": "supported", "answer": "Soon.", "sentences": [sentence]}
+    graphs = {
+        "long": build_long_graph(shop, FakeBackend()),
+        "plain": build_plain_graph(shop, FakeBackend()),
+        "own": RunnableLambda(lambda input, **options: own),
+    }
+    url = serve(graph=graphs[kind])
+    last = json.loads(http.post(f"{url}/turn", json=REFUNDS).text.splitlines()[-1])
+    assert (last["type"], "5 business days" in last.get("html", "")) == ("reply", True)
+    assert [http.get(url + tab).status_code for tab in ("/", "/mark", "/gaps")] == [200] * 3
 
 
 def test_other_hosts_and_origins_and_large_requests_are_refused(serve, http, labels):
