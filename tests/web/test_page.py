@@ -7,7 +7,8 @@ import httpx
 import pytest
 from playwright.sync_api import expect
 
-from selfrag_graph import ModelError
+from selfrag_graph import ModelError, Policy, build_graph
+from selfrag_graph.backends import backend_from
 
 pytestmark = pytest.mark.server
 
@@ -151,7 +152,7 @@ def test_a_files_question_that_fails_is_shown_and_not_skipped(page, serve, label
 
 
 def test_marks_survive_a_restart_can_be_changed_and_certify_a_policy(
-    page, command, selfrag, provider, labels, tmp_path
+    page, command, selfrag, serve, shop, provider, labels, tmp_path
 ):
     questions, policy = tmp_path / "questions.jsonl", tmp_path / "policy.json"
     rows = [{"question": f"How long do refunds take for order {n}?"} for n in range(30)]
@@ -173,6 +174,8 @@ def test_marks_survive_a_restart_can_be_changed_and_certify_a_policy(
         for _ in range(int(page.inner_text("#needed").removeprefix("about "))):
             press(page, "r")
         expect(page.locator("#needed")).to_have_text("none")
+        press(page, "1")
+    expect(ask(page, REFUNDS).get_by_role("alert")).to_contain_text("can’t be reached")
     asked = [mark.question for mark in labels.marks()]
     assert len(set(asked)) == len(asked) < len(rows)
 
@@ -180,10 +183,9 @@ def test_marks_survive_a_restart_can_be_changed_and_certify_a_policy(
     calls = len(provider.requests)
     assert selfrag("calibrate", labels.path, *command.options, *target)[0] == 0
     assert len(provider.requests) == calls
-    with command("--policy", policy):
-        page.goto(command.url)
-        expect(page.locator("#composer")).to_contain_text("certified for at most 50% wrong")
-        turn = ask(page, REFUNDS)
-        expect(turn.locator(".why summary")).to_contain_text("Supported")
-        expect(turn.locator(".notice")).to_have_count(0)
-    expect(ask(page, REFUNDS).get_by_role("alert")).to_contain_text("can’t be reached")
+    graph = build_graph(shop, backend_from("openai:m", base_url=provider.url))
+    page.goto(serve(graph=graph, policy=Policy.load(policy)))
+    expect(page.locator("#composer")).to_contain_text("certified for at most 50% wrong")
+    turn = ask(page, REFUNDS)
+    expect(turn.locator(".why summary")).to_contain_text("Supported")
+    expect(turn.locator(".notice")).to_have_count(0)

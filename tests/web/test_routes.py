@@ -122,7 +122,7 @@ def test_a_server_shows_nothing_that_was_found_under_another_filter(serve, http,
 
 def test_a_gap_closes_once_its_question_is_answered(serve, http):
     before, after = serve(lambda query, filter: []), serve()
-    http.post(f"{before}/ask", json=REFUNDS)
+    http.post(f"{before}/ask", json=REFUNDS | {"history": [{"role": "user", "content": "Hi"}]})
     assert "refunds" in http.get(f"{after}/gaps").text
     http.post(f"{after}/ask", json=REFUNDS)
     assert "No gaps" in http.get(f"{after}/gaps").text

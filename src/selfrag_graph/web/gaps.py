@@ -16,9 +16,9 @@ class GapsTab:
         # What was asked under another filter may name documents that this one hides.
         filter = self._site.setup["filter"]
         marks = [mark for mark in self._site.labels.marks() if mark.setup.get("filter") == filter]
-        # A gap closes when its question is asked again, and answered.
-        latest = {mark.asked: mark.result for mark in marks if mark.result}
-        closed = {q for q, r in latest.items() if r.status != "abstained" and not r.unanswered}
-        results = [latest[m.asked] if m.asked in closed else m.result for m in marks]
-        gaps = gaps_in(result for result in results if result)
-        return HTMLResponse(render("gaps.html", gaps=gaps, asked=len(marks)))
+        results = [mark.result for mark in marks if mark.result]
+        # A gap closes when its question is asked again, in any conversation, and answered.
+        latest = {result.question: result for result in results}
+        closed = {q: r for q, r in latest.items() if r.status != "abstained" and not r.unanswered}
+        gaps = gaps_in(closed.get(result.question, result) for result in results)
+        return HTMLResponse(render("gaps.html", gaps=gaps, asked=len(results)))
