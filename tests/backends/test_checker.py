@@ -84,20 +84,18 @@ def test_the_quote_is_the_line_that_backs_the_claim_and_one_pass_finds_it(monkey
 
 
 @pytest.mark.parametrize(
-    ("sentence", "support"),
+    ("sentence", "idle"),
     [
-        ("Good afternoon, and thanks for writing in!", "full"),
-        ("Shout if anything else comes up.", "full"),
-        ("Sorry, I couldn't find anything about bike racks.", "full"),
-        ("Good afternoon, your refund is on its way!", "none"),
+        ("Good afternoon, and thanks for writing in!", True),
+        ("Shout if anything else comes up.", True),
+        ("Sorry, I couldn't find anything about bike racks.", True),
+        ("Good afternoon, your refund is on its way!", False),
     ],
 )
-def test_a_greeting_or_an_offer_of_help_claims_nothing(sentence, support):
+def test_a_greeting_or_an_offer_of_help_claims_nothing(sentence, idle):
     [checked] = check(sentence, ["Orders leave within 2 days."])
-    assert (checked.support == "full", checked.support == "full" and checked.citations) == (
-        support == "full",
-        support == "full" and [],
-    )
+    assert (checked.support == "full") is idle
+    assert not (idle and checked.citations)
 
 
 def test_the_checkers_identity_follows_its_weights():

@@ -82,7 +82,7 @@ def test_a_warning_spells_out_a_files_name(selfrag, provider, code, tmp_path):
 
 
 def test_an_error_is_one_harmless_line(selfrag, store, served, provider, code, monkeypatch):
-    provider.script["gate"] = Says(f"no{code}", status=404)
+    provider.script["joint_draft"] = Says(f"no{code}", status=404)
     lines = {"chat": "Refunds?", "ask": '{"question": "Refunds?"}'}
     for command in (
         ["remove", f"missing{code}"],

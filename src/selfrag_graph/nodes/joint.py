@@ -42,8 +42,10 @@ def joint_draft(
         shown = Passage.distinct([*filter(is_admitted, held.values()), *earlier])
         if all(passage.relevance is not None for passage in shown):
             return {}
-        asking = {"domain": domain, "may_reply": True} if gates else {}
-        request = run.request(passages=shown, instructions=instructions, **asking)
+        scope = domain if gates else None
+        request = run.request(
+            passages=shown, instructions=instructions, domain=scope, may_reply=gates
+        )
         [said] = yield from run.ask(role, [run.stream.watching(request)])
         run.stream.show_finished(said.draft.text if said.draft else "")
         if not (said.gate and said.draft):
@@ -53,16 +55,13 @@ def joint_draft(
         grades = {passage.key: grade for passage, grade in zip(shown, said.grades, strict=False)}
         helping = [p for p in earlier if p.key in grades and not grades[p.key].p("irrelevant")]
         held = {passage.key: passage for passage in [*held.values(), *helping]}
-        replies = [("gate", run.request(), said.gate)]
+        replies: list[tuple[str, Request, Reply]] = [("gate", run.request(), said.gate)]
         if not grades:
-            ahead = [*replies, *[("writer", run.request(), said.draft)] * ("direct" in serves)]
-            return {"ahead": kept(ahead)}
+            replies += [("writer", run.request(), said.draft)] if "direct" in serves else []
+            return {"ahead": kept(replies)}
+        replies += _drafted(said, shown, grades, held, run)
         update: State = {
-            "ahead": kept(
-                reply
-                for reply in [*replies, *_drafted(said, shown, grades, held, run)]
-                if reply[0] in serves
-            ),
+            "ahead": kept(reply for reply in replies if reply[0] in serves),
             "evidence": [passage.model_dump() for passage in held.values()],
         }
         if not (said.draft.text or said.draft.question_back):

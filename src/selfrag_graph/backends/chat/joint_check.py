@@ -53,8 +53,10 @@ def check_jointly(client: Client, prompt: Prompt, request: Request) -> Steps[Joi
     if exchange.cut_off or exchange.note or len(scores) != 1:
         return JointCheck(note=exchange.note or f"said {exchange.text!r:.200}", cost=exchange.cost)
 
+    about: dict[str, Any] = traced(exchange, prompt) | {"cost": Cost()}
+
     def stated(**found: Any) -> Verdict:
-        return Verdict(source="stated", **found, **traced(exchange, prompt) | {"cost": Cost()})
+        return Verdict(source="stated", **found, **about)
 
     lines = [line for line in map(_LINE.fullmatch, own) if line]
     found = {

@@ -8,7 +8,7 @@ The draft comes first, so that it can be streamed:
 
 import re
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from selfrag_graph.backends.chat import prompts
 from selfrag_graph.backends.chat.client import Client
@@ -61,7 +61,7 @@ def draft_jointly(
     if exchange.cut_off or exchange.note or not readable:
         return JointDraft(note=exchange.note or f"said {exchange.text!r:.200}", cost=exchange.cost)
 
-    about = traced(exchange, prompt) | {"cost": Cost()}
+    about: dict[str, Any] = traced(exchange, prompt) | {"cost": Cost()}
 
     def stated(label: str) -> Verdict:
         return Verdict(probabilities={label: 1.0}, source="stated", **about)
