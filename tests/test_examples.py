@@ -49,6 +49,13 @@ def test_the_chat_example_cites_its_source(run, provider, monkeypatch):
     assert "Refunds take 5 days. [[1]](" in run("chat_model.py", "m")
 
 
+def test_the_guarded_agent_marks_a_turn_that_used_no_tool(run, provider, monkeypatch):
+    monkeypatch.setenv("OPENAI_BASE_URL", provider.url)
+    monkeypatch.setenv("OPENAI_API_KEY", "none")
+    provider.script["custom"] = "On Friday."
+    assert run("guarded_agent.py", "m") == "On Friday. unchecked\n"
+
+
 @pytest.mark.parametrize(
     "page",
     ["README.md", *(f"docs/{page}.md" for page in RUNNABLE.split())],

@@ -4,17 +4,20 @@ import asyncio
 import json
 
 import pytest
+from langchain.agents import create_agent
 from langchain_anthropic import ChatAnthropic
+from langchain_core.messages import AIMessage, ToolMessage
 from langchain_openai import ChatOpenAI
+from langgraph.checkpoint.memory import InMemorySaver
 
-from selfrag_graph import Answer, Policy, build_graph, build_long_graph, build_plain_graph
+from selfrag_graph import Answer, GroundingMiddleware, Policy, build_graph, build_long_graph, build_plain_graph
 from selfrag_graph.cli import main
 from tests.fakes import QUESTION, REFUNDS, documents, entry_of, path_of
 
 pytestmark = pytest.mark.server
 
 # The model is tiny, so these tests ask that its verdicts be read, not that they be wise.
-TRUSTING = Policy(gate="always", min_relevance=0, min_utility=-1, max_rewrites=0, max_redrafts=0)
+TRUSTING = Policy(gate="always", min_relevance=0, min_utility=-1, max_rewrites=0, max_redrafts=0, calls="separate")
 
 
 @pytest.fixture
@@ -91,3 +94,29 @@ def test_a_long_answer_is_written_and_gated_sentence_by_sentence(url):
     result = graph.invoke(QUESTION)
     assert (result["status"], "5 days" in result["answer"]) == ("supported", True), result["trace"]
     assert entry_of(result, "gate_segment")["paths"][0]["verdict"]["source"] == "tokens"
+
+
+def test_a_small_model_that_cannot_follow_the_joint_prompts_falls_back_to_separate_calls(url):
+    result = build_graph(refunds, openai(url), policy=TRUSTING.replace(calls="auto")).invoke(QUESTION)
+    assert any("unreadable" in entry for entry in result["trace"])
+    assert {check["verdict"]["source"] for check in entry_of(result, "support")["checks"]} == {"tokens"}
+
+
+@pytest.mark.parametrize("how", ["invoke", "ainvoke"])
+def test_the_middleware_passes_a_real_models_true_answer_and_withholds_its_made_up_one(url, how):
+    agent = create_agent(
+        openai(url), middleware=[GroundingMiddleware()], checkpointer=InMemorySaver()
+    )
+
+    def reply(question):
+        """The model is too small to call a tool, so its call and the result are given."""
+        call = AIMessage("", tool_calls=[{"name": "policy", "args": {}, "id": "1"}])
+        input = {"messages": [("user", question), call, ToolMessage(REFUNDS, tool_call_id="1")]}
+        run = getattr(agent, how)(input, {"configurable": {"thread_id": question}})
+        *earlier, last = (asyncio.run(run) if how == "ainvoke" else run)["messages"]
+        assert len(earlier) == 3
+        return last.text, last.response_metadata["selfrag"]["status"]
+
+    text, status = reply(QUESTION["question"])
+    assert ("5 days" in text, status) == (True, "supported")
+    assert "Paris" not in reply("What is the capital of France?")[0]
