@@ -192,6 +192,75 @@ def test_picked_answers_repeats_and_direct_replies_prove_nothing(labels):
         calibrate(GRAPH, labels.path, max_error=0.3)
 
 
+def test_the_same_question_and_answer_in_another_conversation_is_a_repeat(labels):
+    def ask(result, after):
+        labels.mark(labels.record(result, history=[{"role": "user", "content": after}]).id, True)
+
+    for n in range(15):
+        ask(answer(0), f"Hi {n}")
+    assert not labels.progress(0.3).certifies
+    for n in range(15):  # a follow-up, whose words mean something else each time
+        ask(answer(0).model_copy(update={"answer": f"In {n} days."}), f"Order {n}?")
+    assert labels.progress(0.3).certifies
+
+
+def written(count, setup=None, **fields):
+    """Rows as a script would write them."""
+    row = {"version": 2, "status": "supported", "answer": "Soon.", "confidence": 0.9, "right": True}
+    row |= {"setup": setup or setup_of(GRAPH), **fields}
+    return [row | {"id": f"a{n}", "order": n, "question": f"{n}?"} for n in range(1, count + 1)]
+
+
+@pytest.mark.parametrize(
+    ("without", "version", "error"),
+    [
+        (["id", "order", "status"], 2, 'lacks "id", "order", "status"$'),
+        (["id"], 1, 'lacks "id"; "version" must be 2$'),
+        (["version", "status", "setup"], 2, 'lacks "version", "status", "setup";'),
+        (["right"], 2, 'lacks "right"$'),
+    ],
+)
+def test_a_written_row_is_told_what_it_lacks(labels, without, version, error):
+    row = {k: v for k, v in written(1, version=version)[0].items() if k not in without}
+    labels.path.write_text(json.dumps(row))
+    for source, where in [(labels.path, "line 1"), ([row], "row 1")]:
+        with pytest.raises(InputError, match=f"{where}: it {error}"):
+            calibrate(GRAPH, source, max_error=0.3)
+
+
+def test_written_rows_certify_only_with_the_whole_setup():
+    assert calibrate(GRAPH, written(15), max_error=0.3).certificate.answers == 15
+    partial = {name: value for name, value in setup_of(GRAPH).items() if name != "filter"}
+    with pytest.raises(UncertifiedError, match=r'"setup" lacks filter\.'):
+        calibrate(GRAPH, written(15, partial), max_error=0.3)
+
+
+def test_marks_on_answers_that_the_policy_withholds_prove_nothing():
+    policy = {"min_confidence": 0.95}
+    with pytest.raises(UncertifiedError):
+        calibrate(GRAPH, written(15, setup_of(GRAPH, policy)), max_error=0.3, policy=policy)
+
+
+def test_a_slip_in_an_edit_is_an_error_and_a_cut_at_any_place_is_not(labels):
+    fill(labels, [True])
+    before = labels.path.read_text()
+    last = before.splitlines()[-1].replace("Refund 0", r"{\u00e9} \ud83d\ude00 \"")
+    for end in range(len(last)):
+        labels.path.write_text(before + last[:end])
+        assert labels.marks()[0].right
+    labels.path.write_text(before + last.replace('"right": true', '"right": False') + "\n")
+    with pytest.raises(InputError, match=r"line 3 .* valid JSON"):
+        calibrate(GRAPH, labels.path, max_error=0.3)
+
+
+def test_two_servers_of_other_documents_cannot_share_a_file(labels):
+    shop, hr = LabelsFile(labels.path, ["shop"]), LabelsFile(labels.path, ["hr"])
+    fill(shop, [True])
+    with pytest.raises(InputError, match="has answers from shop, not hr"):
+        hr.record(answer(1))
+    assert len(LabelsFile(labels.path, ["shop"]).marks()) == 1
+
+
 def test_a_target_that_is_out_of_reach_is_said_to_be(labels):
     fill(labels, [True, False] * 20)
     progress = labels.progress(0.1)

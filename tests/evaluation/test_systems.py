@@ -1,7 +1,7 @@
 import pytest
 from langchain_core.language_models import FakeListChatModel
 from langchain_core.prompts import ChatPromptTemplate
-from langchain_core.runnables import RunnableLambda
+from langchain_core.runnables import Runnable, RunnableLambda
 
 from selfrag_graph import InputError, calibrate, evaluate
 from tests.fakes import QUESTION, Script
@@ -44,9 +44,18 @@ def test_two_systems_of_one_name_keep_their_own_answers():
     assert [figures.right.count for figures in report.graphs.values()] == [1, 0]
 
 
+class Wrapper(Runnable):
+    def __init__(self, graph):
+        self.graph = graph
+
+    def invoke(self, input, config=None, **options):
+        return self.graph.invoke(input, config, **options)
+
+
 def test_a_wrapped_graph_is_still_a_graph():
     graph = Script().graph
     for wrapped in (
+        Wrapper(graph),
         graph.with_retry(),
         graph.with_fallbacks([graph]),
         RunnableLambda(lambda input, **options: graph.invoke(input, **options)),
@@ -66,6 +75,11 @@ def test_a_wrapped_graph_is_still_a_graph():
 def test_what_a_system_cannot_do_is_an_error(call, error):
     with pytest.raises(InputError, match=error):
         call()
+
+
+def test_a_label_may_have_a_field_named_trace():
+    row = QUESTION | {"answer": "5 days", "trace": "ticket 12"}
+    assert evaluate(helpdesk, [row]).graphs["selfrag"].right.count == 1
 
 
 def test_results_are_not_taken_for_labels_until_they_are_given_answers():

@@ -201,6 +201,18 @@ def test_a_server_killed_while_it_writes_keeps_every_confirmed_mark(command, htt
     assert confirmed.items() <= kept.items()
 
 
+def test_marks_on_other_documents_are_refused(selfrag, command, serve, http, labels, tmp_path):
+    http.post(f"{serve()}/ask", json=REFUNDS)
+    labels.path.write_text(json.dumps(json.loads(labels.path.read_text()) | {"documents": ["hr"]}))
+    status, _, err = selfrag("serve", *command.options, "--port", 0, "--labels", labels.path)
+    assert (status, f"from hr, not {tmp_path.resolve() / 'store'}" in err) == (2, True)
+
+
+def test_a_files_questions_cannot_bring_their_own_passages(serve):
+    with pytest.raises(InputError, match="its own passages or choices"):
+        serve(questions=[REFUNDS | {"passages": ["Refunds take a year."]}])
+
+
 def test_a_busy_port_and_a_file_that_has_no_marks_are_refused(selfrag, command, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as busy:
         status, _, err = selfrag("serve", *command.options, "--port", busy.getsockname()[1])

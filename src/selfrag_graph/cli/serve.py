@@ -3,9 +3,11 @@
 import socket
 import sys
 from argparse import Namespace
+from pathlib import Path
 
 from selfrag_graph.cli.assembly import Assembly
 from selfrag_graph.cli.index import corpus_from
+from selfrag_graph.corpus.store import shown
 from selfrag_graph.display.control_codes import one_line
 from selfrag_graph.errors import InputError, require_extra
 from selfrag_graph.evaluation.marks import LabelsFile
@@ -25,7 +27,7 @@ def run(args: Namespace) -> int:
         port = _bind(listener, args.port)
         assembly = Assembly(args)
         questions = read_questions(args.questions) if args.questions else []
-        labels = LabelsFile(args.labels)
+        labels = LabelsFile(args.labels, sorted({*map(_place, args.docs or [args.store])}))
         site = Site(assembly.graph(corpus_from(args).as_retriever()), assembly.context, labels)
         app = build_app(site, questions, args.max_error)
         listener.listen()
@@ -34,6 +36,11 @@ def run(args: Namespace) -> int:
         config = uvicorn.Config(app, log_level="warning", lifespan="off", ws="none")
         uvicorn.Server(config).run([listener])
     return 0
+
+
+def _place(name: str) -> str:
+    """Name a folder, file or store in one way, and without a URL's password."""
+    return shown(name) if "://" in name else str(Path(name).expanduser().resolve())
 
 
 def _bind(listener: socket.socket, port: int) -> int:

@@ -11,7 +11,7 @@ Rows are only ever added. The last row with an `id` holds, and the first also ha
 import json
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from os import PathLike
 from pathlib import Path
 from random import Random
@@ -30,7 +30,7 @@ from selfrag_graph.core.result import Answer, Status
 from selfrag_graph.core.state import Json
 from selfrag_graph.core.trace import has_stated_labels
 from selfrag_graph.errors import InputError, StoreError, validating
-from selfrag_graph.evaluation.questions import Question
+from selfrag_graph.evaluation.questions import Question, is_mark
 from selfrag_graph.evaluation.sample import MarkingProgress, Sample
 from selfrag_graph.graphs.compiled import about, policy_of
 from selfrag_graph.roles.messages import Message
@@ -39,6 +39,10 @@ __all__ = ["LabelsFile", "Mark", "MarkingProgress", "setup_of"]
 
 _VERSION = 2
 _ROW_START = b'{"version": 2, "id": '
+_REQUIRED = (
+    *("version", "id", "order", "question", "status"),
+    *("answer", "confidence", "right", "setup"),
+)
 
 
 class Mark(BaseModel):
@@ -65,6 +69,8 @@ class Mark(BaseModel):
     stated_labels: bool = False
     setup: Json
     """The graph, its models and prompts, the policy's settings, and the `filter`."""
+    documents: list[str] | None = None
+    """Where the documents that were served are kept."""
     result: Answer | None = Field(default=None, repr=False)
     """All that was shown, with its passages and trace."""
 
@@ -79,12 +85,20 @@ class Mark(BaseModel):
         """Equal for a question that is asked again."""
         return _asked(self.question, self.history)
 
+    @property
+    def exchange(self) -> tuple[str, str]:
+        """Equal for a question that gets the same answer again, in whatever conversation."""
+        return _normalised(self.question), _normalised(self.answer)
+
 
 class LabelsFile:
-    """Threads and processes may share one. A call that has returned is on the disk."""
+    """Threads and processes may share one. A call that has returned is on the disk.
 
-    def __init__(self, path: str | PathLike[str]) -> None:
-        self.path = Path(path).expanduser()
+    `documents` names the folders or the store that is served. A file with others' is refused.
+    """
+
+    def __init__(self, path: str | PathLike[str], documents: list[str] | None = None) -> None:
+        self.path, self._documents = Path(path).expanduser(), documents
         self._marks: dict[str, Mark] = {}
         self._parsed = b""
         self._lock = RLock()
@@ -119,6 +133,7 @@ class LabelsFile:
                 picked=picked,
                 stated_labels=has_stated_labels(result.trace),
                 setup=setup,
+                documents=self._documents,
                 result=result,
             )
             self._append(mark.model_dump(mode="json"))
@@ -188,6 +203,11 @@ class LabelsFile:
         first = self._parsed.count(b"\n") + 1
         for number, line in enumerate(data[len(self._parsed) :].split(b"\n"), first):
             if mark := _parse(line.strip(), f"{self.path}, line {number}"):
+                if self._documents and mark.documents not in (None, self._documents):
+                    raise InputError(
+                        f"{self.path} has answers from {', '.join(mark.documents or [])}, not "
+                        f"{', '.join(self._documents)}: give --labels another file"
+                    )
                 if mark.result is None and mark.id in self._marks:
                     mark = mark.model_copy(update={"result": self._marks[mark.id].result})
                 self._marks[mark.id] = mark
@@ -207,21 +227,21 @@ def holds_marks(path: str | PathLike[str]) -> bool:
     """Tell a labels file of marks from a file of questions, by its first row."""
     if not (file := Path(path).expanduser()).is_file():
         return False
-    try:
-        with file.open("rb") as lines:
-            return any(_parse(line.strip(), "") for line in lines)
-    except (InputError, OSError):
-        return False
+    with suppress(OSError), file.open("rb") as lines:
+        for line in lines:
+            with suppress(ValueError, RecursionError):
+                return is_mark(json.loads(line))
+    return False
 
 
 def marks_in(source: str | PathLike[str] | Sequence[Mapping[str, Any]]) -> list[Mark] | None:
     """Read a labels file or its rows. None if it holds questions."""
     if isinstance(source, str | PathLike):
         return LabelsFile(source).marks() if holds_marks(source) else None
-    if not (source and isinstance(source[0], Mapping) and {"right", "setup"} <= source[0].keys()):
+    if not (source and is_mark(source[0])):
         return None
-    with validating("mark"):
-        latest = {mark.id: mark for mark in map(Mark.model_validate, source)}
+    marks = [_validated(row, f"row {number}") for number, row in enumerate(source, 1)]
+    latest = {mark.id: mark for mark in marks}
     return sorted(latest.values(), key=lambda mark: mark.order)
 
 
@@ -231,21 +251,42 @@ def _setup(graph: Json, policy: Policy, filter: Filter | None) -> Json:
 
 def _asked(question: str, history: Sequence[Message]) -> str:
     said = [*(message.content for message in history), question]
-    return repr([" ".join(text.casefold().split()).rstrip("?.! ") for text in said])
+    return repr([_normalised(text) for text in said])
+
+
+def _normalised(text: str) -> str:
+    return " ".join(text.casefold().split()).rstrip("?.! ")
 
 
 def _parse(line: bytes, where: str) -> Mark | None:
     """None for a blank line, and for one that was cut short by a kill."""
     try:
         row = json.loads(line)
-    except (ValueError, RecursionError):
-        if line.startswith(_ROW_START[: len(line)]):
+    except json.JSONDecodeError as error:
+        # A slip in an edit, such as "right": False, has the row's closing brace after it.
+        cut = error.msg.startswith("Unterminated") or "}" not in error.doc[error.pos :]
+        if cut and line.startswith(_ROW_START[: len(line)]):
             return None
+        raise InputError(
+            f"{where} is not a mark, nor valid JSON: {error.msg} at character {error.colno}"
+        ) from None
+    except (ValueError, RecursionError):
         row = None
-    version = row.get("version") if isinstance(row, dict) else None
+    return _validated(row, where)
+
+
+def _validated(row: Any, where: str) -> Mark:
+    version = row.get("version") if isinstance(row, Mapping) else None
     if isinstance(version, int) and version > _VERSION:
         raise InputError(f"{where} was written by a newer selfrag-graph: upgrade to read it")
-    if version != _VERSION:
+    if version != _VERSION and not is_mark(row):
         raise InputError(f"{where} is not a mark: keep marks in a file of their own")
+    faults = []
+    if missing := [f'"{name}"' for name in _REQUIRED if name not in row]:
+        faults.append(f"it lacks {', '.join(missing)}")
+    if version != _VERSION:
+        faults.append(f'"version" must be {_VERSION}')
+    if faults:
+        raise InputError(f"invalid mark in {where}: {'; '.join(faults)}")
     with validating(f"mark in {where}"):
         return Mark.model_validate(row)

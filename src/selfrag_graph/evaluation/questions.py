@@ -94,6 +94,13 @@ def lack_labels(questions: list[Question]) -> bool:
     return bool(needing) and all(question.answers is None for question in needing)
 
 
+def is_mark(row: Any) -> bool:
+    """Whether it is meant as a mark, though it may lack a field. Its `answer` is no gold one."""
+    if not isinstance(row, Mapping) or "answers" in row:
+        return False
+    return len(row.keys() & {"right", "confidence", "setup"}) > 1
+
+
 def paragraphs_in(path: Path) -> list[Document]:
     """Read a SQuAD file's paragraphs as documents. Any other format has none."""
     return [document for document, _ in _squad(_json_value(path), path)]
@@ -103,12 +110,12 @@ def _refuse_results(row: Any, where: str) -> None:
     """A result's `answer` is what the graph said. Taken for the gold one, it is always right."""
     if not isinstance(row, Mapping) or "answers" in row:
         return
-    if {"right", "setup"} <= row.keys():
+    if is_mark(row):
         raise InputError(
-            f"{where} is a mark, which has no gold answer: give its file to calibrate, with "
-            "nothing but marks in it"
+            f"{where} is a mark, which has no gold answer: only calibrate reads marks, from a "
+            "JSON Lines file that has nothing else"
         )
-    result = "answer" in row and (row.get("status") in get_args(Status) or "trace" in row)
+    result = "answer" in row and row.get("status") in get_args(Status)
     if result or row.keys() == {"version", "key", "value"}:
         raise InputError(
             f'{where} is a result, not a label: its "answer" is the graph\'s own. Give the '

@@ -1,6 +1,6 @@
 """Choose the marks that may certify, and say how far they are from doing so."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import takewhile
 from typing import TYPE_CHECKING
 
@@ -47,23 +47,24 @@ class Sample:
         known = (setup or {}).items()
         self.setup = next((m.setup for m in marks[::-1] if known <= m.setup.items()), setup or {})
         self.same_setup = [mark for mark in marks if mark.setup == self.setup]
-        self._answers = [mark for mark in self.same_setup if mark.certifies]
+        self._floor = self.setup.get("min_confidence", 0)
+        self.answers = [
+            m for m in self.same_setup if m.certifies and (m.confidence or 0) >= self._floor
+        ]
+        """Those that need a mark. One that the policy withholds says nothing of the rest."""
         orders = {mark.order for mark in marks}
         self._missing = min(set(range(1, len(orders) + 2)) - orders)
         """The first number that no row has: the next to be given, unless a row was removed."""
         self.counted = list(
-            takewhile(lambda m: m.right is not None and m.order < self._missing, self._answers)
+            takewhile(lambda m: m.right is not None and m.order < self._missing, self.answers)
         )
-        first = {mark.asked: mark.id for mark in self.counted[::-1]}
-        self.trial = SequentialTrial(
-            [Outcome(m.confidence or 0, not m.right, first[m.asked] != m.id) for m in self.counted]
-        )
+        self.trial = SequentialTrial(list(_outcomes(self.counted)))
 
     def progress(self, max_error: float) -> MarkingProgress:
         threshold, more = self.trial.threshold(max_error), self.trial.more_needed(max_error)
         if threshold is not None:  # the marks say nothing of answers that were withheld
-            threshold = max(threshold, self.setup["min_confidence"])
-        waiting = [mark for mark in self._answers if mark.right is None]
+            threshold = max(threshold, self._floor)
+        waiting = [mark for mark in self.answers if mark.right is None]
         problems = self.left_out()
         if more is None:
             problems.append(
@@ -72,7 +73,7 @@ class Sample:
             )
         return MarkingProgress(
             max_error=max_error,
-            error=Share.among(not m.right for m in self._answers if m.right is not None),
+            error=Share.among(not m.right for m in self.answers if m.right is not None),
             counted=len(self.counted),
             waiting=len(waiting),
             next_id=waiting[0].id if waiting else None,
@@ -93,7 +94,7 @@ class Sample:
             )
         if picked := sum(mark.picked and mark.setup == self.setup for mark in marked):
             problems.append(f"{_marks(picked)} on a picked sample can't certify.")
-        rest = self._answers[len(self.counted) :]
+        rest = self.answers[len(self.counted) :]
         if late := sum(mark.right is not None for mark in rest):
             cause = (
                 f"answer {self._missing} was removed from the file. Put it back, or start afresh"
@@ -107,10 +108,21 @@ class Sample:
         return problems
 
 
+def _outcomes(marks: list["Mark"]) -> Iterator[Outcome]:
+    seen: set[object] = set()
+    for mark in marks:
+        keys = mark.asked, mark.exchange
+        yield Outcome(mark.confidence or 0, not mark.right, repeat=not seen.isdisjoint(keys))
+        seen.update(keys)
+
+
 def _marks(count: int) -> str:
     return f"{count:,} mark{'s' * (count != 1)}"
 
 
 def _difference(then: Json, now: Json) -> str:
-    names = [name for name in now | then if then.get(name) != now.get(name)]
-    return "; ".join(f"{n} was {then.get(n)!r} and is {now.get(n)!r}" for n in names[:3])
+    names = [name for name in then if then[name] != now.get(name)]
+    changes = [f"{n} was {then[n]!r} and is {now.get(n)!r}" for n in names[:3]]
+    if missing := [name for name in now if name not in then]:
+        changes.append(f'their "setup" lacks {", ".join(missing)}')
+    return "; ".join(changes)

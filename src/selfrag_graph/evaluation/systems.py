@@ -8,6 +8,7 @@ from typing import Any
 
 from langchain_core.messages import BaseMessage
 from langchain_core.runnables import Runnable, RunnableLambda
+from langgraph.pregel import Pregel
 
 from selfrag_graph.core.result import Answer, Usage
 from selfrag_graph.errors import InputError
@@ -27,12 +28,19 @@ def is_graph(system: Any) -> bool:
             "from a question to text"
         )
     if isinstance(system, RunnableLambda) and hasattr(system, "func"):
-        parameters = inspect.signature(system.func).parameters.values()
-        return any(p.name == "context" or p.kind is p.VAR_KEYWORD for p in parameters)
+        return _takes_context(system.func, by_kwargs=True)
     if not hasattr(system, "invoke"):
         return False
-    inner = [getattr(system, name) for name in _INNER if name in getattr(system, "__dict__", {})]
-    return is_graph(inner[0]) if inner else "context" in inspect.signature(system.invoke).parameters
+    held = getattr(system, "__dict__", {})
+    if isinstance(system, Runnable) and (inner := [held[name] for name in _INNER if name in held]):
+        return is_graph(inner[0])
+    # Every runnable's `invoke` has **kwargs, so they count only in a class that holds a graph.
+    return _takes_context(system.invoke, any(isinstance(each, Pregel) for each in held.values()))
+
+
+def _takes_context(function: Callable[..., Any], by_kwargs: bool) -> bool:
+    parameters = inspect.signature(function).parameters.values()
+    return any(p.name == "context" or (by_kwargs and p.kind is p.VAR_KEYWORD) for p in parameters)
 
 
 def name_of(system: Any) -> str:

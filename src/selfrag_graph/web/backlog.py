@@ -5,6 +5,7 @@ from collections import deque
 
 from starlette.concurrency import run_in_threadpool
 
+from selfrag_graph.errors import InputError
 from selfrag_graph.evaluation.questions import Question
 from selfrag_graph.evaluation.sample import Sample
 from selfrag_graph.web.site import Site, explain
@@ -14,6 +15,12 @@ _AHEAD = 3
 
 class Backlog:
     def __init__(self, site: Site, questions: list[Question]) -> None:
+        for each in questions:
+            if each.passages or each.ctxs or each.choices:
+                raise InputError(
+                    f"the question {each.question!r:.80} has its own passages or choices, so a "
+                    "mark on it says nothing of open questions about the documents: take them out"
+                )
         self._site = site
         self._task: asyncio.Task[None] | None = None
         self.left = deque(site.labels.unasked(questions, site.setup))
@@ -41,5 +48,5 @@ class Backlog:
             self.error = explain(error)
 
     def _unmarked(self) -> int:
-        marks = Sample(self._site.labels.marks(), self._site.setup).same_setup
-        return sum(mark.certifies and mark.right is None for mark in marks)
+        answers = Sample(self._site.labels.marks(), self._site.setup).answers
+        return sum(mark.right is None for mark in answers)

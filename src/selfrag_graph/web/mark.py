@@ -46,7 +46,7 @@ class MarkTab:
         left, error = list(self._backlog.left), self._backlog.error
         sample = self._sample()
         progress = sample.progress(self._max_error)
-        answers = {mark.id: mark for mark in sample.same_setup if mark.certifies}
+        answers = {mark.id: mark for mark in sample.answers}
         if id and id not in answers:
             raise HTTPException(404)
         shown = answers.get(id or progress.next_id or "")
