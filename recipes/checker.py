@@ -1,9 +1,11 @@
 """Train the support checker's adapter, and write it into the package. It wants a GPU."""
 
+import hashlib
 import json
 import random
 import time
 from collections import defaultdict
+from pathlib import Path
 
 import torch
 from peft import LoraConfig, inject_adapter_in_model
@@ -14,6 +16,7 @@ from torch.nn.utils.rnn import pad_sequence
 from transformers import AutoModelForSequenceClassification, get_linear_schedule_with_warmup
 
 from recipes import checker_examples as examples
+from recipes import checker_records as records
 from recipes.arguments import folders
 from selfrag_graph.backends.local import checker
 from selfrag_graph.backends.local.evidence import lines_in
@@ -75,7 +78,8 @@ def prepared(args):
         train = []
         for _ in range(ROUNDS):
             drawn = [*examples.from_documents(args.sets), *examples.from_invented()]
-            drawn += examples.from_remarks(args.sets, "train")
+            drawn += [*records.from_records(700), *records.from_empty_results(150)]
+            drawn += [*records.from_sums(80), *examples.from_remarks(args.sets, "train")]
             drawn += examples.from_public(args.data, "train")
             train.append([row for row in rows_of(drawn) if not row["lost"]])
         tune = [each._replace(kind="pairs") for each in examples.held_out(args.sets, "tune")]
@@ -148,7 +152,10 @@ def main():
     base = AutoModelForSequenceClassification.from_pretrained(
         checker.BASE, revision=revision_of(checker.BASE), dtype=torch.float32
     )
-    save_file(train(base, prepared(args)).weights(), shipped(checker.FILE))
+    path = Path(shipped(checker.FILE))
+    save_file(train(base, prepared(args)).weights(), path)
+    identity = {"sha256": hashlib.sha256(path.read_bytes()).hexdigest()}
+    path.with_suffix(".json").write_text(json.dumps(identity) + "\n")
 
 
 if __name__ == "__main__":
