@@ -4,6 +4,10 @@ A binomial test is valid only for a number of answers that was fixed in advance:
 at its first pass gets false certificates too often. So each threshold has a likelihood ratio
 instead. If its true error is over the target, the chance that the ratio *ever* reaches 1/a is at
 most a (Ville's inequality). The thresholds share the 5% that a certificate may be false.
+
+The threshold 0 is fixed in advance, so it is tested on every mark, at half of the 5%. The others
+are fixed once the first marks are in, so they are tested on the later ones, at the other half.
+Neither half passes to the other: a share that the first marks decided can't be spent on them.
 """
 
 from collections.abc import Sequence
@@ -46,10 +50,13 @@ class SequentialTrial:
     """In the order asked, with none left out."""
 
     def threshold(self, max_error: float) -> float | None:
-        """Find the lowest threshold that passes. One that passes hands its share to the next."""
+        """Find the lowest threshold that passes. A quartile that does hands its share down."""
         check_target(max_error)
+        *quartiles, zero = self._tests()
+        if all(_passes(*tally, max_error, zero.share) for tally in zero.tallies):
+            return zero.threshold
         lowest, inherited = None, 0.0
-        for test in self._tests():
+        for test in quartiles:
             share = test.share + inherited
             if all(_passes(*tally, max_error, share) for tally in test.tallies):
                 lowest, inherited = test.threshold, share
