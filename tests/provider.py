@@ -24,6 +24,7 @@ OPENINGS = {
     "You are a friendly": "direct",
     "An answer is being written": "gate",
     "You write queries": "rewriter",
+    "You write test questions": "tester",
 }
 DEFAULTS = {
     "joint_draft": "Refunds take 5 days [passage 1].\nRELEVANT: 1",

@@ -4,7 +4,7 @@ Only `draft` events hold text that may yet be rejected, and they come only with 
 """
 
 from collections.abc import Iterator
-from typing import Any, Literal
+from typing import Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
@@ -55,6 +55,8 @@ class End(TypedDict):
     status: str
     reason: str | None
     confidence: float | None
+    unanswered: NotRequired[list[str]]
+    """The parts of the question that found no answer, when others did. A graph always sends it."""
 
 
 Event = Progress | DraftText | Withdrawn | Text | End
@@ -105,4 +107,5 @@ def closing_events(result: dict[str, Any]) -> Iterator[Text | End]:
         status=result["status"],
         reason=result["reason"],
         confidence=result["confidence"],
+        unanswered=result.get("unanswered", []),
     )

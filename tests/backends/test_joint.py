@@ -8,8 +8,10 @@ from langchain_core.language_models import FakeListChatModel, SimpleChatModel
 from langgraph.cache.memory import InMemoryCache
 from langgraph.checkpoint.memory import InMemorySaver
 
-from selfrag_graph import Policy, Stepper, as_tool, build_graph, check, nodes
+from selfrag_graph import Answer, Policy, Stepper, as_tool, build_graph, check, nodes
 from selfrag_graph.backends import PROMPTS, ChatBackend, Prompt
+from selfrag_graph.display.decisions import decisions
+from selfrag_graph.evaluation.gaps import gaps_in
 from tests.fakes import QUESTION, REFUNDS, SHIPPING, documents, entry_of, path_of
 from tests.provider import Says
 
@@ -359,6 +361,35 @@ def test_a_question_with_several_meanings_gets_a_question_back(provider, calls):
     assert result["answer"] == "Do you mean uploads or seats?"
     assert "rewrite" not in path_of(result)
     assert "uploads or seats?" in as_tool(graph).invoke({"question": "What's the limit?"})
+
+
+@pytest.mark.parametrize(
+    ("named", "grades"), [("none", ["irrelevant", "irrelevant"]), ("2", ["irrelevant", "relevant"])]
+)
+def test_a_question_back_keeps_the_models_grades_and_is_no_gap(ask, provider, named, grades):
+    texts = [{"title": "Shop", "text": text} for text in (SHIPPING, REFUNDS)]
+    result = ask(f"UNCLEAR: Which refund?\nRELEVANT: {named}", texts=lambda query, filter: texts)
+    assert [passage["grade"] for passage in entry_of(result, "grade")["passages"]] == grades
+    assert (result["reason"], calls(provider)) == ("ambiguous", ["joint_draft"])
+    answer = Answer.model_validate(result)
+    assert (answer.markdown(), gaps_in([answer])) == ("Which refund?", [])
+    assert [*decisions(entry_of(result, "joint_draft"))] == ["asks back “Which refund?”"]
+
+
+def test_a_grade_that_the_model_did_not_state_is_not_put_down_to_it(ask):
+    graded = entry_of(ask("Refunds take 5 days.\nRELEVANT: none"), "grade")["passages"]
+    assert {passage["verdict"]["source"] for passage in graded} == {"rule"}
+
+
+def test_the_trace_in_words_gives_each_label_and_document_once(ask):
+    chunks = [{"id": "a.md", "text": text} for text in (SHIPPING, REFUNDS)]
+    draft = "Refunds take 5 days [passage 1][passage 2].\nRELEVANT: 1, 2"
+    result = ask(draft, texts=lambda query, filter: chunks)
+    assert [next(decisions(entry_of(result, node))) for node in ("gate", "grade", "support")] == [
+        "→ retrieve (stated)",
+        "a.md is relevant (stated)",
+        "“Refunds take 5 days.” against a.md",
+    ]
 
 
 def test_an_answer_may_mention_a_signal_that_its_passage_has(ask):

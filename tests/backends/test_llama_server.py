@@ -10,14 +10,23 @@ from langchain_core.messages import AIMessage, ToolMessage
 from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.memory import InMemorySaver
 
-from selfrag_graph import Answer, GroundingMiddleware, Policy, build_graph, build_long_graph, build_plain_graph
+from selfrag_graph import (
+    Answer,
+    GroundingMiddleware,
+    Policy,
+    build_graph,
+    build_long_graph,
+    build_plain_graph,
+)
 from selfrag_graph.cli import main
 from tests.fakes import QUESTION, REFUNDS, documents, entry_of, path_of
 
 pytestmark = pytest.mark.server
 
 # The model is tiny, so these tests ask that its verdicts be read, not that they be wise.
-TRUSTING = Policy(gate="always", min_relevance=0, min_utility=-1, max_rewrites=0, max_redrafts=0, calls="separate")
+TRUSTING = Policy(
+    gate="always", min_relevance=0, min_utility=-1, max_rewrites=0, max_redrafts=0, calls="separate"
+)
 
 
 @pytest.fixture
@@ -97,9 +106,13 @@ def test_a_long_answer_is_written_and_gated_sentence_by_sentence(url):
 
 
 def test_a_small_model_that_cannot_follow_the_joint_prompts_falls_back_to_separate_calls(url):
-    result = build_graph(refunds, openai(url), policy=TRUSTING.replace(calls="auto")).invoke(QUESTION)
+    result = build_graph(refunds, openai(url), policy=TRUSTING.replace(calls="auto")).invoke(
+        QUESTION
+    )
     assert any("unreadable" in entry for entry in result["trace"])
-    assert {check["verdict"]["source"] for check in entry_of(result, "support")["checks"]} == {"tokens"}
+    assert {check["verdict"]["source"] for check in entry_of(result, "support")["checks"]} == {
+        "tokens"
+    }
 
 
 @pytest.mark.parametrize("how", ["invoke", "ainvoke"])

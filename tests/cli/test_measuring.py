@@ -109,7 +109,7 @@ def test_eval_sets_your_function_beside_the_graph(run, tmp_path):
 @pytest.fixture
 def write(selfrag, provider, tmp_path):
     (page := tmp_path / "refunds.md").write_text("Refunds take 5 days. Gift cards are final.")
-    provider.script["direct"] = [f"QUESTION: Refund {n}?\nANSWER: 5 days" for n in range(10, 30)]
+    provider.script["tester"] = [f"QUESTION: Refund {n}?\nANSWER: 5 days" for n in range(10, 30)]
     served = ["--model", "openai:m", "--base-url", provider.url]
     return lambda *options: selfrag("questions", "--docs", page, *served, *options)
 
@@ -128,8 +128,8 @@ def test_a_failed_writer_loses_no_question_and_no_file(write, provider, tmp_path
     (out := tmp_path / "out.jsonl").write_text(json.dumps(ROW))
     assert (write("--out", out)[0], json.loads(out.read_text())) == (2, ROW)
     out.unlink()
-    provider.script["direct"][1:] = [Says(status=401)]
+    provider.script["tester"][1:] = [Says(status=401)]
     assert (write("--out", out)[0], json.loads(out.read_text())["answers"]) == (1, ["5 days"])
-    provider.script["direct"] = "Hello!"
+    provider.script["tester"] = "Hello!"
     status, _, err = write("-n", 1, "--out", out)
     assert (status, "4 no question written" in err, "5 days" in out.read_text()) == (1, True, True)

@@ -1,4 +1,10 @@
+import pytest
+from langchain_core.documents import Document
+
 from selfrag_graph import Answer
+from tests.fakes import REFUNDS, Script
+
+UUID = "0b1f6c1e-5d0a-4c57-9a43-7f2f0e6d8a11"
 
 
 def answer(text, *sentences, **citation):
@@ -25,3 +31,22 @@ def test_marks_break_neither_code_nor_tables():
 
 def test_a_script_address_is_not_linked():
     assert "javascript:" not in answer("A.", ("A.", "full"), url="javascript:go()").markdown()
+
+
+@pytest.mark.parametrize(
+    ("id", "metadata", "name"),
+    [
+        (UUID, {"source": "/srv/docs/refunds.pdf", "title": ""}, "refunds.pdf"),
+        (UUID, {"file_name": "refunds.pdf"}, "refunds.pdf"),
+        (UUID, {"url": "https://shop.example/refunds?key=1"}, "https://shop.example/refunds"),
+        (UUID, {"source": "refunds.pdf", "title": "Refunds"}, "Refunds"),
+        (UUID, {}, UUID),
+        ("q7", {"source": "docs/faq.csv"}, "faq.csv (q7)"),
+        ("help/refunds.md", {"source": "docs/help/refunds.md"}, "help/refunds.md"),
+    ],
+)
+def test_a_source_without_a_title_is_named_by_its_file(id, metadata, name):
+    script = Script([Document(REFUNDS, id=id, metadata=metadata)])
+    [message] = script.run({"messages": [("user", "Refunds?")]})["messages"]
+    assert f"1. [{name}](" in message.text
+    assert message.content_blocks[0]["annotations"][0]["title"] == name

@@ -37,3 +37,10 @@ def test_every_form_of_an_abstention_names_the_three_closest_sections(capsys):
 )
 def test_sections_are_named_only_where_they_could_help(how):
     assert ended(*how).markdown() == "No."
+
+
+def test_half_an_answer_is_not_shown_as_a_whole_one(capsys):
+    half = ended("supported", None).model_copy(update={"unanswered": ["When?"]})
+    show_result(half, Namespace(json=False, trace=False))
+    assert "supported · only part of the question is answered" in capsys.readouterr().out
+    assert "partly answered" in half.html()

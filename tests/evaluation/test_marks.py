@@ -288,7 +288,11 @@ def test_the_command_needs_no_documents_and_names_model_written_questions(
     assert (status, "covers model-written questions, not real users'" in out) == (0, True)
     assert "model-written" in Policy.load(path).certificate.covers
     status, _, err = selfrag("calibrate", labels.path, *options, path, "--set=top_k=2")
-    assert (status, "another set-up" in err) == (2, True)
+    assert (status, "another set-up" in err, "with: --set top_k=5." in err) == (2, True, True)
+    rest = [labels.path, "--max-error=0.3", "--out", path]
+    assert "--base-url" in selfrag("calibrate", *rest, "--model=openai:m")[2]
+    err = selfrag("calibrate", *rest, "--model=openai:m", "--base-url", f"{provider.url}/b")[2]
+    assert f"made with: --model with --base-url {provider.url}." in err
 
 
 @pytest.mark.parametrize("max_error", [0.05, 0.1, 0.3])
@@ -305,6 +309,14 @@ def test_the_thresholds_share_the_five_percent_and_are_not_tested_on_the_marks_t
     tests = SequentialTrial([Outcome(n / 40, False) for n in range(40)])._tests()
     assert sum(test.share for test in tests) == pytest.approx(1)
     assert [test.tallies[0][0] for test in tests] == [25, 25, 25, 40]
+
+
+def test_the_threshold_0_inherits_no_share_that_its_own_marks_decided():
+    def threshold(count):
+        return SequentialTrial([Outcome(0.9, n < 4) for n in range(count)]).threshold(0.3)
+
+    enough_at_twice_the_share = next(n for n in range(15, 99) if _passes(n, 4, 0.3, 1.0))
+    assert (threshold(enough_at_twice_the_share), threshold(99)) == (0.9, 0)
 
 
 def test_stopping_as_soon_as_there_are_enough_is_seldom_false():

@@ -3,6 +3,7 @@ from itertools import count
 import pytest
 
 from selfrag_graph import InputError
+from selfrag_graph.backends import ChatBackend
 from selfrag_graph.base.passage import Passage
 from selfrag_graph.evaluation.writing import QuestionWriter
 from selfrag_graph.roles import as_judge, as_writer
@@ -80,3 +81,11 @@ def test_the_share_without_an_answer_holds_though_some_are_dropped():
 def test_documents_with_nothing_to_ask_about_are_an_error():
     with pytest.raises(InputError, match="no passage that is long enough"):
         list(writer_of(GOOD).write([Passage(text="Contents")], 1, 0))
+
+
+def test_a_chat_model_gets_the_testers_prompt_and_no_other(provider):
+    provider.script["tester"] = GOOD
+    writer = writer_of(GOOD)
+    writer.writer = ChatBackend(provider.model()).writer("writer")
+    assert len([*writer.write([PASSAGE], 1, 0)]) == 1
+    assert [(role, len(body["messages"])) for role, body in provider.requests] == [("tester", 1)]

@@ -10,8 +10,8 @@ import pytest
 from langchain_core.documents import Document
 from langgraph.checkpoint.sqlite import SqliteSaver
 
-from selfrag_graph import Answer, Draft, InputError, Policy, build_graph
-from tests.fakes import QUESTION, REFUNDS, SHIPPING, Script, documents, path_of
+from selfrag_graph import Answer, Draft, InputError, build_graph
+from tests.fakes import QUESTION, REFUNDS, SEPARATE, SHIPPING, Script, documents, path_of
 
 
 def test_an_answer_is_checked_and_cited():
@@ -106,7 +106,7 @@ def test_brackets_in_an_answer_survive_the_graph(text, writer, provider):
         lambda query, filter: documents(text, REFUNDS, SHIPPING, "More."),
         provider.model(),
         writer=None if writer == "chat" else lambda request: marked,
-        policy=Policy(drafts="pooled"),
+        policy=SEPARATE.replace(drafts="pooled"),
     )
     [sentence] = graph.invoke(QUESTION)["sentences"]
     assert (sentence["text"], [c["id"] for c in sentence["citations"]]) == (text, ["doc1"])

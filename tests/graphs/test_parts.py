@@ -168,3 +168,38 @@ def test_next_part_works_in_a_graph_wired_by_hand():
 def test_small_talk_in_two_parts_gets_one_direct_reply():
     talk = script(gate="no", writer="Fine!", utility=5)
     assert talk.run({"question": "How are you? What is your name?"})["status"] == "direct"
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "answer"),
+    [
+        ("The fee is $8.", "A fee is $8! It is due now.", "The fee is $8. It is due now."),
+        ("The fee is $8 a box.", "The fee is $8.", "The fee is $8 a box."),
+        ("The fee is $8.", "The flat fee is $8 a box.", "The flat fee is $8 a box."),
+        ("The fee is $8.", "The fee is $1.8.", None),
+        ("Members pay $8.", "Non-members pay $8.", None),
+        ("Ana pays Bo $8.", "Bo pays Ana $8.", None),
+        ("Yes.", "Yes, it is $8.", None),
+        ("The fee is $8.", "1. The fee is $8!\n2. It is due.", "1. The fee is $8!\n2. It is due."),
+    ],
+)
+def test_two_parts_say_a_thing_once(first, second, answer):
+    both = script(
+        dict.fromkeys(FACTS, "All fees are due now."),
+        relevance="relevant",
+        writer=[first, second],
+        support="full",
+        utility=lambda r: 5 if (r.draft == first) == ("refunds" in r.question) else 1,
+    )
+    result = both.run(BOTH)
+    assert (result["answer"], result["unanswered"]) == (answer or f"{first} {second}", [])
+    assert all(sentence["text"] in result["answer"] for sentence in result["sentences"])
+
+
+def test_like_sentences_from_different_sources_both_stay():
+    both = script(
+        writer=["It takes 5 days.", "It also takes 5 days."],
+        support="full",
+        utility=lambda r: 5 if ("also" in r.draft) != ("refunds" in r.question) else 1,
+    )
+    assert both.run(BOTH)["answer"] == "It takes 5 days. It also takes 5 days."

@@ -151,3 +151,27 @@ def test_a_reply_to_messages_is_a_string_with_standard_citation_blocks():
         message.content[c["start_index"] : c["end_index"]] == c["cited_text"]
         for c in block["annotations"]
     )
+
+
+@pytest.mark.parametrize(
+    ("second", "unanswered"),
+    [
+        ("NO_ANSWER\nRELEVANT: none", ["What is the fee?"]),
+        ("It is by owl [passage 1].\nRELEVANT: 1", ["What is the fee?"]),
+        ("Gift cards are final [passage 1].\nRELEVANT: 1", []),
+    ],
+)
+def test_a_part_that_has_passed_stays_whatever_becomes_of_the_next(provider, second, unanswered):
+    provider.script |= {
+        "joint_draft": ["Refunds take 5 days [passage 1].\nRELEVANT: 1", second],
+        "joint_check": [
+            '1: yes "5 days"\nUSEFUL: 90\nMISSING: What is the fee?',
+            "1: no 1\nUSEFUL: 5" if unanswered else '1: yes "are final"\nUSEFUL: 90',
+        ],
+    }
+    graph = build_graph(lambda q, f: [REFUNDS], provider.model(), policy=Policy(stream_drafts=True))
+    asked = {"question": "How long do refunds take, and what is the fee?"}
+    events = [*graph.stream(asked, stream_mode="custom")]
+    assert [kind for kind, _ in drafts_in(events)] == ["draft", "text", "text"]
+    assert drafts_in(events)[0][1] == "Refunds take 5 days."
+    assert events[-1]["unanswered"] == unanswered

@@ -24,6 +24,7 @@ from tests.fakes import QUESTION, REFUNDS, Script
 ASKED = {"messages": [("user", "Refunds?")]}
 THREAD = {"configurable": {"thread_id": "1"}}
 RIGHT, WRONG = "Refunds take 5 days.", "Refunds are instant."
+WITHHELD = "I could not find a reliable answer to that."
 
 
 class Model(GenericFakeChatModel):
@@ -82,17 +83,17 @@ def test_the_model_is_sent_back_and_the_rejected_answer_is_never_stored(how):
 def test_redrafts_are_bounded_even_when_the_model_calls_a_tool_between_them():
     agent, model = agent_saying(calling("a"), WRONG, calling("b"), WRONG, RIGHT)
     text, about = last(agent)
-    assert (text, about["reason"], len(model.seen)) == (Policy().abstention, "unsupported", 4)
+    assert (text, about["reason"], len(model.seen)) == (WITHHELD, "unsupported", 4)
 
 
 @pytest.mark.parametrize(
     ("mode", "said", "text", "status"),
     [
         ("remove", f"{RIGHT} {WRONG}", RIGHT, "supported"),
-        ("remove", WRONG, Policy().abstention, "abstained"),
+        ("remove", WRONG, WITHHELD, "abstained"),
         ("remove", f"1. {RIGHT}\n2. {WRONG}", f"1. {RIGHT}\n2. {WRONG} (unverified)", "partial"),
         ("flag", f"{RIGHT} {WRONG}", f"{RIGHT} {WRONG} (unverified)", "partial"),
-        ("abstain", f"{RIGHT} {WRONG}", Policy().abstention, "abstained"),
+        ("abstain", f"{RIGHT} {WRONG}", WITHHELD, "abstained"),
     ],
 )
 def test_an_unsupported_sentence_can_be_removed_flagged_or_withheld(mode, said, text, status):
@@ -156,7 +157,7 @@ def test_calls_of_our_tool_in_one_turn_number_their_sources_apart(how):
 def test_a_token_stream_shows_the_rejected_answer_and_then_what_replaces_it():
     agent, _ = agent_saying(calling("a"), WRONG, on_unsupported="abstain")
     streamed = [m.text for m, _ in agent.stream(ASKED, THREAD, stream_mode="messages")]
-    assert streamed[-2:] == [WRONG, Policy().abstention]
+    assert streamed[-2:] == [WRONG, WITHHELD]
 
 
 def test_a_judge_that_fails_is_an_error_and_never_a_pass():
@@ -196,3 +197,11 @@ def test_acheck_checks_sentences_side_by_side():
 def test_an_error_that_repeats_the_models_words_is_no_evidence():
     failed = ToolMessage(f"Bad argument: {WRONG}", tool_call_id="7", status="error")
     assert check(WRONG, [failed], judge=word_for_word)[0].support == "none"
+
+
+@pytest.mark.parametrize(
+    ("own", "text"), [(Policy.strict(), WITHHELD), (Policy(abstention="Ask Sales."), "Ask Sales.")]
+)
+def test_a_policy_changes_what_a_withheld_answer_says_only_if_it_names_that(own, text):
+    agent, _ = agent_saying(calling("a"), WRONG, on_unsupported="abstain", policy=own)
+    assert last(agent)[0] == text

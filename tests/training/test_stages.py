@@ -85,7 +85,7 @@ def test_known_answers_label_every_role_without_a_teacher(work):
 
 
 def test_a_teacher_writes_questions_and_labels_them(train, provider, work, tmp_path):
-    provider.script |= {"direct": "Question: How long do refunds take?", "utility": "4"}
+    provider.script |= {"custom": "Question: How long do refunds take?", "utility": "4"}
     served = ["--teacher", "openai:m", "--base-url", provider.url, "--limit", 1]
     command = ["label", "--docs", work / "docs.jsonl", "--out", tmp_path / "out", *served]
     summary = train(*command)

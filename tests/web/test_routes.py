@@ -220,3 +220,17 @@ def test_a_busy_port_and_a_file_that_has_no_marks_are_refused(selfrag, command, 
     (questions := tmp_path / "questions.jsonl").write_text(json.dumps(REFUNDS))
     status, _, err = selfrag("serve", *command.options, "--port", 0, "--labels", questions)
     assert (status, "is not a mark" in err) == (2, True)
+
+
+def test_half_an_answer_is_shown_as_one_and_mark_says_how_to_mark_it(serve, http):
+    stored = {"id": "0b1f6c1e5d0a4c579a43", "source": "docs/refunds.pdf", "text": "In 5 days."}
+    url = serve(
+        lambda query, filter: [stored],
+        relevance="yes",
+        utility=lambda request: 5 if "refunds" in request.question else 1,
+    )
+    asked = {"question": "How long do refunds take, and where is the car park?"}
+    reply = json.loads(http.post(f"{url}/turn", json=asked).text.splitlines()[-1])["html"]
+    assert ("Partly answered" in reply, "Supported" in reply) == (True, False)
+    assert '<span class="quiet">refunds.pdf</span>' in reply
+    assert "Mark it right if that part is right" in http.get(f"{url}/mark").text

@@ -89,6 +89,14 @@ def file_name(source: str | None) -> str:
     return path.name if path.suffix else ""
 
 
+def document_name(id: str, source: str | None) -> str:
+    """Name a document for a person: `refunds.md` for a UUID, and `faq.csv (q7)` for the id `q7`."""
+    name = file_name(source) or (source or "").partition("?")[0]
+    if name in id:
+        return id
+    return name if re.fullmatch(r"(?i)[\da-f-]{16,}", id) else f"{name} ({id})"
+
+
 def subject(title: object, id: str, source: object) -> str | None:
     """A document's title. A file that has none is about what its name says."""
     if title is None and str(source).endswith(id):

@@ -40,12 +40,14 @@ def show_result(answer: Answer, args: Namespace) -> None:
     scored = answer.status in ("supported", "partial") and answer.confidence is not None
     facts = [
         answer.status,
+        "only part of the question is answered" if answer.unanswered else None,
         answer.reason or _CAVEATS.get(answer.status),
         f"confidence {answer.confidence:.2f}" if scored else None,
         f"{answer.usage.calls} model calls",
         f"{answer.usage.seconds:.1f} s",
     ]
-    footer = _text(" · ".join(filter(None, facts)), _COLOURS.get(answer.status, "dim"))
+    colour = "yellow" if answer.unanswered else _COLOURS.get(answer.status, "dim")
+    footer = _text(" · ".join(filter(None, facts)), colour)
     console.print(Text("\n" if answer.citations or answer.closest else "") + footer)
 
 

@@ -196,9 +196,10 @@ def _cite(passage: Passage, start: int, end: int) -> Citation:
     page, url = passage.metadata.get("page"), passage.metadata.get("url")
     if isinstance(page, int):  # the page on which the passage begins; a form feed ends each
         page += passage.text.count("\f", 0, start)
+    names = map(passage.metadata.get, ("file_name", "filename", "file_path"))
     return Citation(
         id=passage.id,
-        source=passage.source,
+        source=passage.source or next((name for name in names if isinstance(name, str)), None),
         title=passage.title,
         quote=passage.text[start:end],
         start=passage.start + start,

@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from selfrag_graph.base.passage import Passage
+from selfrag_graph.base.passage import Passage, document_name
 from selfrag_graph.display import render
 from selfrag_graph.display.markdown import escape_all, escape_answer, with_marks
 from selfrag_graph.errors import InputError
@@ -28,6 +28,7 @@ Reason = Literal[
 ]
 
 _CLOSEST = 3
+_NOT_FOR_LACK_OF_A_PASSAGE = ("out_of_scope", "rejected", "ambiguous")
 
 
 class Citation(BaseModel):
@@ -43,6 +44,11 @@ class Citation(BaseModel):
     end: int
     page: int | str | None = None
     url: str | None = None
+
+    @property
+    def label(self) -> str:
+        """What to call its document: the title, or else the file's name."""
+        return self.title or document_name(self.id, self.source)
 
 
 class Sentence(BaseModel):
@@ -108,7 +114,7 @@ class Answer(BaseModel):
     @property
     def closest(self) -> list[Passage]:
         """For an abstention, the best passage of each of the three sections that came closest."""
-        helps = self.status == "abstained" and self.reason not in ("out_of_scope", "rejected")
+        helps = self.status == "abstained" and self.reason not in _NOT_FOR_LACK_OF_A_PASSAGE
         sections: dict[tuple[str, str | None], Passage] = {}
         for passage in self.passages if helps else []:
             if passage.label:
@@ -142,7 +148,7 @@ class Answer(BaseModel):
     def markdown(self) -> str:
         """Write the answer with links to its sources, then the quotes. HTML and images are text."""
         sources = [
-            f"{n}. [{escape_all(c.title or c.id)}]({_link(c)}): “{escape_all(c.quote)}”"
+            f"{n}. [{escape_all(c.label)}]({_link(c)}): “{escape_all(c.quote)}”"
             for n, c in enumerate(self.citations, 1)
         ]
         body = escape_answer(self._pieces(links=True))

@@ -5,6 +5,8 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from selfrag_graph.base.passage import document_name
+
 __all__ = ["diagram", "render"]
 
 _TEMPLATES = Environment(
@@ -17,7 +19,8 @@ _TEMPLATES = Environment(
 
 
 def render(template: str, **values: Any) -> str:
-    return _TEMPLATES.get_template(template).render(values, split_at_quotes=split_at_quotes)
+    functions = {"split_at_quotes": split_at_quotes, "document_name": document_name}
+    return _TEMPLATES.get_template(template).render(values, **functions)
 
 
 def diagram(graph: Any, next: tuple[str, ...] = ()) -> str:

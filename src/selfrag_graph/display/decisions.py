@@ -9,8 +9,9 @@ from selfrag_graph.display.control_codes import one_line
 
 def decisions(entry: dict[str, Any]) -> Iterator[str]:
     """Yield a line for each thing that a node decided, with its probabilities."""
+    outcome = entry.get("route") or entry.get("reason") or entry.get("status")
     if "verdict" in entry:
-        yield _verdict(entry["verdict"])
+        yield f"→ {_decided(outcome, entry['verdict'])}" if outcome else _verdict(entry["verdict"])
     if "found" in entry:
         yield f"{entry['source']}: {entry['new']} new for “{entry['query']}”"
     for path in entry.get("paths", []):
@@ -19,13 +20,17 @@ def decisions(entry: dict[str, Any]) -> Iterator[str]:
         yield f"{len(search['found'])} for “{brief(search['query'])}”"
     for passage in entry.get("passages", []):
         name = one_line(" > ".join(filter(None, [passage["id"], passage["section"]])))
-        yield f"{name} is {passage['grade'] or 'ungraded'}: {_verdict(passage['verdict'])}"
+        yield f"{name} is {_decided(passage['grade'] or 'ungraded', passage['verdict'])}"
     for draft in entry.get("drafts", []):
-        yield f"“{brief(draft['text'])}”" if draft["text"] else "declined"
+        if asks := draft.get("question_back"):
+            yield f"asks back “{brief(asks)}”"
+        else:
+            yield f"“{brief(draft['text'])}”" if draft["text"] else "declined"
         yield from [f"  {draft['note']}"] if "note" in draft else []
     yield from (f"removed “{brief(sentence)}”" for sentence in entry.get("removed", []))
     for check in entry.get("checks", []):
-        against = f" against {one_line(' and '.join(check['ids']))}" if "ids" in check else ""
+        ids = one_line(" and ".join(dict.fromkeys(check.get("ids", []))))
+        against = f" against {ids}" if ids else ""
         against += f" for “{check['part']}”" if check.get("part") else ""
         yield f"“{brief(check.get('sentence') or check['draft'])}”{against}"
         yield f"  {_verdict(check['verdict'])}"
@@ -41,8 +46,14 @@ def decisions(entry: dict[str, Any]) -> Iterator[str]:
     yield from (f"failed: {fault}" for fault in entry.get("faults", []))
     for key in sorted(entry.keys() & {"stopped", "cut_short"}):
         yield f"{key.replace('_', ' ')} by {entry[key]}"
-    if outcome := entry.get("route") or entry.get("reason") or entry.get("status"):
+    if outcome and "verdict" not in entry:
         yield f"→ {outcome}"
+
+
+def _decided(outcome: str, verdict: dict[str, Any]) -> str:
+    """Give "partial: relevant=0.40 … (tokens)", and for a bare label just "partial (stated)"."""
+    said = _verdict(verdict)
+    return said if said.startswith(f"{outcome} (") else f"{outcome}: {said}"
 
 
 def _verdict(verdict: dict[str, Any]) -> str:

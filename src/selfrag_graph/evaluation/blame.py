@@ -86,9 +86,6 @@ def _reached_the_writer(passages: list[Passage], result: Answer) -> bool:
     A second chance at a rejected passage doesn't clear the grader. But a joint call that declines
     or asks back has read every passage, and its grades withheld none.
     """
-    joint = [e for e in result.trace if e["node"] == "joint_draft" and "unreadable" not in e]
-    if joint and result.reason == "ambiguous":
-        return True
     kept = {passage.key for passage in passages if is_admitted(passage)}
     seen = {passage.key for passage in passages}
     return any(
@@ -110,7 +107,9 @@ def decisions(case: Case) -> Iterator[tuple[str, bool]]:
         if passage.relevance is not None and found is not None:
             kept = passage.grade in ("relevant", "partial")
             yield ("grade_keeps", kept) if passage in found else ("grade_drops", not kept)
-    if found and (case.drafts or _reached_the_writer(found, case.result)):
+    # An answer with no drafts listed came by a user's own `select`, and tells nothing of them.
+    abstained = case.result.status == "abstained"
+    if found and (case.drafts or (abstained and _reached_the_writer(found, case.result))):
         yield "draft_is_right", any(d["right"] for d in case.drafts)
     for draft in case.drafts:
         if draft["right"]:

@@ -1,11 +1,14 @@
 """Choose the marks that may certify, and say how far they are from doing so."""
 
+import json
+import re
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
 from typing import TYPE_CHECKING
 
 from pydantic import BaseModel
 
+from selfrag_graph.core.policy import Policy
 from selfrag_graph.core.state import Json
 from selfrag_graph.evaluation.figures import Share
 from selfrag_graph.evaluation.sequential import Outcome, SequentialTrial
@@ -125,4 +128,16 @@ def _difference(then: Json, now: Json) -> str:
     changes = [f"{n} was {then[n]!r} and is {now.get(n)!r}" for n in names[:3]]
     if missing := [name for name in now if name not in then]:
         changes.append(f'their "setup" lacks {", ".join(missing)}')
-    return "; ".join(changes)
+    options = dict.fromkeys(filter(None, (_option(n, then[n]) for n in names)))
+    hint = f". Give the options that they were made with: {', '.join(options)}" if options else ""
+    return "; ".join(changes) + hint
+
+
+def _option(name: str, then: object) -> str | None:
+    """The command's option that sets this part of a set-up."""
+    if name in Policy.model_fields:
+        return f"--set {name}={then if isinstance(then, str) else json.dumps(then)}"
+    if name.endswith("_model") or name.startswith("joint_"):
+        server = re.search(r" at (https?://[^\s,]+)", str(then))
+        return f"--model with --base-url {server[1]}" if server else "--model or --judge"
+    return f"--{name}" if name in ("graph", "filter", "instructions", "domain") else None

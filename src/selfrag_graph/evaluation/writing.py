@@ -101,8 +101,8 @@ class QuestionWriter:
     def _reply(self, prompt: Prompt, passage: Passage, asked: list[str]) -> str:
         earlier = "\n".join(f"Asked already: {question}" for question in asked[-_LAST_ASKED:])
         data = for_writer(Request(question="", passages=[passage], feedback=earlier))
-        draft = self.writer.invoke(Request(question=f"{prompt.system}\n\n{data}\n\n{prompt.ask}"))
-        return unescape(draft.text)
+        whole = f"{prompt.system}\n\n{data}\n\n{prompt.ask}"
+        return unescape(self.writer.invoke(Request(question=whole, verbatim=True)).text)
 
     def _answer(self, question: str, reply: str, passage: Passage) -> Row:
         request = Request(question=question, passages=[passage])

@@ -8,7 +8,7 @@ from langgraph.types import Checkpointer
 
 from selfrag_graph import nodes
 from selfrag_graph.backends.resolve import BackendLike, Resolver, RoleLike
-from selfrag_graph.core.assessment import draftable
+from selfrag_graph.core.assessment import draftable, question_back
 from selfrag_graph.core.policy import Policy
 from selfrag_graph.core.state import State, out_of_budget
 from selfrag_graph.graphs.builder import Builder
@@ -102,7 +102,9 @@ def add_core(builder: Builder, retriever: RetrieverLike, wiring: Wiring) -> None
 
 
 def after_grading(state: State) -> Literal["draft", "rewrite"]:
-    return "draft" if draftable(state) and not out_of_budget(state) else "rewrite"
+    """A question back goes by `draft` to `select`, since another search wouldn't settle it."""
+    goes_on = draftable(state) or question_back(state)
+    return "draft" if goes_on and not out_of_budget(state) else "rewrite"
 
 
 def _via_review(route: str, state: State) -> str:

@@ -22,6 +22,7 @@ The tool results don't back these sentences of your answer:
 {failed}
 Write the whole answer again, for the user, without mentioning this note. Correct those sentences \
 from the tool results, or leave them out. If the results don't hold the answer, say so."""
+_ABSTENTION = "I could not find a reliable answer to that."  # the tools needn't be documents
 _REDRAFT = "selfrag_redraft"
 
 
@@ -49,7 +50,7 @@ class GroundingMiddleware(AgentMiddleware[Any, Any, Any]):
         policy: Policy | None = None,
     ) -> None:
         chosen = {"on_unsupported": on_unsupported} if on_unsupported else {}
-        self._policy = Policy().overridden_by(policy).replace(**chosen)
+        self._policy = Policy(abstention=_ABSTENTION).overridden_by(policy).replace(**chosen)
         self._checker = Checker(judge, self._policy)
         self._review: Stepwise[Any, Any] = Stepwise(self._reviewed, "grounding", traced=False)
 

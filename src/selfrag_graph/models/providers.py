@@ -82,7 +82,8 @@ def _endpoint(provider: str, base_url: str | None) -> tuple[str | None, SecretSt
         check_url(url)
     if not (key or url):
         raise InputError(
-            f"{prefix}_API_KEY is not set: set it, or give the base URL of a server of your own"
+            f"{prefix}_API_KEY is not set: set it, or give the base URL of a server of your own "
+            "(--base-url, or base_url in Python)"
         )
     if url and provider == "anthropic":  # its client adds /v1, where OpenAI's expects it given
         url = url.rstrip("/").removesuffix("/v1")

@@ -64,8 +64,8 @@ def joint_draft(
             "ahead": kept(reply for reply in replies if reply[0] in serves),
             "evidence": [passage.model_dump() for passage in held.values()],
         }
-        if not (said.draft.text or said.draft.question_back):
-            # The writer has seen them all and declined, so none waits for a second chance.
+        if not said.draft.text:
+            # The writer has seen them all, so none waits for a second chance.
             seen = [passage for passage in shown if passage.key in held]
             run.note(drafts=[record(said.draft)], offered=[[passage.key for passage in seen]])
             update["candidates"] = [*state["candidates"], candidate_from(said.draft, seen)]

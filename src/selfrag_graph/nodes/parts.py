@@ -12,6 +12,7 @@ from langchain_core.runnables import RunnableSequence
 from selfrag_graph.core.assessment import evidence_in
 from selfrag_graph.core.findings import finding, remark
 from selfrag_graph.core.policy import Policy
+from selfrag_graph.core.repeats import without_repeats
 from selfrag_graph.core.state import Finding, Json, State, fresh_search, out_of_budget
 from selfrag_graph.nodes._plumbing.run import Node, NodeRun, node, split_into
 from selfrag_graph.roles import Role, WriterLike
@@ -77,7 +78,8 @@ def next_part() -> Node:
 def joined(found: list[Finding], state: State, policy: Policy) -> State:
     """Put the findings in the order asked, and end by naming each part that has none."""
     parts, answer, sentences = state.get("parts", []), "", list[Json]()
-    for each in sorted(found, key=lambda each: [*map(parts.index, each["parts"])]):
+    in_order = sorted(found, key=lambda each: [*map(parts.index, each["parts"])])
+    for each in without_repeats(in_order):
         if not {s["text"] for s in each["sentences"]} <= {s["text"] for s in sentences}:
             answer, sentences = extended(answer, each["text"]), sentences + each["sentences"]
     unanswered = [part for part in parts if all(part not in each["parts"] for each in found)]

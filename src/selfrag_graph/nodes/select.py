@@ -11,7 +11,8 @@ def select() -> Node:
 
     def logic(state: State, run: NodeRun) -> State:
         update = decide(state, run)
-        if update["route"] != "finish":
+        # With a part `found`, the draft on show is that part's, and has passed.
+        if update["route"] != "finish" and not state.get("found"):
             run.stream.withdraw()
         return update
 

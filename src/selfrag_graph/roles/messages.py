@@ -57,6 +57,8 @@ class Request(_Frozen):
     """For a writer: write only what follows `earlier`, and decline if there is nothing to add."""
     grouped: bool = False
     """For a judge: whether one model call may serve the whole batch."""
+    verbatim: bool = Field(default=False, exclude=True)
+    """For a writer: `question` is a whole prompt, to be sent with no other instructions."""
     may_reply: bool = Field(default=False, exclude=True)
     """For a joint draft: whether it is also the gate, and may reply without the passages."""
     on_text: SkipJsonSchema[Callable[[str], None] | None] = Field(

@@ -51,7 +51,8 @@ class Labeller:
 
     def label_passage(self, passage: Passage) -> list[Example]:
         """Ask the writer for a question about the passage, and label that question."""
-        asked = Request(question=_PROMPT.format(heading=passage.heading, text=passage.text))
+        prompt = _PROMPT.format(heading=passage.heading, text=passage.text)
+        asked = Request(question=prompt, verbatim=True)
         written = re.search(r"[^\W\d][^\n:?]{8,}\?", self._writer.invoke(asked).text)
         return self.label(QuestionRow(question=written[0])) if written else []
 

@@ -49,7 +49,9 @@ def sources(result: Answer) -> list[Source]:
         found += [source] if source.numbers else []
         left = {n: citation for n, citation in left.items() if n not in source.numbers}
     for number, citation in left.items():  # a graph of the user's may not return its passages
-        alone = Passage(text=citation.quote, **citation.model_dump(include={"id", "title"}))
+        alone = Passage(
+            text=citation.quote, **citation.model_dump(include={"id", "title", "source"})
+        )
         found.append(Source(alone, [(citation.quote, number)]))
     return sorted(found, key=lambda source: source.numbers)
 

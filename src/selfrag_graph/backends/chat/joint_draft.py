@@ -67,14 +67,13 @@ def draft_jointly(
         return Verdict(probabilities={label: 1.0}, source="stated", **about)
 
     helpful = {*(relevant or []), *(at for cited in draft.cites.values() for at in cited)}
-    if (draft.text or draft.question_back) and not helpful:  # then the checks decide
-        helpful = {*positions}
-    grade = "relevant" if draft.text else "partial"
+    grade = "relevant" if draft.text or draft.question_back else "partial"
+    grades = [stated(grade if at in helpful else "irrelevant") for at in positions]
+    if draft.text and not helpful:
+        grades = [Verdict.by_rule("relevant", "the draft names no passage") for _ in positions]
     return JointDraft(
         gate=stated(gate),
-        grades=[]
-        if direct
-        else [stated(grade if at in helpful else "irrelevant") for at in positions],
+        grades=[] if direct else grades,
         draft=draft.model_copy(update=about),
         query=query,
         **traced(exchange, prompt),

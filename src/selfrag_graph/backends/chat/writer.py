@@ -4,6 +4,8 @@ import re
 from collections.abc import Mapping
 from statistics import fmean
 
+from langchain_core.messages import HumanMessage
+
 from selfrag_graph.backends.chat.client import Client, Exchange
 from selfrag_graph.backends.chat.drafts import read_draft, settled, traced, whole_sentences
 from selfrag_graph.backends.chat.prompts import Prompt
@@ -24,6 +26,10 @@ class ChatWriter:
         self._prompts = prompts
 
     def write(self, request: Request) -> Steps[Draft]:
+        if request.verbatim:
+            exchange = yield from self._client.write(lambda _: [HumanMessage(request.question)])
+            return Draft(text=whole_sentences(exchange), model=exchange.model, cost=exchange.cost)
+
         if not (request.passages or request.one_sentence):
             prompt = instructed(self._prompts["direct"], request)
             exchange = yield from self._client.write(

@@ -12,7 +12,7 @@ _PROVIDER = "selfrag"
 
 
 def message_of(answer: Answer) -> AIMessage:
-    about = answer.model_dump(include={"status", "reason", "confidence", "sentences"})
+    about = answer.model_dump(include={"status", "reason", "confidence", "unanswered", "sentences"})
     metadata = {"selfrag": about, "model_provider": _PROVIDER}
     return AIMessage(answer.markdown(), response_metadata=metadata)
 
@@ -32,7 +32,7 @@ def _blocks(message: AIMessage) -> list[Any]:
             annotations.append(
                 {
                     "type": "citation",
-                    "title": citation.title or citation.id,
+                    "title": citation.label,
                     "cited_text": citation.quote,
                     "start_index": start,
                     "end_index": mark,

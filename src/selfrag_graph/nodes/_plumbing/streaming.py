@@ -12,12 +12,16 @@ def send(event: Event) -> None:
 
 
 class DraftStream:
-    """The `draft` events since the last `withdrawn`, joined, are always `shown`."""
+    """The `draft` events since the last `withdrawn`, joined, are always `shown`.
+
+    Once a part of the question is answered, its draft stays, and other parts' aren't streamed.
+    """
 
     def __init__(self, state: State) -> None:
         policy = state.get("policy") or {}
         # What waits for a reviewer must not reach the asker first.
-        self._on = bool(policy.get("stream_drafts")) and policy.get("review", "never") == "never"
+        allowed = policy.get("stream_drafts") and policy.get("review", "never") == "never"
+        self._on = bool(allowed) and not state.get("found")
         self.shown = state.get("shown", "")
 
     def watching(self, request: Request) -> Request:
@@ -25,9 +29,11 @@ class DraftStream:
         return request.model_copy(update={"on_text": self._show_so_far}) if self._on else request
 
     def show_finished(self, text: str) -> None:
+        if not self._on:
+            return
         if not text.startswith(self.shown):
             self.withdraw()
-        if self._on and text != self.shown:
+        if text != self.shown:
             send(DraftText(type="draft", text=text[len(self.shown) :], checked=False))
             self.shown = text
 
