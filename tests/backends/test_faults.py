@@ -12,7 +12,7 @@ from tenacity import Retrying
 from selfrag_graph import ModelError, build_graph
 from selfrag_graph.backends import backend_from
 from selfrag_graph.models.retries import retry_options
-from tests.fakes import QUESTION, REFUNDS, SHIPPING, documents
+from tests.fakes import QUESTION, REFUNDS, SEPARATE, SHIPPING, documents
 from tests.provider import DEFAULTS, Says
 
 TIMEOUT = 3
@@ -33,9 +33,9 @@ def short_waits(monkeypatch):
     monkeypatch.setattr("selfrag_graph.models.retries._FIRST_WAIT", 0.01)
 
 
-def graph_on(provider, found=(REFUNDS, SHIPPING), **limits):
+def graph_on(provider, policy=SEPARATE, **limits):
     backend = backend_from("openai:m", base_url=provider.url, timeout=TIMEOUT, **limits)
-    return build_graph(lambda query, filter: documents(*found), backend)
+    return build_graph(lambda query, filter: documents(REFUNDS, SHIPPING), backend, policy=policy)
 
 
 def waits_after(error):
@@ -58,6 +58,22 @@ def test_a_passing_fault_is_retried_once_and_counted(provider, fault, how):
     result = asyncio.run(run) if how == "ainvoke" else run
     assert result["answer"] == "Refunds take 5 days."
     assert result["usage"]["by_role"]["writer"]["calls"] == len(provider.asked("writer")) == 2
+
+
+@pytest.mark.parametrize("call", ["joint_draft", "joint_check"])
+@pytest.mark.parametrize("fault", ["429", "torn", "cut off"])
+def test_a_joint_call_is_retried_too(provider, fault, call):
+    provider.script[call] = [FAULTS[fault], DEFAULTS[call]]
+    result = graph_on(provider, policy=None).invoke(QUESTION)
+    assert result["answer"] == "Refunds take 5 days."
+    assert (result["usage"]["calls"], len(provider.asked(call))) == (3, 2)
+
+
+@pytest.mark.parametrize("call", ["joint_draft", "joint_check"])
+def test_a_joint_call_that_keeps_failing_is_an_error_and_no_abstention(provider, call):
+    provider.script[call] = FAULTS["500"]
+    with pytest.raises(ModelError, match="500"):
+        graph_on(provider, policy=None).invoke(QUESTION)
 
 
 @pytest.mark.parametrize(
@@ -163,7 +179,9 @@ def test_with_a_fifth_of_requests_failing_99_of_100_results_are_the_same(provide
     def outcomes():
         backend = backend_from("openai:m", base_url=provider.url, timeout=TIMEOUT)
         graph = build_graph(
-            lambda q, f: documents(f"{q[3:-6].title()} is ripe.", SHIPPING), backend
+            lambda q, f: documents(f"{q[3:-6].title()} is ripe.", SHIPPING),
+            backend,
+            policy=SEPARATE,
         )
         questions = [{"question": f"Is crate {n} ripe?"} for n in range(100)]
         results = graph.batch(questions, {"max_concurrency": 10}, return_exceptions=True)

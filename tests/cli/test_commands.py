@@ -9,7 +9,7 @@ import threading
 
 import pytest
 
-from tests.provider import Says
+from tests.provider import DEFAULTS, Says
 
 
 @pytest.fixture
@@ -45,7 +45,8 @@ def test_an_answer_shows_its_sources_and_on_request_its_trace(ask):
     assert (status, err) == (0, "")
     assert "Refunds take 5 days. [1]\n" in out
     assert "refunds.md\n    “Refunds take 5 business days" in out
-    assert "retrieve=0.90" in out
+    assert "→ retrieve (stated)" in out
+    assert "retrieve=0.90" in ask("Refunds?", "--trace", "--set", "calls=separate")[1]
 
 
 def test_an_abstention_is_a_result(ask):
@@ -59,6 +60,7 @@ def test_the_narrowest_model_option_wins(ask, provider):
         "gate": "judge",
         "relevance": "judge",
         "writer": "m",
+        "joint_check": "stern",
         "support": "stern",
         "utility": "judge",
     }
@@ -97,7 +99,7 @@ def test_a_bad_line_gives_an_error_row_in_its_place(ask, tmp_path):
 
 def test_a_second_interrupt_does_not_wait_for_the_calls_under_way(provider, store, tmp_path):
     asked, released = threading.Event(), threading.Event()
-    provider.script["gate"] = lambda body: (asked.set(), released.wait(120), "search")[-1]
+    provider.script["joint_draft"] = lambda body: (asked.set(), released.wait(120), "")[-1]
     batch = lines_file(tmp_path, {"question": "A?"})
     options = ["--batch", batch, *store, "--model", "openai:m", "--base-url", provider.url]
     # A test run in the background would pass on that it ignores the signal.
@@ -115,10 +117,11 @@ def test_a_second_interrupt_does_not_wait_for_the_calls_under_way(provider, stor
 
 
 def test_a_failed_model_in_a_batch_exits_with_one(ask, provider, tmp_path):
-    def gate(body):
-        return Says("no", status=404) if "Doomed?" in str(body["messages"]) else "search"
+    def draft(body):
+        doomed = "Doomed?" in str(body["messages"])
+        return Says("no", status=404) if doomed else DEFAULTS["joint_draft"]
 
-    provider.script["gate"] = gate
+    provider.script["joint_draft"] = draft
     batch = lines_file(tmp_path, {"question": "Doomed?"}, {"question": "B?"})
     status, out, _ = ask("--batch", batch)
     assert (status, ["error" in json.loads(line) for line in out.splitlines()]) == (
