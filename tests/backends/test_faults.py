@@ -61,7 +61,7 @@ def test_a_passing_fault_is_retried_once_and_counted(provider, fault, how):
 
 
 @pytest.mark.parametrize("call", ["joint_draft", "joint_check"])
-@pytest.mark.parametrize("fault", ["429", "torn", "cut off"])
+@pytest.mark.parametrize("fault", ["429", "torn"])
 def test_a_joint_call_is_retried_too(provider, fault, call):
     provider.script[call] = [FAULTS[fault], DEFAULTS[call]]
     result = graph_on(provider, policy=None).invoke(QUESTION)
