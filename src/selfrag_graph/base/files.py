@@ -1,5 +1,6 @@
 """Read text and JSON files, however they were saved, within limits."""
 
+import codecs
 import json
 import logging
 import os
@@ -73,6 +74,7 @@ def decode(data: bytes, path: Path, *, declared: bool = False) -> str:
     """
     import chardet
 
+    data = _without_stray_nuls(data, path)
     guesses = chardet.detect_all(
         data if declared else _ASCII_LINES.sub(b"", data),
         ignore_threshold=True,
@@ -88,7 +90,7 @@ def decode(data: bytes, path: Path, *, declared: bool = False) -> str:
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise InputError(f"{path}, line {line} is not UTF-8 text: save it as UTF-8") from None
-    if "\0" in text:
+    if "\0" in (text := text.rstrip("\0") or text):
         raise InputError(f"{path} holds NUL bytes, so it is not UTF-8 text: save it as UTF-8")
     guessed = found["mime_type"] == "text/plain" and not encoding.lower().startswith("utf")
     if guessed and not text.isascii():
@@ -97,6 +99,21 @@ def decode(data: bytes, path: Path, *, declared: bool = False) -> str:
             *(path, encoding),
         )
     return re.sub(r"\r\n?", "\n", text.removesuffix("\x1a"))
+
+
+def _without_stray_nuls(data: bytes, path: Path) -> bytes:
+    """Drop the NULs that pad a file, and blank a rare one inside it. Binary data has many."""
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)):
+        return data.removesuffix(b"\0") if len(data) % 2 else data
+    end = len(data.rstrip(b"\0\x1a\r\n"))
+    body = data[:end].lstrip(b"\0")
+    most = min(len(body) // 10, 1 + len(body) // 200)
+    body, inside = re.subn(rb"\0+", b" ", body, count=most + 1)
+    if not body or inside > most:
+        return data
+    if inside:
+        logger.warning("%s has NUL bytes inside its text, which were read as spaces", path)
+    return body + data[end:].replace(b"\0", b"")
 
 
 def read_text(path: Path) -> str:

@@ -14,10 +14,13 @@ from selfrag_graph.errors import InputError
 def run(args: Namespace) -> int:
     metadata = None if args.metadata is None else parse_object(args.metadata, "--metadata")
     paths = [existing(path) for path in args.paths]
+    as_text = [each.strip() for given in args.as_text for each in given.split(",")]
     embedder = "multilingual" if args.multilingual else args.embedder
-    corpus = Corpus(args.store, embedder=embedder, base_url=args.base_url)
+    corpus = Corpus(
+        args.store, embedder=embedder, base_url=args.base_url, chunk_size=args.chunk_size
+    )
     with progress_bar("Indexing") as progress:
-        report = corpus.add(paths, metadata=metadata, progress=progress)
+        report = corpus.add(paths, metadata=metadata, progress=progress, as_text=as_text)
     print(
         f"{one_line(shown(args.store))}: {report.indexed} indexed, {report.unchanged} unchanged, "
         f"{report.removed} removed, {len(report.skipped)} skipped"

@@ -71,6 +71,10 @@ def build_parser() -> ArgumentParser:
     )
     index.add_argument("--base-url", metavar="URL", help="the server of a provider's embedder")
     index.add_argument("--metadata", metavar="JSON", help="added to each document's, for --filter")
+    index.add_argument(
+        "--chunk-size", type=int, metavar="N", help="in characters (default: as before, or 1400)"
+    )
+    _add_repeated(index, "--as-text", ".EXT", "also read a folder's .log or .py files, say")
 
     listing = command("list", "list a store's documents: id, chunks and source")
     listing.add_argument("--filter", metavar="JSON", help="on metadata")

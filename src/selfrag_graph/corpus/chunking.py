@@ -7,12 +7,14 @@ from collections.abc import Iterator
 from itertools import accumulate, pairwise
 
 from selfrag_graph.base.passage import subject
-from selfrag_graph.corpus.records import Chunk, Record, Version
+from selfrag_graph.corpus.records import AS_TEXT, Chunk, Record, Version
+from selfrag_graph.corpus.table_rows import spans_with_tables
 from selfrag_graph.text.markup import readable
 from selfrag_graph.text.sentences import Span, split_sentences
 
 # About 300 tokens: a paragraph or two, with room for a question in a 512-token model.
 MAX_CHARS = 1400
+MIN_CHARS = 20
 # A code block or a table row is cut only past this.
 MAX_WHOLE_CHARS = 16_000
 _MAX_HEADING = 300
@@ -37,10 +39,16 @@ _CODE_OR_HIDDEN = re.compile(
 def version_of(record: Record) -> Version:
     """Cut a document into the chunks that a store keeps."""
     title = subject(record.metadata.get("title"), record.id, record.entry.source)
-    return Version(record.entry, record.metadata, chunk(record.text, title, paged=record.paged))
+    size = record.recipe.chunk_size or MAX_CHARS
+    if record.recipe.reader == AS_TEXT:
+        return Version(record.entry, record.metadata, _chunk_lines(record.text, size))
+    chunks = chunk(record.text, title, paged=record.paged, size=size)
+    return Version(record.entry, record.metadata, chunks)
 
 
-def chunk(text: str, title: str | None = None, *, paged: bool = False) -> list[Chunk]:
+def chunk(
+    text: str, title: str | None = None, *, paged: bool = False, size: int = MAX_CHARS
+) -> list[Chunk]:
     """Cut a text into chunks. None crosses a heading, and each has the headings above it."""
     text, gaps = _without_hidden(text)
     page_ends = [end.start() for end in re.finditer("\f", text)]
@@ -49,11 +57,9 @@ def chunk(text: str, title: str | None = None, *, paged: bool = False) -> list[C
         section = " > ".join(heading[:_MAX_HEADING] for heading in headings if heading != title)
         within = gaps[bisect(gaps, spans[0].lead) : bisect(gaps, end)]
         headers = _headers(spans)
-        for start, stop in pairwise(sorted([*_cuts(text, spans, end), *within])):
-            if body := text[start:stop].strip():
-                offset = stop - len(text[start:stop].lstrip())
-                page = bisect(page_ends, offset) + 1 if paged else None
-                chunks.append(Chunk(body, offset, section or None, headers.get(offset, ""), page))
+        for body, offset in _pieces(text, sorted([*_cuts(text, spans, end, size), *within])):
+            page = bisect(page_ends, offset) + 1 if paged else None
+            chunks.append(Chunk(body, offset, section or None, headers.get(offset, ""), page))
     return chunks
 
 
@@ -61,6 +67,21 @@ def title_in(text: str) -> str | None:
     """Return the heading that a document opens with, if any."""
     spans = split_sentences(_without_hidden(text)[0].lstrip()[:MAX_CHARS])
     return _heading(spans[0])[1] or None if spans and spans[0].kind == "heading" else None
+
+
+def _chunk_lines(text: str, size: int) -> list[Chunk]:
+    """Cut a log or source code between lines. A `#` there begins a comment, not a heading."""
+    lines = re.finditer(r"(?m)^.*\S", text)
+    spans = [Span(line[0], *line.span(), "prose", line.start()) for line in lines]
+    cuts = _cuts(text, spans, len(text), size) if spans else []
+    return [Chunk(body, offset) for body, offset in _pieces(text, cuts)]
+
+
+def _pieces(text: str, cuts: list[int]) -> Iterator[tuple[str, int]]:
+    """Yield the text between each two cuts, without the space around it, and its offset."""
+    for start, stop in pairwise(cuts):
+        if body := text[start:stop].strip():
+            yield body, stop - len(text[start:stop].lstrip())
 
 
 def _without_hidden(text: str) -> tuple[str, list[int]]:
@@ -88,7 +109,7 @@ def _sections(text: str) -> Iterator[tuple[list[str], list[Span], int]]:
     """Yield each section's headings, spans and end. A heading with no text joins the next."""
     above: dict[int, str] = {}
     spans: list[Span] = []
-    for span in split_sentences(text):
+    for span in spans_with_tables(text):
         if span.kind == "heading":
             if spans and spans[-1].kind != "heading":
                 yield list(above.values()), spans, span.lead
@@ -105,16 +126,17 @@ def _headers(spans: list[Span]) -> dict[int, str]:
     headers, header = {}, ""
     for span in spans:
         if span.kind == "row" and "\n" in span.text:
-            header = span.text.replace("\f", " ") + "\n" if len(span.text) <= MAX_CHARS else ""
+            fits = len(span.text) <= MAX_CHARS * span.text.count("\n")
+            header = span.text.replace("\f", " ").rstrip("\n") + "\n" if fits else ""
         elif span.kind == "row":
             headers[span.start] = header
     return headers
 
 
-def _cuts(text: str, spans: list[Span], end: int) -> list[int]:
+def _cuts(text: str, spans: list[Span], end: int, size: int) -> list[int]:
     """Choose offsets that cut a section into even parts, at a line's start if one is near."""
     cuts, following = [spans[0].lead], 1
-    while end - cuts[-1] > (room := _max_chars(text, cuts[-1], end)):
+    while end - cuts[-1] > (room := _max_chars(text, cuts[-1], end, size)):
         start = cuts[-1]
         even = start + (end - start) / math.ceil((end - start) / room)
         options = []
@@ -138,13 +160,13 @@ def _cuts(text: str, spans: list[Span], end: int) -> list[int]:
     return [*cuts, end]
 
 
-def _max_chars(text: str, start: int, end: int) -> int:
+def _max_chars(text: str, start: int, end: int, size: int) -> int:
     """Return how many characters a chunk that begins at `start` may have."""
-    ahead = text[start : min(end, start + MAX_CHARS)]
+    ahead = text[start : min(end, start + size)]
     if len(_CJK.findall(ahead)) <= len(ahead) / 10:  # a name or two in other text
-        return MAX_CHARS
+        return size
     weights = (_CJK_WEIGHT if _CJK.match(character) else 1 for character in ahead)
-    return bisect(list(accumulate(weights)), MAX_CHARS)
+    return bisect(list(accumulate(weights)), size)
 
 
 def _is_header(span: Span) -> bool:

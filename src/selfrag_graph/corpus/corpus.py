@@ -18,10 +18,11 @@ from langchain_core.utils.iter import batch_iterate
 from selfrag_graph.base.files import existing, read_bytes
 from selfrag_graph.base.filters import Filter, compile_filter
 from selfrag_graph.base.passage import Passage, plain_json
-from selfrag_graph.corpus.chunking import version_of
+from selfrag_graph.corpus.chunking import MIN_CHARS, version_of
 from selfrag_graph.corpus.embedders import Embedder, embedder_of_store
 from selfrag_graph.corpus.folders import absolute
-from selfrag_graph.corpus.readers import check_kind, read_file
+from selfrag_graph.corpus.readers import Readers, read_file
+from selfrag_graph.corpus.readers.own import OwnReader
 from selfrag_graph.corpus.records import Version
 from selfrag_graph.corpus.store import open_store
 from selfrag_graph.corpus.store.base import Change
@@ -58,6 +59,11 @@ class Corpus:
             corpus lives in memory.
         embedder: LangChain `Embeddings` or a spec. By default the store's own, or else `local`.
         base_url: The server of a provider's embedder.
+        chunk_size: The most characters in a chunk. By default, what was added before keeps its
+            size, and the rest gets 1,400.
+        readers: Your own reader for an extension, as in `{".pdf": ocr}`. It takes a path, and
+            returns Markdown or `Document`s. By default, what such a reader once read is left as
+            it is: `{}` has it read by the built-in readers.
     """
 
     def __init__(
@@ -66,7 +72,15 @@ class Corpus:
         *,
         embedder: Embeddings | str | None = None,
         base_url: str | None = None,
+        chunk_size: int | None = None,
+        readers: Mapping[str, OwnReader] | None = None,
     ) -> None:
+        if chunk_size is not None and (not isinstance(chunk_size, int) or chunk_size < MIN_CHARS):
+            raise InputError(
+                f"the chunk size is a whole number of characters, at least {MIN_CHARS}, "
+                f"not {chunk_size!r}"
+            )
+        self._chunk_size, self._readers = chunk_size, Readers.of(readers)
         self._chosen = None if embedder is None else Embedder(embedder, base_url)
         self._store, self._base_url = open_store(path), base_url
         if self._chosen:
@@ -79,6 +93,7 @@ class Corpus:
         *,
         metadata: Mapping[str, Any] | None = None,
         progress: Callable[[int, int], None] | None = None,
+        as_text: str | Iterable[str] = (),
     ) -> IndexReport:
         """Index files, folders or LangChain documents, replacing their earlier versions.
 
@@ -88,8 +103,12 @@ class Corpus:
             source: One of those, or several.
             metadata: Added to each document's own, and overriding it.
             progress: Called with the number of documents done and the total.
+            as_text: Extensions to read as plain text, such as `[".log", ".py"]`. Later syncs of
+                the folder go on reading them.
         """
-        plan, documents = SyncPlan(self._store, plain_json(metadata or {})), []
+        readers = self._readers.asked_for(as_text)
+        plan = SyncPlan(self._store, plain_json(metadata or {}), readers, self._chunk_size)
+        documents = []
         for each in [source] if isinstance(source, str | PathLike | Document) else source:
             if isinstance(each, Document):
                 documents.append(each)
@@ -170,10 +189,13 @@ class Corpus:
         return _Retriever(corpus=self, k=k, filter=filter, name="corpus")
 
     @staticmethod
-    def read(path: str | PathLike[str]) -> list[Document]:
+    def read(
+        path: str | PathLike[str], *, readers: Mapping[str, OwnReader] | None = None
+    ) -> list[Document]:
         """Read a file's documents as `add` does. A citation's offsets are into this text."""
-        check_kind(file := existing(path))
-        records = read_file(read_bytes(file), file, file.name, absolute(file))
+        file, known = existing(path), Readers.of(readers)
+        function = known.function(file, known.choose(file, None, named=True))
+        records = read_file(read_bytes(file), file, file.name, absolute(file), function)
         return [Document(record.text, id=record.id, metadata=record.metadata) for record in records]
 
     def _embedder(self) -> Embedder:

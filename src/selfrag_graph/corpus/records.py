@@ -1,13 +1,15 @@
 """The forms of a document: a reader's `Content`, then a `Record`, then a stored `Version`."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
 from selfrag_graph.base.passage import digest, file_name, subject
 from selfrag_graph.text.markup import readable
 from selfrag_graph.text.words import index_words
+
+AS_TEXT = "text"
 
 
 class Content(NamedTuple):
@@ -19,6 +21,18 @@ class Content(NamedTuple):
     id: str | None = None
 
 
+class Recipe(NamedTuple):
+    """How a document was read and cut, where that differs from the defaults."""
+
+    reader: str | None = None
+    """`AS_TEXT`, or a digest of the user's own function."""
+    chunk_size: int | None = None
+
+    def stamped(self, fingerprint: str) -> str:
+        """Append the recipe to a fingerprint, with which every kind of store keeps it."""
+        return f"{fingerprint} {json.dumps(self)}" if any(self) else fingerprint
+
+
 class Entry(NamedTuple):
     """A document's row in the catalog, without its text or metadata."""
 
@@ -27,11 +41,18 @@ class Entry(NamedTuple):
     id: str
     source: str | None
     fingerprint: str
-    """A digest of the id, text and metadata. It leaves out `source`, which a move changes."""
+    """A digest of the id, text and metadata. It leaves out `source`, which a move changes.
+
+    Any `Recipe` follows it, after a space.
+    """
     file: str | None
     """The absolute path that it was read from."""
     root: str | None
     """The absolute path that was added: that file, or a folder above it. Links are kept."""
+
+    @property
+    def recipe(self) -> Recipe:
+        return Recipe(*json.loads(self.fingerprint.partition(" ")[2] or "[]"))
 
 
 @dataclass(frozen=True)
@@ -46,12 +67,14 @@ class Record:
     root: str | None = None
     paged: bool = False
     """Whether a form feed ends each page of the text."""
+    recipe: Recipe = field(default_factory=Recipe)
 
     @cached_property
     def entry(self) -> Entry:
         content = json.dumps([self.id, self.text, self.metadata | {"source": None}], sort_keys=True)
         source = None if (named := self.metadata.get("source")) is None else str(named)
-        return Entry(self.key, self.id, source, digest(content), self.file, self.root)
+        fingerprint = self.recipe.stamped(digest(content))
+        return Entry(self.key, self.id, source, fingerprint, self.file, self.root)
 
 
 class Chunk(NamedTuple):

@@ -3,7 +3,7 @@
 import json
 import logging
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -15,17 +15,17 @@ from langchain_core.documents import Document
 
 from selfrag_graph.base.files import read_bytes
 from selfrag_graph.base.passage import digest, plain_json
-from selfrag_graph.corpus.chunking import chunk, version_of
+from selfrag_graph.corpus.chunking import MAX_CHARS, version_of
 from selfrag_graph.corpus.folders import absolute, files_under, is_hidden
-from selfrag_graph.corpus.readers import check_kind, read_file
-from selfrag_graph.corpus.records import Chunk, Entry, Record, Version
+from selfrag_graph.corpus.readers import Readers, read_file
+from selfrag_graph.corpus.records import AS_TEXT, Chunk, Entry, Recipe, Record, Version
 from selfrag_graph.corpus.store import Store
 from selfrag_graph.errors import InputError
 
 logger = logging.getLogger(__name__)
 
 # Increase this when a reader or the chunking changes, so that files are read again.
-_READER_VERSION = 3
+_READER_VERSION = 4
 
 
 @dataclass
@@ -35,6 +35,9 @@ class SyncPlan:
     store: Store
     metadata: dict[str, Any]
     """Added to each document's own."""
+    readers: Readers
+    chunk_size: int | None
+    """Without one, each document keeps the size that it has."""
     changed: dict[str, Record] = field(default_factory=dict)
     unchanged: set[str] = field(default_factory=set)
     skipped: list[str] = field(default_factory=list)
@@ -65,6 +68,9 @@ class SyncPlan:
             records[record.key] = record
         with self.store.reading() as catalog:
             stored = catalog.entries("key", records)
+        held = {entry.key: [entry] for entry in stored}
+        for key, record in records.items():
+            records[key] = replace(record, recipe=Recipe(None, self._size(held.get(key, []))))
         self._compare(records.values(), stored)
 
     def add_path(self, path: Path) -> None:
@@ -88,12 +94,21 @@ class SyncPlan:
         by_file = defaultdict(list)
         for entry in stored:
             by_file[entry.file].append(entry)
+        # A new file is read and cut like those that are beside it in the store.
+        beside = [
+            entry for entry in stored if not (inner and _within(Path(str(entry.file)), inner))
+        ]
+        as_text = [Path(str(entry.file)) for entry in beside if entry.recipe.reader == AS_TEXT]
+        readers, usual_size = self.readers.also_as_text(as_text), self._size(beside)
         found, self._new_records = False, []
         for file in files:
             id = file.name if file == path else file.relative_to(path).as_posix()
             at = place(file).as_posix()
             try:
-                found |= bool(self._add_file(file, id, at, root, by_file[at], receipts.get(at)))
+                held = by_file[at]
+                reader = readers.choose(file, held[0].recipe.reader if held else None, file == path)
+                recipe = Recipe(reader, self._size(held) if held else usual_size)
+                found |= bool(self._add_file(file, id, at, root, recipe, held, receipts.get(at)))
             except InputError as error:
                 if file == path:
                     raise
@@ -118,6 +133,13 @@ class SyncPlan:
                 self._gone.update(entry.key for entry in entries)
         self._follow_move(path)
 
+    def _size(self, stored: list[Entry]) -> int | None:
+        """Return the chunk size asked for, or else the commonest of these. None is the default."""
+        if self.chunk_size:
+            return None if self.chunk_size == MAX_CHARS else self.chunk_size
+        sizes = Counter(entry.recipe.chunk_size for entry in stored)
+        return max(sizes, key=sizes.__getitem__, default=None)
+
     def _added_below(self, folder: Path) -> dict[Path, str]:
         """Find the outermost paths in a folder that were added on their own and still exist."""
         below = {
@@ -133,7 +155,7 @@ class SyncPlan:
         Say `docs/hr` was added with `team="hr"`, and now `docs` is added with no metadata. An
         update would lose the team, so `docs/hr` only drops its deleted files, and is reported.
         """
-        plan = SyncPlan(self.store, self.metadata)
+        plan = SyncPlan(self.store, self.metadata, self.readers, self.chunk_size)
         plan._roots = self._roots
         try:
             plan._sync(path, root)
@@ -161,22 +183,28 @@ class SyncPlan:
         with self.store.reading() as catalog:
             for entry, old, chunks in map(catalog.version, entries):
                 if (new := old | self.metadata) != old:
-                    fingerprint = digest(entry.fingerprint + json.dumps(new))
+                    fingerprint = entry.recipe.stamped(digest(entry.fingerprint + json.dumps(new)))
                     self.relabelled.append(
                         Version(entry._replace(fingerprint=fingerprint), new, chunks)
                     )
 
     def _add_file(
-        self, path: Path, id: str, file: str, root: str, stored: list[Entry], receipt: str | None
+        self,
+        path: Path,
+        id: str,
+        file: str,
+        root: str,
+        recipe: Recipe,
+        stored: list[Entry],
+        receipt: str | None,
     ) -> list[Entry]:
-        check_kind(path)
         if not os.path.isfile(path):  # noqa: PTH113 (Path's raises when access is forbidden)
             raise InputError(f"can't read {path}: it is a broken link, forbidden, or not a file")
         if file != file.encode(errors="replace").decode():
             raise InputError(f"the name of {str(path)!a} is not Unicode text: rename it")
         data = read_bytes(path)
         content = blake2b(data).hexdigest()
-        reading = json.dumps([_READER_VERSION, content, str(path), id, self.metadata])
+        reading = json.dumps([_READER_VERSION, content, str(path), id, self.metadata, recipe])
 
         def receipt_for(entries: list[Entry]) -> str:
             # With the documents in it, a receipt is void once any of them is changed by any means.
@@ -186,8 +214,10 @@ class SyncPlan:
             self.unchanged.update(entry.key for entry in stored)
             return stored
         records = [
-            replace(record, metadata=record.metadata | self.metadata, root=root)
-            for record in read_file(data, path, id, file)
+            replace(record, metadata=record.metadata | self.metadata, root=root, recipe=recipe)
+            for record in read_file(
+                data, path, id, file, self.readers.function(path, recipe.reader)
+            )
         ]
         self._compare(records, stored)
         if receipt is None:
@@ -213,7 +243,7 @@ class SyncPlan:
         """
         if not (self._new_records and self._vanished):
             return
-        texts = {_text_hash(chunk(record.text)) for record in self._new_records} - {None}
+        texts = {_text_hash(version_of(record).chunks) for record in self._new_records} - {None}
         names = {(record.id, Path(str(record.file)).name) for record in self._new_records}
         for root, old in self._vanished.items():
             moved = {entry for entry, text in old.items() if text in texts}

@@ -1,4 +1,4 @@
-"""The words of a text that carry its content, in English, German, Russian, Arabic and Chinese."""
+"""The words of a text that carry its content, in each language that keyword search knows."""
 
 import re
 import threading
@@ -9,6 +9,7 @@ from itertools import pairwise
 
 import Stemmer
 
+from selfrag_graph.text import korean
 from selfrag_graph.text.language import FUNCTION_WORDS, language_of
 
 _CYRILLIC = re.compile(r"[\u0400-\u04ff]")
@@ -80,15 +81,16 @@ def stem(word: str, language: str = "en") -> str:
 def index_words(text: str) -> list[str]:
     """What a keyword index keeps of a text. The index stems English itself."""
     language = _language(text)
-    found = list(map(_indexed, _split(words(text), language)))
+    found = [form for word in _split(words(text), language) for form in _indexed(word)]
     return found + _german(keywords(text)) if language == "de" else found
 
 
 def query_words(query: str) -> list[str]:
     """What to look for among `index_words`. A query is too short to tell its language by."""
     wanted = keywords(query) or words(query)
-    forms = [*map(_indexed, [*wanted, *_split(wanted, "zh")]), *_german(wanted)]
-    return list(dict.fromkeys(forms))
+    forms = [form for word in [*wanted, *_split(wanted, "zh")] for form in _indexed(word)]
+    unstemmed = korean.with_particles(forms) if any(map(korean.ends_in_hangul, wanted)) else []
+    return list(dict.fromkeys([*forms, *_german(wanted), *unstemmed]))
 
 
 def _language(*texts: str) -> str:
@@ -113,8 +115,10 @@ def _split(found: list[str], language: str) -> Iterator[str]:
                 yield part
 
 
-def _indexed(word: str) -> str:
-    return stem(word) if _CYRILLIC.match(word) or _ARABIC.match(word) else word
+def _indexed(word: str) -> list[str]:
+    if korean.ends_in_hangul(word):
+        return korean.stems(word)
+    return [stem(word) if _CYRILLIC.match(word) or _ARABIC.match(word) else word]
 
 
 def _german(found: list[str]) -> list[str]:

@@ -1,54 +1,124 @@
 """Read files into records. Each format becomes Markdown, so that one chunker serves them all."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
 from importlib import import_module
 from pathlib import Path
+from typing import Self
 
 from selfrag_graph.base.passage import plain_json
 from selfrag_graph.corpus.chunking import title_in
-from selfrag_graph.corpus.records import Content, Record
+from selfrag_graph.corpus.readers import own, plain
+from selfrag_graph.corpus.records import AS_TEXT, Content, Record
 from selfrag_graph.errors import InputError
 
-__all__ = ["check_kind", "read_file"]
+__all__ = ["Readers", "read_file"]
+
+Read = Callable[[bytes, Path], Iterable[Content]]
 
 # Each is a module with `read(data, path)`, imported on first use: the libraries are slow to load.
 _READERS = {
     "markdown": (".md", ".markdown", ".txt", ".text"),
+    "mdx": (".mdx",),
+    "rst": (".rst", ".rest"),
+    "asciidoc": (".adoc", ".asciidoc"),
     "pdf": (".pdf",),
     "word": (".docx",),
+    "slides": (".pptx", ".pptm"),
     "html": (".html", ".htm"),
+    "notebook": (".ipynb",),
+    "mail": (".eml", ".mbox"),
     "delimited": (".csv", ".tsv"),
     "excel": (".xlsx", ".xlsm"),
     "rows": (".json", ".jsonl", ".ndjson"),
 }
 _BY_SUFFIX = {suffix: name for name, suffixes in _READERS.items() for suffix in suffixes}
+_SAVE_AS = {".doc": ".docx", ".xls": ".xlsx", ".ppt": ".pptx"}
 
 
-def check_kind(path: Path) -> None:
-    suffix = path.suffix.lower()
-    if suffix in (".doc", ".xls"):
-        raise InputError(f"{path} is in an old Office format: save it as {suffix}x")
-    if suffix not in _BY_SUFFIX:
-        raise InputError(f"{path} is not a kind of file that can be read ({' '.join(_BY_SUFFIX)})")
+@dataclass(frozen=True)
+class Readers:
+    """Chooses each file's reader: the user's own, plain text, or the one built in for its kind."""
+
+    functions: Mapping[str, own.OwnReader]
+    names: Mapping[str, str] | None
+    """A digest of each function. None if the user said nothing of readers."""
+    as_text: frozenset[str] = frozenset()
+
+    @classmethod
+    def of(cls, given: Mapping[str, own.OwnReader] | None) -> Self:
+        if given is None:
+            return cls({}, None)
+        if not isinstance(given, Mapping) or not all(map(callable, given.values())):
+            raise InputError('readers must map extensions to functions, as in {".pdf": ocr}')
+        functions = {_extension(name): function for name, function in given.items()}
+        return cls(functions, {name: own.digest_of(each) for name, each in functions.items()})
+
+    def asked_for(self, extensions: str | Iterable[str]) -> Self:
+        """Read the files with these extensions as plain text too."""
+        names = [extensions] if isinstance(extensions, str) else extensions
+        return replace(self, as_text=self.as_text | set(map(_extension, names)))
+
+    def also_as_text(self, files: Iterable[Path]) -> Self:
+        """Read files like these as plain text too, unless their kind has a reader."""
+        return self.asked_for(
+            {file.suffix for file in files if file.suffix.lower() not in _BY_SUFFIX} - {""}
+        )
+
+    def choose(self, path: Path, before: str | None, named: bool) -> str | None:
+        """Name a file's reader as a `Recipe` does. `before` is the one that last read it."""
+        suffix = path.suffix.lower()
+        if self.names and (extension := _longest(path, self.names)):
+            return self.names[extension]
+        if _longest(path, self.as_text) or before == AS_TEXT:
+            return AS_TEXT
+        if before and self.names is None:
+            return before
+        if suffix in _BY_SUFFIX:
+            return None
+        if suffix in _SAVE_AS:
+            raise InputError(f"{path} is in an old Office format: save it as {_SAVE_AS[suffix]}")
+        if not plain.is_log_or_code(path):
+            kinds = " ".join(_BY_SUFFIX)
+            raise InputError(f"{path} is not a kind of file that can be read ({kinds})")
+        if not named:
+            ask = f", or ask for {suffix} with as_text= or --as-text" if suffix else ""
+            raise InputError(f"{path} is a log, settings or code: to read it, name it{ask}")
+        return AS_TEXT
+
+    def function(self, path: Path, reader: str | None) -> Read | None:
+        """Return the function for a reader that `choose` named, or None for the built-in one."""
+        if reader in (None, AS_TEXT):
+            return plain.read if reader else None
+        if extension := _longest(path, self.functions):
+            return partial(own.read, self.functions[extension])
+        raise InputError(
+            f"{path} was indexed by a reader of your own, and its text is kept as it was: to update "
+            "it, pass Corpus that reader again, or readers={} for the built-in one"
+        )
 
 
-def read_file(data: bytes, path: Path, id: str, file: str) -> list[Record]:
+def read_file(
+    data: bytes, path: Path, id: str, file: str, read: Read | None = None
+) -> list[Record]:
     """Parse a file into documents. `id` names the file, and `file` is its absolute path."""
-    kind = _BY_SUFFIX[path.suffix.lower()]
-    reader = import_module(f"{__name__}.{kind}")
+    kind = None if read else _BY_SUFFIX[path.suffix.lower()]
+    reader: Read = read or import_module(f"{__name__}.{kind}").read
+    is_markdown = read is not plain.read
 
     def record(content: Content) -> Record:
         metadata = plain_json({"source": path.as_posix(), **content.metadata})
         if content.row is not None:
-            own = f"{id}#{content.row}" if content.id is None else content.id
-            return Record(f"row:{file}:{own}", own, content.text, metadata, file)
-        if "title" not in metadata and (title := title_in(content.text)):
+            row = f"{id}#{content.row}" if content.id is None else content.id
+            return Record(f"row:{file}:{row}", row, content.text, metadata, file)
+        if is_markdown and "title" not in metadata and (title := title_in(content.text)):
             metadata["title"] = title
-        return Record(f"file:{file}", id, content.text, metadata, file, paged=kind == "pdf")
+        paged = kind in ("pdf", "slides") or (not kind and is_markdown and "\f" in content.text)
+        return Record(f"file:{file}", id, content.text, metadata, file, paged=paged)
 
     try:
-        contents: Iterable[Content] = reader.read(data, path)
-        return list(map(record, contents))
+        return list(map(record, reader(data, path)))
     except InputError:
         raise
     except MemoryError:
@@ -58,3 +128,14 @@ def read_file(data: bytes, path: Path, id: str, file: str) -> list[Record]:
     except Exception as error:  # each library has its own ways to fail on a damaged file
         cause = " ".join(str(error).split())[:200] or type(error).__name__
         raise InputError(f"{path} is corrupt, or not a {path.suffix} file: {cause}") from error
+
+
+def _extension(name: object) -> str:
+    if not isinstance(name, str) or not name.startswith(".") or name == ".":
+        raise InputError(f"an extension begins with a dot, as .log does, and {name!r} doesn't")
+    return name.lower()
+
+
+def _longest(path: Path, extensions: Iterable[str]) -> str | None:
+    """Find the extension that the file has. Of `.gz` and `.log.gz`, the longer wins."""
+    return max(filter(path.name.lower().endswith, extensions), key=len, default=None)

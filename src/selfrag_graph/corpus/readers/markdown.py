@@ -20,7 +20,10 @@ _FIELD = re.compile(r"^[\w.-]+(?: \w+){0,5}(?::| =) ", re.MULTILINE)
 
 
 def read(data: bytes, path: Path) -> Iterator[Content]:
-    text = decode(data, path)
+    yield content_of(decode(data, path), path)
+
+
+def content_of(text: str, path: Path) -> Content:
     found = FRONT_MATTER.match(text)
     if not found and (block := _OPENING_BLOCK.match(text)) and _FIELD.search(block[2]):
         logger.warning(
@@ -30,7 +33,7 @@ def read(data: bytes, path: Path) -> Iterator[Content]:
         )
     # Blank lines before it make YAML's line numbers the file's.
     lead = "\n" * text.count("\n", 0, found.start("yaml")) if found else ""
-    yield Content(text, _fields(lead + found["yaml"], path) if found else {})
+    return Content(text, _fields(lead + found["yaml"], path) if found else {})
 
 
 def _fields(source: str, path: Path) -> dict[str, Any]:

@@ -1,0 +1,210 @@
+"""Read AsciiDoc's blocks, line by line. No other file is opened.
+
+Python's mature AsciiDoc processors are under the GPL, so this covers what documents commonly use.
+"""
+
+import csv
+import re
+from collections import Counter, deque
+from collections.abc import Iterator
+from pathlib import Path
+
+from selfrag_graph.base.files import decode
+from selfrag_graph.corpus.chunking import FRONT_MATTER
+from selfrag_graph.corpus.readers import html, markdown
+from selfrag_graph.corpus.readers.asciidoc_inline import Inline
+from selfrag_graph.corpus.readers.blocks import Cell, fenced, literal, table, warn_of
+from selfrag_graph.corpus.records import Content
+
+_DELIMITER = re.compile(r"([-.=*_+/])\1{3,}|--|[|,:]={3,}|```.*")
+_ATTRIBUTE = re.compile(r":(!?)(\w[\w-]*)(!?):(?:\s+(.*))?")
+_CONDITION = re.compile(r"(ifdef|ifndef|ifeval|endif)::([^\[]*)\[(.*)\]")
+_ITEM = re.compile(r"\s*(\*{1,5}|-|\.{1,5}|\d+\.|<(?:\d+|\.)>)\s+(.*)")
+_TERM = re.compile(r"\s*(\S.*?)(?::{2,4}|;;)(?:\s+(.*))?")
+# Before a cell's bar may stand how often it repeats or what it spans, its alignment and its style.
+_CELL = re.compile(r"(?:(?<!\S)(?:(\d*)(?:\.(\d+))?([+*]))?[<^>]?(?:\.[<^>])?[adehlms]?)?(?<!\\)\|")
+_ADMONITIONS = ("NOTE", "TIP", "IMPORTANT", "WARNING", "CAUTION")
+_MAX_SPAN = 100
+
+
+def read(data: bytes, path: Path) -> Iterator[Content]:
+    text = decode(data, path)
+    body = front.end() if (front := FRONT_MATTER.match(text)) else 0
+    writer = _Writer(path)
+    written = f"{text[:body]}\n\n{writer.markdown(text[body:])}"
+    warn_of(writer.inline.left_out, path)
+    yield markdown.content_of(written.strip(), path)
+
+
+class _Writer:
+    def __init__(self, path: Path) -> None:
+        self.path, self.inline = path, Inline()
+
+    def markdown(self, source: str) -> str:
+        lines = self._lines(deque(line.rstrip() for line in source.split("\n")))
+        return re.sub(r"\n{3,}", "\n\n", "\n".join(lines)).strip("\n")
+
+    def _lines(self, lines: deque[str]) -> Iterator[str]:
+        style, steps, in_text = "", Counter[int](), False
+        while lines:
+            line, was_in_text, in_text = lines.popleft(), in_text, False
+            if _DELIMITER.fullmatch(line):
+                closing = "```" if line.startswith("```") else line
+                yield f"\n{self._block(line, style, _until(closing, lines))}\n"
+            elif found := _ATTRIBUTE.fullmatch(line):
+                value = found[4] or ""
+                while value.endswith(" \\") and lines:
+                    value = value[:-1] + lines.popleft().strip()
+                self.inline.define(found[2], None if found[1] or found[3] else value)
+                continue
+            elif found := _CONDITION.fullmatch(line):
+                self._condition(*found.groups(), lines)
+                continue
+            elif line.startswith("//"):
+                in_text = was_in_text
+                continue
+            elif re.fullmatch(r"\[\[[^\[\]]*\]\]|\[(?![ \[])[^\[\]]*\]|\[.*=\".*\]", line):
+                style += line
+                yield f"\n{line[1:-1].capitalize()}:\n" if line[1:-1] in _ADMONITIONS else ""
+                continue
+            elif found := re.fullmatch(r"\.([^\s.].*)", line) if not was_in_text else None:
+                yield f"\n{self.inline(found[1])}\n"
+                continue
+            elif found := re.fullmatch(r"(={1,6}|#{1,6}) +(.*?)(?: +=+)?", line):
+                steps.clear()
+                yield f"\n{'#' * len(found[1])} {self.inline(found[2])}\n"
+            elif not was_in_text and lines and (level := _underlined(line, lines[0])):
+                lines.popleft()
+                yield f"\n{'#' * level} {self.inline(line)}\n"
+            elif found := re.fullmatch(r"(include|image|video|audio|toc)::(\S*)\[.*\]", line):
+                if found[1] == "include":
+                    self.inline.left_out.append(f"the included {found[2]}")
+            elif line in ("", "+", "'''", "<<<"):
+                yield ""
+                if not line:
+                    continue
+            elif found := _ITEM.fullmatch(line):
+                if start := re.search(r"start=(\d+)", style):
+                    steps[len(found[1])] = int(start[1]) - 1
+                yield f"{_marker(found[1], steps)} {self.inline(found[2])}"
+                in_text = True
+            elif (found := _TERM.fullmatch(line)) and not style.startswith("[source"):
+                yield f"- {self.inline(found[1])}: {self.inline(found[2] or '')}"
+                in_text = True
+            elif not was_in_text and (
+                line[0] in " \t" or re.search(r"\[(source|listing|literal)", style)
+            ):
+                yield f"\n{self._block('----', style, [line, *_until('', lines)])}\n"
+            else:
+                yield literal(self.inline(line.strip()))
+                in_text = True
+                if not was_in_text and not self._attached:
+                    steps.clear()
+            self._attached = line == "+"
+            style = ""
+
+    _attached = False
+    """Whether a `+` joins the next block to a list item, so that the numbering goes on."""
+
+    def _block(self, delimiter: str, style: str, lines: list[str]) -> str:
+        body = "\n".join(lines)
+        if delimiter.startswith("/") or "[comment" in style:
+            return ""
+        if delimiter[0] in "|,:":
+            return self._table(delimiter, style, body)
+        if delimiter.startswith("+") and "<" in body:
+            return html.content_of(body, self.path).text
+        if delimiter[0] in "-.`+" and (delimiter != "--" or "[source" in style):
+            self.inline.left_out += [
+                f"the included {n}" for n in re.findall(r"(?m)^include::(\S*)\[", body)
+            ]
+            body = re.sub(r"(?m)^include::\S*\[.*\]$", "", body)
+            language = re.search(r"\[(?:source[^,\]]*)?, *([\w+#-]+)", style)
+            body = self.inline.filled(body) if "attributes" in style else body
+            return fenced(body, language[1] if language else delimiter[3:].strip("-.+"))
+        author = re.search(r"\[(?:quote|verse), *([^\]]+)\]", style)
+        return self.markdown(body) + (f"\n\n— {author[1]}" if author else "")
+
+    def _condition(self, kind: str, names: str, text: str, lines: deque[str]) -> None:
+        """Keep or drop the lines of `ifdef` and `ifndef`. Those of `ifeval` are all kept."""
+        if kind == "ifeval":
+            self.inline.left_out.append(f"testing the condition {text}")
+        if kind in ("endif", "ifeval"):
+            return
+        are_set = [name in self.inline.attributes for name in re.split("[,+]", names)]
+        holds = (all if "+" in names else any)(are_set) == (kind == "ifdef")
+        if holds and text:
+            lines.appendleft(text)
+        depth = 0 if holds or text else 1
+        while depth and lines:
+            if inner := _CONDITION.fullmatch(lines.popleft()):
+                depth += -1 if inner[1] == "endif" else inner[1] == "ifeval" or not inner[3]
+
+    def _table(self, delimiter: str, style: str, body: str) -> str:
+        body = re.sub(r"(?m)^//.*\n?", "", body).strip()
+        self.inline.left_out += [
+            f"the included {n}" for n in re.findall(r"(?m)^include::(\S*)\[", body)
+        ]
+        if delimiter[0] != "|" or "csv" in style:
+            records = csv.reader(body.split("\n"), delimiter=delimiter[0].replace("|", ","))
+            return table([[Cell(self.inline(text)) for text in row] for row in records], self.path)
+        if own := re.search(r"separator=\"?([^\"\],|])", style):
+            body = body.replace("|", "\\|").replace(own[1], "|")
+        cells = self._cells(body)
+        width = _width(style) or sum(cell.columns for cell in self._cells(body.partition("\n")[0]))
+        rows: list[list[Cell]] = [[]]
+        taken = Counter[int]()
+        for cell in cells:
+            while taken[len(rows)] >= max(width, 1):
+                rows.append([])
+            rows[-1].append(cell)
+            taken.update(dict.fromkeys(range(len(rows), len(rows) + cell.rows), cell.columns))
+        return table(rows, self.path)
+
+    def _cells(self, body: str) -> list[Cell]:
+        parts, cells = _CELL.split(body)[1:], []
+        for at in range(0, len(parts), 4):
+            across, down = (min(int(count or 1), _MAX_SPAN) for count in parts[at : at + 2])
+            text = (
+                self.markdown(parts[at + 3].replace("\\|", "|").strip())
+                if "\n" in parts[at + 3].strip()
+                else self.inline(parts[at + 3].replace("\\|", "|"))
+            )
+            cells += [Cell(text)] * across if parts[at + 2] == "*" else [Cell(text, across, down)]
+        return cells
+
+
+def _until(closing: str, lines: deque[str]) -> list[str]:
+    taken = []
+    while lines and (line := lines.popleft()) != closing:
+        taken.append(line)
+    return taken
+
+
+def _underlined(line: str, below: str) -> int:
+    """Return the level of a heading in the older style, or 0 if this is none."""
+    is_rule = re.fullmatch(r"([-=~^])\1+", below) and abs(len(line) - len(below)) < 2
+    return "=-~^".index(below[0]) + 1 if is_rule and line[:1].isalnum() else 0
+
+
+def _marker(given: str, steps: Counter[int]) -> str:
+    """Write an item's marker, and count it if it is a step: `..` may give `   2.`."""
+    if given[0] not in "*.":
+        return f"- {given}" if given[0] == "<" else given
+    level = len(given)
+    if given[0] == "*":
+        return f"{'   ' * (level - 1)}-"
+    for deeper in [each for each in steps if each > level]:
+        del steps[deeper]
+    steps[level] += 1
+    return f"{'   ' * (level - 1)}{steps[level]}."
+
+
+def _width(style: str) -> int:
+    """Count a table's columns: `cols="1,2*"` gives 3, as does `cols=3`."""
+    if not (found := re.search(r"""cols=(?:["']([^"']*)|([^,\]]*))""", style)):
+        return 0
+    if (given := (found[1] or found[2] or "").strip()).isdecimal():
+        return int(given)
+    repeats = (re.match(r"\s*(\d+)\*", column) for column in re.split("[,;]", given))
+    return sum(int(repeat[1]) if repeat else 1 for repeat in repeats)

@@ -1,0 +1,71 @@
+"""Write a line of AsciiDoc as Markdown: its attributes filled in, and its macros as their text."""
+
+import re
+
+_BUILT_IN = {"nbsp": " ", "sp": " ", "empty": "", "zwsp": "", "plus": "+", "pp": "++", "vbar": "|"}
+_BUILT_IN |= {"cpp": "C++", "amp": "&", "lt": "<", "gt": ">", "startsb": "[", "endsb": "]"}
+_BUILT_IN |= {"asterisk": "*", "backtick": "`", "caret": "^", "tilde": "~", "apos": "'", "deg": "°"}
+_MAX_VALUE = 2000
+
+_REFERENCE = re.compile(r"(\\?)\{(\w[\w-]*)\}")
+_VERBATIM = re.compile(
+    r"""(?<!["'])`\+(.+?)\+`|(?<!["'`])`([^`]+)`(?!`)"""
+    r"|pass:[a-z,]*\[(.*?)\]|\+\+\+(.+?)\+\+\+|(?<![\w+])\+(?![\s+])(.+?)(?<![\s+])\+(?![\w+])"
+)
+_REWRITES = [
+    (
+        r"\[\[[\w:.-]+(?:,[^\]]*)?\]\]|\(\(\(.*?\)\)\)|(?:image|icon|anchor):[^\s\[]*\[[^\]]*\]| \+$",
+        "",
+    ),
+    (
+        r"(?:link:|xref:|mailto:|javadoc:|https?://|\{[\w-]+\})[^\s\[]*\[\"?([^\]]+?)\"?\^?(?:,\s*\w+=[^\]]*)?\]",
+        r"\1",
+    ),
+    (r"(?:link:|xref:|mailto:|javadoc:|(?=https?://))([^\s\[]+)\[\^?\]", r"\1"),
+    (r"<<[\w#:./-]+, *([^<>]+)>>|<<(\w[^<>]*)>>", r"\1\2"),
+    (r"footnote:[\w-]*\[([^\]]*)\]", r" (\1)"),
+    (r"menu:([^\[]+)\[([^\]]+)\]", r"\1 > \2"),
+    (r"(?:kbd|btn|stem|latexmath|asciimath):\[([^\]]*)\]", r"\1"),
+    (r"\[\.?line-through\]#+([^#]+)#+", r"~~\1~~"),
+    (r"\[[.#][\w.#-]+\](?=[#*_`\0])", ""),
+    (r"(?<![\w#])##?(?=\S)([^#]+)(?<=\S)##?(?!\w)", r"\1"),
+    (r"(?<![\w*])\*(?=[^\s*])([^*]+)(?<=\S)\*(?![\w*])", r"**\1**"),
+    (r"(?<!\w)_(?=[^\s_])(.+?)(?<=[^\s_])_(?!\w)", r"\1"),
+    (r"\^([^\s^]+)\^", r"^\1"),
+    (r"""(["'])`|`(["'])""", r"\1\2"),
+]
+
+
+class Inline:
+    def __init__(self) -> None:
+        self.attributes = dict(_BUILT_IN)
+        self.left_out: list[str] = []
+
+    def __call__(self, line: str) -> str:
+        kept: list[str] = []
+
+        def set_aside(found: re.Match[str]) -> str:
+            code = found[1] or (found[2] and self.filled(found[2]))
+            kept.append(f"`{code}`" if code else found[3] or found[4] or found[5] or "")
+            return f"\0{len(kept) - 1}\0"
+
+        line = self.filled(_VERBATIM.sub(set_aside, line))
+        for pattern, replacement in _REWRITES:
+            line = re.sub(pattern, replacement, line)
+        # What is left of these stood for text, not for the address of a link.
+        self.left_out += [
+            f"the value of {name}" for name in re.findall(r"(?<![\\$])\{[\w-]+\}", line)
+        ]
+        return re.sub(r"\0(\d+)\0", lambda mark: kept[int(mark[1])], line)
+
+    def define(self, name: str, value: str | None) -> None:
+        if value is None:
+            self.attributes.pop(name.lower(), None)
+        else:
+            self.attributes[name.lower()] = self.filled(value)[:_MAX_VALUE]
+
+    def filled(self, text: str) -> str:
+        """Put each known attribute's value for its `{name}`."""
+        return _REFERENCE.sub(
+            lambda f: f[0] if f[1] else self.attributes.get(f[2].lower(), f[0]), text
+        )

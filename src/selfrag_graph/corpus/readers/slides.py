@@ -1,0 +1,149 @@
+"""Read PowerPoint files. A slide is a page, headed by its title and followed by its notes."""
+
+import io
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import zip_longest
+from pathlib import Path
+from typing import Any
+
+from pptx import Presentation
+from pptx.enum.shapes import PP_PLACEHOLDER
+from pptx.oxml import parse_xml
+from pptx.shapes.group import GroupShape
+
+from selfrag_graph.corpus.readers.blocks import Cell, literal, paragraphs, table, warn_of
+from selfrag_graph.corpus.readers.grid import as_markdown
+from selfrag_graph.corpus.readers.office import checked_archive
+from selfrag_graph.corpus.records import Content
+from selfrag_graph.errors import InputError
+
+_MARGINS = (PP_PLACEHOLDER.DATE, PP_PLACEHOLDER.FOOTER, PP_PLACEHOLDER.SLIDE_NUMBER)
+_TITLES = (PP_PLACEHOLDER.TITLE, PP_PLACEHOLDER.CENTER_TITLE, PP_PLACEHOLDER.VERTICAL_TITLE)
+_LISTS = (PP_PLACEHOLDER.BODY, PP_PLACEHOLDER.OBJECT)
+_UNREAD = {"oMath": "an equation", "oleObj": "an embedded object"}
+
+
+def read(data: bytes, path: Path) -> Iterator[Content]:
+    checked_archive(data, path)
+    pages, left_out, has_text = [], [], False
+    for number, slide in enumerate(Presentation(io.BytesIO(data)).slides, 1):
+        if slide.element.get("show") in ("0", "false"):
+            pages.append("")
+            left_out.append(f"the hidden slide {number}")
+            continue
+        title, body, unread = _slide(slide, path)
+        has_text |= bool(title or body)
+        left_out += [f"{what} on slide {number}" for what in unread]
+        heading = f"# {title}" if title and number == 1 else f"## {title or f'Slide {number}'}"
+        # A comment ends a chunk, so a slide that is only a title doesn't join the next.
+        pages.append(
+            f"<!-- slide {number} -->\n\n{paragraphs([heading, body])}" if title or body else ""
+        )
+    if not has_text:
+        raise InputError(f"{path} has no text on any slide that is shown, and there is no OCR")
+    warn_of(left_out, path)
+    yield Content("\n\f\n\n".join(pages), {} if pages[0].count("\n# ") else {"title": path.stem})
+
+
+def _slide(slide: Any, path: Path) -> tuple[str, str, list[str]]:
+    """Return a slide's title, its text, and what couldn't be read."""
+    unread = [what for tag, what in _UNREAD.items() if _all(slide.element, tag)]
+    # A shape that has an equation or a newer effect is wrapped, and python-pptx would pass it over.
+    for wrapper in _all(slide.element, "AlternateContent"):
+        for shape in list(wrapper[0]):
+            wrapper.addprevious(shape)
+        wrapper.getparent().remove(wrapper)
+    title, blocks = "", []
+    for shape in _ungrouped(slide.shapes):
+        role = shape.placeholder_format.type if shape.is_placeholder else None
+        if role in _TITLES and not title:
+            title = " ".join(_text(shape.element).split())
+        elif getattr(shape, "has_table", False):
+            blocks.append(_table(shape.table, path))
+        elif getattr(shape, "has_chart", False):
+            try:
+                blocks += _chart(shape.chart)
+            except (ValueError, NotImplementedError):
+                unread.append("a chart")
+        elif diagrams := shape.element.xpath(".//*[local-name()='relIds']/@r:dm"):  # SmartArt
+            blocks.append(_lines(parse_xml(slide.part.related_part(diagrams[0]).blob), True))
+        elif shape.element.xpath(".//*[local-name()='chart']"):
+            unread.append("a chart")
+        elif role not in _MARGINS:
+            blocks.append(_lines(shape.element, role in _LISTS))
+    if not paragraphs(blocks) and _all(slide.element, "pic"):
+        unread.append("the pictures")
+    notes = slide.notes_slide.notes_placeholder if slide.has_notes_slide else None
+    if notes is not None and (said := _lines(notes.element, False)):
+        blocks += ["Speaker notes:", said]
+    return title, paragraphs(blocks), unread
+
+
+def _ungrouped(shapes: Iterable[Any]) -> Iterator[Any]:
+    for shape in shapes:
+        yield from _ungrouped(shape.shapes) if isinstance(shape, GroupShape) else [shape]
+
+
+def _all(element: Any, tag: str) -> list[Any]:
+    return list(element.iter(f"{{*}}{tag}"))
+
+
+def _lines(element: Any, bulleted: bool) -> str:
+    """Write a shape's paragraphs, with their bullets or numbers."""
+    lines, counts = [], Counter[int]()
+    for paragraph in _all(element, "p"):
+        if not (text := literal(_text(paragraph).strip())):
+            continue
+        level = next((int(style.get("lvl", 0)) for style in _all(paragraph, "pPr")), 0)
+        numbering = _all(paragraph, "buAutoNum")
+        counts = Counter({n: c for n, c in counts.items() if n < level + bool(numbering)})
+        if numbering:
+            lines.append(
+                f"{'   ' * level}{int(numbering[0].get('startAt', 1)) + counts[level]}. {text}"
+            )
+            counts[level] += 1
+        elif _all(paragraph, "buChar") or (bulleted and not _all(paragraph, "buNone")):
+            lines.append(f"{'   ' * level}- {text}")
+        else:
+            lines.append(f"\n{text}\n")
+    return "\n".join(lines).replace("\n\n\n", "\n\n").strip()
+
+
+def _text(element: Any) -> str:
+    """Join the runs of text. A raised figure gives `10^3`, and struck text `~~20~~`."""
+    parts = []
+    for run in element.iter("{*}p", "{*}br", "{*}r", "{*}fld"):
+        if run.tag.endswith(("}p", "}br")) or "/math}" in run.tag:
+            parts.append(" ")
+            continue
+        text = run.findtext("{*}t") or ""
+        style = next((each.attrib for each in _all(run, "rPr")), {})
+        if style.get("baseline", "0")[0] not in "0-" and text.lstrip("-−+")[:1].isdigit():
+            text = f"^{text}"
+        struck = style.get("strike", "noStrike") != "noStrike" and text.strip()
+        parts.append(f"~~{text}~~" if struck else text)
+    return "".join(parts)
+
+
+def _table(grid: Any, path: Path) -> str:
+    rows = [[cell for cell in row.cells if not cell.is_spanned] for row in grid.rows]
+    return table([[Cell(_text(c._tc), c.span_width, c.span_height) for c in r] for r in rows], path)
+
+
+def _chart(chart: Any) -> Iterator[str]:
+    """Write a chart's titles, and its figures as a table."""
+    yield from (_text(title).strip() for title in _all(chart.element, "title"))
+    for plot in chart.plots:
+        labels = [" ".join(label) for label in plot.categories.flattened_labels]
+        if not labels or _all(chart.element, "dateAx"):  # points on two axes, or serial days
+            raise ValueError
+        columns = [["Category", *labels]]
+        for series in plot.series:
+            percent = any("%" in (code.text or "") for code in _all(series._element, "formatCode"))
+            columns.append([series.name or "Value", *(_figure(v, percent) for v in series.values)])
+        yield as_markdown(zip_longest(*columns, fillvalue=""))
+
+
+def _figure(value: float | None, percent: bool) -> str:
+    return "" if value is None else f"{value * 100:.12g}%" if percent else f"{value:.15g}"
