@@ -74,3 +74,21 @@ def test_a_file_or_a_stream_past_the_limit_is_refused(tmp_path, monkeypatch):
         monkeypatch.setenv("SELFRAG_MAX_FILE_MB", setting)
         with pytest.raises(InputError, match=message):
             read_text(Path("-"))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("padding", [b"\0", b"\0\0", bytes(4097)], ids=len)
+def test_nuls_at_the_end_of_a_file_are_dropped(encoding, padding):
+    assert decode("Café crème.\n".encode(encoding) + padding, Path("a")) == "Café crème.\n"
+
+
+@pytest.mark.parametrize("data", [b"Owls hoot at dusk.\0\n", b"\0\0Owls hoot at dusk.\n"])
+def test_nuls_around_a_text_are_dropped(data):
+    assert decode(data, Path("a")) == "Owls hoot at dusk.\n"
+
+
+def test_a_rare_nul_inside_a_text_is_a_space_and_many_are_refused(caplog):
+    assert decode(b"Owls hoot\0\0at dusk.", Path("a")) == "Owls hoot at dusk."
+    assert "NUL" in caplog.text
+    with pytest.raises(InputError, match="NUL"):
+        decode(b"Owls\0hoot\0at\0dusk.", Path("a"))

@@ -91,3 +91,63 @@ def test_a_picture_in_base64_is_in_no_chunk(picture):
 
 def test_a_heading_loses_its_markup():
     assert chunk('# Fees \\(EU\\)<a name="fees"></a>\n\nTen.')[0].section == "Fees (EU)"
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "| City | 2024 | 2024 |\n|---|---|---|\n| City | Q1 | Q2 |\n",
+        "| | Fee | |\n|---|---|---|\n| City | Small | Large |\n",
+        "| City | Fee | |\n|---|---|---|\n| | 2023 | 2024 |\n",
+        "| City | Fee | Weight |\n|---|---|---|\n| | USD | kg |\n",
+        "| Where | Fee | Weight |\n|---|---|---|\n| **City** | **USD** | **kg** |\n",
+        "| | Fee | |\n| City | Small | Large |\n|---|---|---|\n",
+        "| | Fee | |\n|---|---|---|\n| | 2024 | 2024 |\n| City | Q1 | Q2 |\n",
+    ],
+)
+def test_each_part_of_a_table_has_every_row_of_its_header(header):
+    rows = [f"| Town {n} | ${n} | {n} |" for n in range(200)]
+    parts = [c.header + c.text for c in chunk(header + "\n".join(rows))]
+    assert len(parts) > 2
+    assert [row for part in parts for row in part.removeprefix(header).split("\n")] == rows
+    assert all(part.startswith(header) for part in parts)
+
+
+@pytest.mark.parametrize(
+    ("header", "first"),
+    [
+        ("| City | Fee | Days |", "| Leeds | free | none |"),
+        ("| City | Fee | |", "| Leeds | $7 | 2 |"),
+        ("| City | Fee | |", "| Leeds | n/a | n/a |"),
+        ("| Place | Place | Days |", "| Leeds | North | 2 |"),
+        ("| City | Fee | Days |", "| | $7 | 2 |"),
+        ("| | | |", "| Leeds | free | n/a |"),
+    ],
+)
+def test_a_row_of_data_is_never_repeated(header, first):
+    rows = [header, "|---|---|---|", first, *(f"| Town {n} | ${n} | {n} |" for n in range(200))]
+    assert not any(first in c.header for c in chunk("\n".join(rows)))
+
+
+@pytest.mark.parametrize("gap", ["", "\n", "\n\n    "])
+@pytest.mark.parametrize(
+    "header",
+    [
+        "<thead><tr><td>City</td><td>Fee</td></tr><tr><td></td><td>USD</td></tr></thead><tbody>",
+        '<tr><th rowspan="2">City</th><th>Fee</th></tr><tr><th>USD</th></tr>',
+        "<TR><TD rowspan=2>City<TD>Fee<TR><TD>USD",
+    ],
+)
+def test_each_part_of_an_html_table_has_whole_rows_and_the_header(header, gap):
+    rows = [f"<tr>{gap}<td>Town {n}. Far.</td><td>{n}</td></tr>" for n in range(200)]
+    text = f"# Fees\n\nSee below.\n\n<table>{header}{gap.join(rows)}</table>\n\nThat is all."
+    chunks = chunk(text)
+    assert all(text[c.start :].startswith(c.text) and len(c.text) <= MAX_CHARS for c in chunks)
+    assert [row for c in chunks for row in rows if row in c.text] == rows
+    for c in chunks[1:]:
+        assert re.sub(r"<.*?>|\s", "", c.header) == "CityFeeUSD" or "Town" not in c.text
+
+
+def test_a_table_in_code_is_no_table():
+    code = "```html\n<table><tr><th>City</th></tr>\n" + "<tr><td>Leeds</td></tr>\n" * 99
+    assert [c.header for c in chunk(code + "</table>\n```")] == [""]

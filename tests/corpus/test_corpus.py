@@ -224,3 +224,31 @@ def test_a_file_with_a_title_is_found_by_its_name_too(corpus, tmp_path):
     files = {f"rfc-{n:04}.md": f"# Proposal\n\nComments close on day {n + 100}." for n in range(30)}
     corpus.add(write(tmp_path, files))
     assert "rfc-0017.md" in ids(corpus.search("When do comments close in rfc-0017.md?", k=5))
+
+
+KOREAN = {
+    "refund": "환불은 5일 걸립니다.",
+    "cat": "고양이가 학교에서는 잡니다.",
+    "api": "API를 책과 씁니다.",
+}
+
+
+def found_by_keyword(corpus, query):
+    with corpus._store.reading() as catalog:
+        return [catalog.document(number).id for number in catalog.matching(query, 5, None)]
+
+
+@pytest.mark.parametrize("released", [False, True])
+def test_a_korean_noun_is_found_whatever_its_particle(corpus, monkeypatch, released):
+    notes = [Document(text, id=id) for id, text in KOREAN.items()]
+    with monkeypatch.context() as then:
+        if released:  # which kept each word as it stood
+            then.setattr("selfrag_graph.text.words._indexed", lambda word: [word])
+        corpus.add(notes)
+    queries = {"환불": "refund", "환불을": "refund", "고양이": "cat", "학교의": "cat", "책": "api"}
+    assert all(found_by_keyword(corpus, query) == [id] for query, id in queries.items())
+    assert found_by_keyword(corpus, "API는") == ["api"]
+    assert found_by_keyword(corpus, "환경") == []
+    monkeypatch.delattr(WordEmbeddings, "embed_documents")
+    assert corpus.add(notes).indexed == 3 * released
+    assert found_by_keyword(corpus, "API") == ["api"]

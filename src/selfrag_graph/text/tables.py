@@ -66,9 +66,8 @@ def _names_columns(names: list[str], row: list[str], *below: list[str]) -> bool:
         for at, cell in enumerate(row)
         if not _is_figure(cell)
     )
-    spanning = any(name and name == before for before, name in pairwise(names))
     distinct = len(set(_joined(names, row))) == len(names)
-    return (spanning and distinct) or sum([grouped, no_label, bold, over_figures]) >= 2
+    return sum([grouped, no_label, bold, over_figures and distinct]) >= 2
 
 
 def _is_figure(cell: str) -> bool:

@@ -94,8 +94,8 @@ class Readers:
         if extension := _longest(path, self.functions):
             return partial(own.read, self.functions[extension])
         raise InputError(
-            f"{path} was indexed by a reader of your own, and its text is kept as it was: to update "
-            "it, pass Corpus that reader again, or readers={} for the built-in one"
+            f"{path} was indexed by a reader of your own, and its text is kept as it was: to "
+            "update it, pass Corpus that reader again, or readers={} for the built-in one"
         )
 
 

@@ -19,6 +19,7 @@ from selfrag_graph.corpus.records import Content
 _DELIMITER = re.compile(r"([-.=*_+/])\1{3,}|--|[|,:]={3,}|```.*")
 _ATTRIBUTE = re.compile(r":(!?)(\w[\w-]*)(!?):(?:\s+(.*))?")
 _CONDITION = re.compile(r"(ifdef|ifndef|ifeval|endif)::([^\[]*)\[(.*)\]")
+_INCLUDE = re.compile(r"(?m)^include::([^\[]*)\[.*\]$")
 _ITEM = re.compile(r"\s*(\*{1,5}|-|\.{1,5}|\d+\.|<(?:\d+|\.)>)\s+(.*)")
 _TERM = re.compile(r"\s*(\S.*?)(?::{2,4}|;;)(?:\s+(.*))?")
 # Before a cell's bar may stand how often it repeats or what it spans, its alignment and its style.
@@ -46,11 +47,14 @@ class _Writer:
 
     def _lines(self, lines: deque[str]) -> Iterator[str]:
         style, steps, in_text = "", Counter[int](), False
+        attached = False  # whether a + has joined the next block to a list, which then goes on
         while lines:
             line, was_in_text, in_text = lines.popleft(), in_text, False
             if _DELIMITER.fullmatch(line):
                 closing = "```" if line.startswith("```") else line
                 yield f"\n{self._block(line, style, _until(closing, lines))}\n"
+                if not attached:
+                    steps.clear()
             elif found := _ATTRIBUTE.fullmatch(line):
                 value = found[4] or ""
                 while value.endswith(" \\") and lines:
@@ -69,6 +73,8 @@ class _Writer:
                 continue
             elif found := re.fullmatch(r"\.([^\s.].*)", line) if not was_in_text else None:
                 yield f"\n{self.inline(found[1])}\n"
+                if not attached:
+                    steps.clear()
                 continue
             elif found := re.fullmatch(r"(={1,6}|#{1,6}) +(.*?)(?: +=+)?", line):
                 steps.clear()
@@ -76,10 +82,9 @@ class _Writer:
             elif not was_in_text and lines and (level := _underlined(line, lines[0])):
                 lines.popleft()
                 yield f"\n{'#' * level} {self.inline(line)}\n"
-            elif found := re.fullmatch(r"(include|image|video|audio|toc)::(\S*)\[.*\]", line):
-                if found[1] == "include":
-                    self.inline.left_out.append(f"the included {found[2]}")
-            elif line in ("", "+", "'''", "<<<"):
+            elif re.fullmatch(r"(include|image|video|audio|toc)::[^\[]*\[.*\]", line):
+                self._without_includes(line)
+            elif line in ("", "+", "'''", "---", "<<<"):
                 yield ""
                 if not line:
                     continue
@@ -98,13 +103,9 @@ class _Writer:
             else:
                 yield literal(self.inline(line.strip()))
                 in_text = True
-                if not was_in_text and not self._attached:
+                if not was_in_text and not attached:
                     steps.clear()
-            self._attached = line == "+"
-            style = ""
-
-    _attached = False
-    """Whether a `+` joins the next block to a list item, so that the numbering goes on."""
+            style, attached = "", line == "+"
 
     def _block(self, delimiter: str, style: str, lines: list[str]) -> str:
         body = "\n".join(lines)
@@ -115,15 +116,16 @@ class _Writer:
         if delimiter.startswith("+") and "<" in body:
             return html.content_of(body, self.path).text
         if delimiter[0] in "-.`+" and (delimiter != "--" or "[source" in style):
-            self.inline.left_out += [
-                f"the included {n}" for n in re.findall(r"(?m)^include::(\S*)\[", body)
-            ]
-            body = re.sub(r"(?m)^include::\S*\[.*\]$", "", body)
+            body = self._without_includes(body)
             language = re.search(r"\[(?:source[^,\]]*)?, *([\w+#-]+)", style)
             body = self.inline.filled(body) if "attributes" in style else body
             return fenced(body, language[1] if language else delimiter[3:].strip("-.+"))
         author = re.search(r"\[(?:quote|verse), *([^\]]+)\]", style)
         return self.markdown(body) + (f"\n\n— {author[1]}" if author else "")
+
+    def _without_includes(self, body: str) -> str:
+        self.inline.left_out += [f"the included {name}" for name in _INCLUDE.findall(body)]
+        return _INCLUDE.sub("", body)
 
     def _condition(self, kind: str, names: str, text: str, lines: deque[str]) -> None:
         """Keep or drop the lines of `ifdef` and `ifndef`. Those of `ifeval` are all kept."""
@@ -141,10 +143,8 @@ class _Writer:
                 depth += -1 if inner[1] == "endif" else inner[1] == "ifeval" or not inner[3]
 
     def _table(self, delimiter: str, style: str, body: str) -> str:
-        body = re.sub(r"(?m)^//.*\n?", "", body).strip()
-        self.inline.left_out += [
-            f"the included {n}" for n in re.findall(r"(?m)^include::(\S*)\[", body)
-        ]
+        body = re.sub(r"(?m)^(/{4,})\n(?s:.*?)^\1$|^//.*\n?", "", body).strip()
+        body = self._without_includes(body)
         if delimiter[0] != "|" or "csv" in style:
             records = csv.reader(body.split("\n"), delimiter=delimiter[0].replace("|", ","))
             return table([[Cell(self.inline(text)) for text in row] for row in records], self.path)
@@ -165,11 +165,8 @@ class _Writer:
         parts, cells = _CELL.split(body)[1:], []
         for at in range(0, len(parts), 4):
             across, down = (min(int(count or 1), _MAX_SPAN) for count in parts[at : at + 2])
-            text = (
-                self.markdown(parts[at + 3].replace("\\|", "|").strip())
-                if "\n" in parts[at + 3].strip()
-                else self.inline(parts[at + 3].replace("\\|", "|"))
-            )
+            text = parts[at + 3].replace("\\|", "|").strip()
+            text = self.markdown(text) if "\n" in text else self.inline(text)
             cells += [Cell(text)] * across if parts[at + 2] == "*" else [Cell(text, across, down)]
         return cells
 

@@ -30,7 +30,7 @@ _LABELS = {
     "deprecated": "Deprecated since version",
 }
 
-_FENCE = re.compile(
+FENCE = re.compile(
     r"^(?P<indent>[ \t>]*(?:(?:[-*]|\d+\.) +)?)(?P<fence>`{3,}(?=[^`\n]*$)|~{3,})(?P<info>.*)\n"
     r"(?P<body>(?s:.*?))(?:^[ \t>]*(?P=fence)[`~]*[ \t]*$|(?P<open>\Z))",
     re.MULTILINE,
@@ -54,7 +54,7 @@ def label(name: str, argument: str) -> str:
     if name in _NO_TITLE or name in NO_TEXT:
         return ""
     if name in _LABELS:
-        return f"{_LABELS[name]} {argument}".strip() + ("" if " " in argument else ":")
+        return f"{_LABELS[name]} {argument}".strip() + ("" if " " in argument else ".")
     if not name or name in _UNNAMED:
         return argument
     return f"{name.capitalize()}: {argument}".strip()
@@ -67,13 +67,13 @@ def role_text(content: str) -> str:
     return (
         content[1:].rpartition(".")[2]
         if re.fullmatch(r"~[\w.()]+", content)
-        else content.removeprefix("!")
+        else content.lstrip("!")
     )
 
 
 def _parts(text: str, left_out: list[str], clean: Callable[[str], str]) -> Iterator[str]:
     done = 0
-    for block in _FENCE.finditer(text):
+    for block in FENCE.finditer(text):
         yield _prose(clean(text[done : block.start()]))
         done = block.end()
         if directive := re.match(r"\s*\{([\w:-]+)\}(.*)", block["info"]):

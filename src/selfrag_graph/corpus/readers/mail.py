@@ -71,7 +71,9 @@ def _message(
             )
         elif not kind.endswith("-signature"):
             left_out.append(f"the attachment {name or kind}")
-            if name and not part["Content-ID"]:  # which a picture in the text has
+            if name and (
+                part.is_attachment() or not part["Content-ID"]
+            ):  # which a picture in the text has
                 yield f"Attachment: {name}"
 
 
@@ -79,11 +81,18 @@ def _parts(part: Any) -> Iterator[Any]:
     """Yield the parts that a mail program shows. Of alternatives, that is the richest."""
     if part.get_content_maintype() != "multipart" or not part.is_multipart():
         yield part
-    elif part.get_content_subtype() == "alternative" and (body := part.get_body()):
-        yield from _parts(body)
+    elif part.get_content_subtype() == "alternative" and (
+        forms := list(filter(_has_text, part.get_payload()))
+    ):
+        yield from _parts(forms[-1])
     else:
         for inner in part.get_payload():
             yield from _parts(inner)
+
+
+def _has_text(part: Any) -> bool:
+    shown = (each for each in part.walk() if each.get_content_type() in ("text/plain", "text/html"))
+    return any(each.get_payload().strip() for each in shown)
 
 
 def _text(part: Any, path: Path, resaved: bool) -> str:

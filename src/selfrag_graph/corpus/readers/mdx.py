@@ -11,7 +11,7 @@ from pathlib import Path
 from selfrag_graph.base.files import decode
 from selfrag_graph.corpus.chunking import FRONT_MATTER
 from selfrag_graph.corpus.readers.blocks import warn_of
-from selfrag_graph.corpus.readers.directives import without_directives
+from selfrag_graph.corpus.readers.directives import FENCE, without_directives
 from selfrag_graph.corpus.readers.markdown import content_of
 from selfrag_graph.corpus.records import Content
 
@@ -23,16 +23,19 @@ _SYNTAX = re.compile(
     r"(?P<code>(?<!`)(?P<ticks>`++)(?:[^\n]|\n(?!\n))+?(?P=ticks)|\\[<{])"
     r"|^import\s(?:[\w\s{},*$]+?\sfrom\s*)?['\"][^'\"\n]+['\"].*"
     rf"|^export (?:const|let|var|default|function|async|\{{)(?:{_BRACES}|.|\n(?=\s*[ \t)\]]))*+"
-    r"|\{\s*/\*(?s:.*?)\*/\s*\}"
+    rf"|\s(?:style|className)={_BRACES}|(?<!\S)(?P<value>\{{[A-Za-z_][\w.]*\}})"
     r"""|\{(?P<quote>["'`])(?P<string>[^{}]*?)(?P=quote)\}"""
-    r"|</?>|<(?P<closing>/)?(?P<name>[A-Z][\w.]*+|div|span|details|summary|section|center|p)"
+    r"|</?>|<(?P<closing>/)?(?P<name>[A-Z][\w.]*+|div|span|details|summary|section|center|p|iframe|video)"
     rf"(?P<properties>(?:\s++(?:{_PROPERTY.pattern}))*+)\s*(?P<empty>/)?>",
     re.MULTILINE,
+)
+_COMMENT = re.compile(
+    rf"{FENCE.pattern}|`[^`\n]+`|(?P<comment>\{{\s*/\*(?s:.*?)\*/\s*\}})", re.MULTILINE
 )
 _TITLES = ("title", "label", "name", "summary", "caption", "header", "description", "text")
 _STYLING = re.compile(
     r"(?i)class(name)?|style|id|key|\w*(href|src|url|icon|color|size|width|height|Id|Key)"
-    r"|to|slug|variant|cols|align|target|lang|language|frame|alt|slot|(default)?value|data-.*"
+    r"|to|slug|variant|cols|align|target|lang|language|frame|alt|allow|sandbox|slot|(default)?value|data-.*"
 )
 
 
@@ -41,15 +44,20 @@ def read(data: bytes, path: Path) -> Iterator[Content]:
     body = front.end() if (front := FRONT_MATTER.match(text)) else 0
     left_out: list[str] = []
     clean = partial(_SYNTAX.sub, partial(_shown, left_out))
-    markdown = text[:body] + without_directives(text[body:], left_out, clean)
+    shown = _COMMENT.sub(lambda found: "" if found["comment"] else found[0], text[body:])
+    markdown = text[:body] + without_directives(shown, left_out, clean)
     warn_of(left_out, path)
     yield content_of(markdown.strip(), path)
 
 
 def _shown(left_out: list[str], found: re.Match[str]) -> str:
     """Keep a tag's words: `<Tab label="Linux">` gives `Linux`, `<Fee eur="5" />` gives `eur: 5`."""
-    if not found["name"] or found["closing"]:
-        return found["code"] or found["string"] or ""
+    if found["value"]:
+        left_out.append(f"the value of {found['value']}")
+    if found["closing"]:
+        return " " * found.string.startswith("<", found.end())
+    if not found["name"]:
+        return found["code"] or found["string"] or found["value"] or ""
     words, computed = [], False
     for name, value in _PROPERTY.findall(found["properties"]):
         plain = re.fullmatch(r"""(?s)\{?\s*(["'`])(.*)\1\s*\}?|\{([\d.]+|true|false)\}""", value)

@@ -51,7 +51,7 @@ def _output(output: Any, path: Path) -> str | None:
     forms = output.get("data", {})
     plain, page = forms.get("text/plain", ""), forms.get("text/html", "")
     if any(kind.startswith("image/") or "widget" in kind for kind in forms):
-        return None
+        return str(forms["text/latex"]) if "text/latex" in forms else None
     if "text/markdown" in forms:
         return str(forms["text/markdown"])
     has_words = bool(plain) and not _OBJECT.fullmatch(plain)

@@ -2,7 +2,8 @@
 
 import logging
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from functools import partial
 from pathlib import Path, PurePath
 from types import CodeType, FunctionType, MethodType
@@ -20,7 +21,6 @@ logger = logging.getLogger(__name__)
 OwnReader = Callable[[Path], str | Document | Iterable[Document]]
 
 _CONSTANT = str | bytes | int | float | PurePath | re.Pattern | None
-_MAX_DEPTH = 8
 
 
 def read(function: OwnReader, data: bytes, path: Path) -> list[Content]:
@@ -62,41 +62,48 @@ def digest_of(function: OwnReader) -> str:
     target = function
     while isinstance(target, partial):
         target = target.func
-    module = getattr(target, "__module__", None)
+    module, seen = getattr(target, "__module__", None), dict[int, object]()
 
-    def describe(value: Any, depth: int, given: bool = False) -> Any:
-        # A list or a dict is a setting if it was `given` as an argument. Otherwise it may be a cache.
-        def each(values: Iterable[Any], given: bool = given) -> list[Any]:
-            return [describe(inner, depth + 1, given) for inner in values]
+    def each(values: Iterable[Any], given: bool = False) -> list[Any]:
+        return [describe(value, given) for value in values]
 
+    def describe(value: Any, given: bool = False) -> Any:
         if isinstance(value, _CONSTANT):
             return repr(value)
-        if depth > _MAX_DEPTH:
+        if isinstance(value, tuple):
+            return each(value, given)
+        if id(value) in seen:
             return None
+        seen[id(value)] = value
         match value:
             case partial():
-                return [each([value.func]), each([value.args, value.keywords], True)]
+                return [describe(value.func), each([value.args, value.keywords], True)]
             case MethodType():
                 return each([value.__func__, value.__self__])
             case FunctionType() if value.__module__ == module:
-                cells = [cell.cell_contents for cell in value.__closure__ or ()]
-                named = map(value.__globals__.get, value.__code__.co_names)
-                defaults = [value.__defaults__, value.__kwdefaults__]
-                return [
-                    value.__name__,
-                    each([value.__code__, *cells, *named]),
-                    each(defaults, True),
-                ]
+                defaults = each([value.__defaults__, value.__kwdefaults__], True)
+                return [value.__name__, defaults, each([value.__code__, *_named_by(value)])]
             case CodeType():
                 return [value.co_code, value.co_names, each(value.co_consts)]
             case frozenset():
                 return sorted(map(str, each(value)))
-            case tuple():
-                return each(value)
-            case list() | dict() if given:
-                return each(value.items() if isinstance(value, dict) else value)
+            case list() | dict() if given:  # unless it is an argument, it may be a cache or a log
+                return each(value.items() if isinstance(value, dict) else value, True)
+        if hasattr(value, "cache_clear"):
+            return describe(getattr(value, "__wrapped__", None))
         if type(value).__module__ == module:  # an object of the user's own class
             return each([*vars(type(value)).values(), *getattr(value, "__dict__", {}).values()])
         return getattr(value, "__qualname__", type(value).__qualname__)
 
-    return digest(repr(describe(function, 0)))
+    return digest(repr(describe(function)))
+
+
+def _named_by(function: FunctionType) -> Iterator[Any]:
+    """Yield the values that a function takes from outside itself."""
+    for cell in function.__closure__ or ():
+        with suppress(ValueError):  # it has no value yet
+            yield cell.cell_contents
+    codes = [function.__code__]
+    for code in codes:
+        codes += [inner for inner in code.co_consts if isinstance(inner, CodeType)]
+        yield from map(function.__globals__.get, code.co_names)

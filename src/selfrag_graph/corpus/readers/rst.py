@@ -35,9 +35,13 @@ _DIRECTIVE = re.compile(
     r"\.\. +(?P<name>[\w:.+-]+) ?::(?P<argument>.*)\n?"
     r"(?P<options>(?:[ \t]+:[\w-]+:(?: .*)?(?:\n|\Z))*)(?P<body>(?s:.*))"
 )
+_MAX_SUBSTITUTION = 10_000
 _ROLE = re.compile(r"(?s):([\w:.+-]+):`(.*)`")
+_BUILD_FIELDS = {"orphan", "tocdepth", "nosearch", "no-search", "nocomments"}
 _PROSE_ROLES = {"ref", "doc", "term", "abbr", "guilabel", "menuselection", "download", "dfn"}
-_SIGNATURES = {"function", "method", "class", "attribute", "data", "exception", "option", "envvar"}
+_SIGNATURES = {"function", "method", "classmethod", "staticmethod", "decorator", "exception"}
+_SIGNATURES |= {"attribute", "property", "data", "option", "envvar", "confval", "describe"}
+_REPLACEMENT = re.compile(r"(?s)\.\. +\|([^|]+)\| +replace::(.*)")
 
 
 def read(data: bytes, path: Path) -> Iterator[Content]:
@@ -48,7 +52,7 @@ def read(data: bytes, path: Path) -> Iterator[Content]:
 
 
 class _Writer:
-    """Writes Markdown. Sphinx's roles and directives reach it as docutils' errors, with their text."""
+    """Writes Markdown. Sphinx's roles and directives reach it quoted in docutils' errors."""
 
     def __init__(self, path: Path) -> None:
         self.path, self.left_out = path, list[str]()
@@ -61,6 +65,9 @@ class _Writer:
         # In Sphinx this describes a class. docutils would take it for a style, and drop it.
         Parser().parse(re.sub(r"(?m)^( *\.\. )class::", r"\1py:class::", source), document)
         self._substitutions |= document.substitution_defs
+        for message in document.findall(nodes.system_message):
+            if found := _REPLACEMENT.match(_quoted_in(message)):  # refused, for a role in it
+                self._substitutions[found[1]] = self.markdown(" ".join(found[2].split()))
         return self._blocks(document)
 
     def _blocks(self, parent: Any) -> str:
@@ -78,6 +85,8 @@ class _Writer:
                 return f"{'#' * min(_depth(node), 6)} {self._line(node)}"
             case nodes.literal_block() | nodes.doctest_block() | nodes.math_block():
                 return fenced(node.astext(), "".join(node["classes"][1:2]))
+            case nodes.field_list() if {field[0].astext() for field in node} <= _BUILD_FIELDS:
+                return ""
             case nodes.bullet_list() | nodes.field_list() | nodes.option_list():
                 return "\n".join(item("-", self._block(each)) for each in node)
             case nodes.enumerated_list():
@@ -121,22 +130,26 @@ class _Writer:
                 if (definition := self._substitutions.pop(name := node["refname"], None)) is None:
                     self.left_out.append(f"the value of |{name}|")
                     return f"|{name}|"
-                text, self._substitutions[name] = self._inline(definition)[:2000], definition
+                text = definition if isinstance(definition, str) else self._inline(definition)
+                self._substitutions[name] = text[:_MAX_SUBSTITUTION]
                 return text
         return "".join(map(self._inline, node.children))
 
     def _unparsed(self, message: Any) -> str:
         """Write the source that a message quotes: a directive, or a table that is out of line."""
-        source = "".join(each.astext() for each in message if isinstance(each, nodes.literal_block))
-        if not (found := _DIRECTIVE.match(source)):
-            return fenced(source) if message["level"] >= 3 else ""
+        if not (found := _DIRECTIVE.match(source := _quoted_in(message))):
+            is_lost = message["level"] >= 3 and not source.startswith(".. |")
+            return fenced(source) if is_lost else ""
         name, argument = found["name"].lower(), found["argument"].strip()
         kind, body = name.rpartition(":")[2], dedent(found["body"])
         if name.endswith("include") or re.search(":(file|url):", found["options"]):
             self.left_out.append(f"the included {argument or 'file'}")
             return ""
+        if name == "raw" and argument == "html":
+            return literal(" ".join(BeautifulSoup(f"<div>{body}", "lxml").get_text(" ").split()))
         if name == "raw":
-            return BeautifulSoup(body, "lxml").get_text(" ").strip() if argument == "html" else ""
+            self.left_out.append(f"its raw {argument}")
+            return ""
         if kind in NO_TEXT or name.endswith("author"):
             return ""
         if name in CODE or name.endswith("table"):
@@ -150,6 +163,10 @@ class _Writer:
             return paragraphs([opening, self.markdown(body)])
         # An argument may run on over the lines below it.
         return self.markdown(f"{label(name, argument)}\n{body}")
+
+
+def _quoted_in(message: Any) -> str:
+    return "".join(each.astext() for each in message if isinstance(each, nodes.literal_block))
 
 
 def _depth(node: Any) -> int:
