@@ -118,7 +118,7 @@ def test_a_notebook_gives_its_text_code_and_output(text, caplog):
         *["# Fees\n```\nleft open\n```", "```python\n# all\nfees()\n```", "Output:"],
         *["```\ndone\n```", FEES, "```\nKeyError: 'Bath'\n```"],
     ]
-    assert "picture or widget of cell 2" in caplog.text
+    assert "picture or other output of cell 2" in caplog.text
 
 
 @pytest.mark.parametrize("name", ["a.mdx", "a.ipynb"])
@@ -348,6 +348,12 @@ def test_mail_reads_alike_however_it_was_sent(read, charset, cte):
     )
     assert document.metadata["from"] == ["shop@example.org"]
     assert document.metadata["date"] == "2024-10-01T12:00:00+00:00"
+
+
+@pytest.mark.parametrize("line_end", [b"\r\n", b"\r", b"  \n"])
+def test_a_line_that_was_wrapped_for_sending_is_joined(text, line_end):
+    source = b"Subject: Hours\nContent-Transfer-Encoding: quoted-printable\n\nWe op=%sen at 8."
+    assert text("a.eml", source % line_end).endswith("We open at 8.")
 
 
 def test_mail_gives_one_body_and_forwarded_mail_and_names_its_attachments(text, caplog):

@@ -80,7 +80,8 @@ def _is_bold(row: list[str]) -> bool:
 
 def _joined(groups: list[str], names: list[str]) -> list[str]:
     """Name each column by its group too: `2024`, ``, over `Q1`, `Q2` gives `2024 Q1`, `2024 Q2`."""
-    pairs = zip_longest(accumulate(groups, lambda left, own: own or left), names, fillvalue="")
+    spread: list[str] = list(accumulate(groups, lambda left, own: own or left))
+    pairs = zip_longest(spread, names, fillvalue="")
     return [" ".join(dict.fromkeys(pair)).strip() for pair in pairs]
 
 

@@ -62,7 +62,7 @@ class _Writer:
                 self.inline.define(found[2], None if found[1] or found[3] else value)
                 continue
             elif found := _CONDITION.fullmatch(line):
-                self._condition(*found.groups(), lines)
+                self._condition(found[1], found[2], found[3], lines)
                 continue
             elif line.startswith("//"):
                 in_text = was_in_text

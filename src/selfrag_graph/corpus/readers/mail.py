@@ -25,6 +25,8 @@ _ENCRYPTED = ("multipart/encrypted", "application/pkcs7-mime", "application/x-pk
 def read(data: bytes, path: Path) -> Iterator[Content]:
     resaved = data.startswith(codecs.BOM_UTF8) or b"\0" in data  # by a text editor
     data = (decode(data, path).encode() if resaved else data).lstrip()
+    # Python's parser misses the = that joins two lines if spaces or a lone CR follow it.
+    data = re.sub(rb"=[ \t]+\n", b"=\n", re.sub(rb"\r\n?", b"\n", data))
     is_mailbox = path.suffix.lower() == ".mbox"
     sources = _SEPARATOR.split(data) if is_mailbox else [data]
     left_out: list[str] = []

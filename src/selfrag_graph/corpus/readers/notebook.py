@@ -23,7 +23,7 @@ def read(data: bytes, path: Path) -> Iterator[Content]:
     text = decode(data, path)
     if not parse_object(text, str(path)).keys() & {"cells", "worksheets"}:
         raise InputError(f"{path} has no cells, so it is not a notebook")
-    notebook = nbformat.convert(nbformat.reader.reads(text), 4)
+    notebook = nbformat.convert(nbformat.reader.reads(text), 4)  # type: ignore[no-untyped-call]
     language = notebook.metadata.get("language_info", {}).get("name", "")
     blocks: list[str] = []
     left_out: list[str] = []
@@ -35,7 +35,7 @@ def read(data: bytes, path: Path) -> Iterator[Content]:
         blocks.append(fenced(source, language))
         outputs = [_output(output, path) for output in cell.get("outputs", [])]
         if None in outputs:
-            left_out.append(f"the picture or widget of cell {number}")
+            left_out.append(f"a picture or other output of cell {number}")
         if shown := paragraphs(filter(None, outputs)):
             blocks += ["Output:", shown]
     warn_of(left_out, path)

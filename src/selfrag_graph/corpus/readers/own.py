@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path, PurePath
-from types import CodeType, FunctionType, MethodType
+from types import CodeType, FunctionType, MethodType, NoneType
 from typing import Any
 
 from langchain_core.documents import Document
@@ -20,7 +20,7 @@ logger = logging.getLogger(__name__)
 
 OwnReader = Callable[[Path], str | Document | Iterable[Document]]
 
-_CONSTANT = str | bytes | int | float | PurePath | re.Pattern | None
+_CONSTANT = (str, bytes, int, float, PurePath, re.Pattern, NoneType)
 
 
 def read(function: OwnReader, data: bytes, path: Path) -> list[Content]:

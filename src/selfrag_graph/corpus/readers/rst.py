@@ -85,7 +85,9 @@ class _Writer:
                 return f"{'#' * min(_depth(node), 6)} {self._line(node)}"
             case nodes.literal_block() | nodes.doctest_block() | nodes.math_block():
                 return fenced(node.astext(), "".join(node["classes"][1:2]))
-            case nodes.field_list() if {field[0].astext() for field in node} <= _BUILD_FIELDS:
+            case nodes.field_list() if {
+                field.children[0].astext() for field in node
+            } <= _BUILD_FIELDS:
                 return ""
             case nodes.bullet_list() | nodes.field_list() | nodes.option_list():
                 return "\n".join(item("-", self._block(each)) for each in node)
@@ -98,10 +100,10 @@ class _Writer:
                 said = self._blocks(each for each in node if not isinstance(each, nodes.label))
                 return f"[{''.join(node['names']) or '#'}] {said}"
             case nodes.tgroup():
-                rows = [row for part in node for row in part if isinstance(row, nodes.row)]
+                rows = [row for part in node for row in part.children if isinstance(row, nodes.row)]
                 return table([list(map(self._cell, row)) for row in rows], self.path)
             case nodes.Admonition():
-                return paragraphs([label(node.tagname, ""), self._blocks(node)])
+                return paragraphs([label(type(node).__name__, ""), self._blocks(node)])
             case nodes.TextElement():
                 return literal(self._line(node))
         return self._blocks(node)

@@ -118,7 +118,7 @@ def _text(element: Any) -> str:
             parts.append(" ")
             continue
         text = run.findtext("{*}t") or ""
-        style = next((each.attrib for each in _all(run, "rPr")), {})
+        style: dict[str, str] = next((each.attrib for each in _all(run, "rPr")), {})
         if style.get("baseline", "0")[0] not in "0-" and text.lstrip("-−+")[:1].isdigit():
             text = f"^{text}"
         struck = style.get("strike", "noStrike") != "noStrike" and text.strip()
