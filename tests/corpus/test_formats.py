@@ -356,6 +356,16 @@ def test_a_line_that_was_wrapped_for_sending_is_joined(text, line_end):
     assert text("a.eml", source % line_end).endswith("We open at 8.")
 
 
+def test_a_sender_is_shown_as_an_old_archive_wrote_it(text):
+    sender = "From: zoe at example.org (Zoé Café crème)"
+    assert text("a.eml", f"{sender}\n\nHello.".encode("cp1252")) == f"- {sender}\n\nHello."
+
+
+def test_a_header_in_the_wrong_encoding_is_named(text, caplog):
+    text("a.eml", "Subject: =?utf-8?q?Caf=E9?=\n\nHello.")
+    assert "letters of its Subject line" in caplog.text
+
+
 def test_mail_gives_one_body_and_forwarded_mail_and_names_its_attachments(text, caplog):
     (message := mail()).add_alternative("<p>Café opens at <b>8</b>.</p>", "html")
     message.add_attachment("Secret.", filename="rota.txt")

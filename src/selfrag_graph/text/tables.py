@@ -61,13 +61,13 @@ def _names_columns(names: list[str], row: list[str], *below: list[str]) -> bool:
     grouped = any(names) and any(name in ("", before) for before, name in pairwise(names))
     no_label = row[0] in ("", names[0]) and all(each[0] not in ("", row[0]) for each in below)
     bold = _is_bold(row) and not any(map(_is_bold, below))
-    over_figures = any(
-        cell and all(_is_figure(each[at]) for each in below)
+    over_figures = sum(
+        all(_is_figure(each[at]) for each in below)
         for at, cell in enumerate(row)
-        if not _is_figure(cell)
+        if cell and not _is_figure(cell)
     )
     distinct = len(set(_joined(names, row))) == len(names)
-    return sum([grouped, no_label, bold, over_figures and distinct]) >= 2
+    return sum([grouped, no_label, bold, over_figures > 1 and distinct]) >= 2
 
 
 def _is_figure(cell: str) -> bool:
@@ -80,9 +80,12 @@ def _is_bold(row: list[str]) -> bool:
 
 def _joined(groups: list[str], names: list[str]) -> list[str]:
     """Name each column by its group too: `2024`, ``, over `Q1`, `Q2` gives `2024 Q1`, `2024 Q2`."""
-    spread: list[str] = list(accumulate(groups, lambda left, own: own or left))
-    pairs = zip_longest(spread, names, fillvalue="")
+    pairs = zip_longest(accumulate(groups, _own_or_left), names, fillvalue="")
     return [" ".join(dict.fromkeys(pair)).strip() for pair in pairs]
+
+
+def _own_or_left(left: str, own: str) -> str:
+    return own or left
 
 
 def _cells(row: Span) -> list[str]:

@@ -5,7 +5,9 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from email import message_from_bytes, policy
+from email.headerregistry import HeaderRegistry, UnstructuredHeader
 from email.message import EmailMessage
+from email.utils import getaddresses
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +23,12 @@ _SEPARATOR = re.compile(rb"(?m)^From \S+ .*\d\d:\d\d.*\n")
 _SUPERSETS = {"iso-8859-1": "cp1252", "gb2312": "gb18030", "ks_c_5601-1987": "cp949"}
 _ENCRYPTED = ("multipart/encrypted", "application/pkcs7-mime", "application/x-pkcs7-mime")
 
+# Addresses are shown as written. Parsed, an archive's "ada at example.org (Ada)" would lose words.
+_HEADERS = HeaderRegistry()
+for _name in ("from", "to", "cc"):
+    _HEADERS.map_to_type(_name, UnstructuredHeader)  # type: ignore[arg-type]
+_POLICY = policy.default.clone(header_factory=_HEADERS)
+
 
 def read(data: bytes, path: Path) -> Iterator[Content]:
     resaved = data.startswith(codecs.BOM_UTF8) or b"\0" in data  # by a text editor
@@ -32,7 +40,9 @@ def read(data: bytes, path: Path) -> Iterator[Content]:
     left_out: list[str] = []
     for number, source in enumerate([each for each in sources if each.strip()] or [b""], 1):
         source = re.sub(rb"(?m)^>(>*From )", rb"\1", source) if is_mailbox else source
-        message = message_from_bytes(source, policy=policy.default)
+        head, gap, body = source.partition(b"\n\n")  # a header has no charset to declare
+        source = (head if head.isascii() else decode(head, path).encode()) + gap + body
+        message = message_from_bytes(source, policy=_POLICY)
         if not any(name in message for name in (*_FIELDS, "Subject", "Content-Type")):
             raise InputError(f"{path} has no From, To or Subject at its top, so it is not e-mail")
         if message.get_content_type() in _ENCRYPTED and not is_mailbox:
@@ -45,7 +55,7 @@ def read(data: bytes, path: Path) -> Iterator[Content]:
 def _metadata(message: EmailMessage) -> dict[str, Any]:
     found: dict[str, Any] = {"title": _field(message, "Subject")}
     for name in ("from", "to", "cc"):
-        found[name] = [each.addr_spec for each in getattr(message[name], "addresses", ())]
+        found[name] = [each for _, each in getaddresses([_field(message, name)]) if "@" in each]
     if sent := getattr(message["Date"], "datetime", None):
         found["date"] = sent.isoformat()
     return {name: value for name, value in found.items() if value}
@@ -61,6 +71,8 @@ def _message(
     if subject := _field(message, "Subject"):
         yield f"{'#' * level} {subject}"
     yield "\n".join(f"- {name}: {value}" for name in _FIELDS if (value := _field(message, name)))
+    garbled = [name for name in ("Subject", *_FIELDS) if "\ufffd" in _field(message, name)]
+    left_out += [f"letters of its {name} line that are in no known encoding" for name in garbled]
     for part in _parts(message):
         kind, name = part.get_content_type(), part.get_filename()
         if kind == "message/rfc822":
