@@ -43,7 +43,7 @@ def read(data: bytes, path: Path) -> Iterator[Content]:
             cells = lines
         else:
             logger.warning("%s has a cell that spans rows: look for a stray quote", path)
-    yield Content(as_markdown(cells), {})
+    yield Content(as_markdown(cells, str(path)), {})
 
 
 def _separator_of(text: str) -> str:

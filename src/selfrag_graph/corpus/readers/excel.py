@@ -23,6 +23,11 @@ _MERGED = re.compile(rb'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')
 _NEVER_CALCULATED = re.compile(rb'<c (?![^>]*t="str")[^>]*><f\b[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
 # A number format's parts: quoted or escaped text, [a currency or colour], padding, or a character.
 _FORMAT_PART = re.compile(r'"([^"]*)"|\\(.)|\[\$([^]-]*)[^]]*]|\[[^]]*]|[_*].|(General|.)')
+_LEFT_OUT = {
+    "pictures, charts or text boxes": r"xl/(drawings/drawing|media/)",
+    "comments": r"xl/comments",
+    "tick boxes or other controls": r"xl/(ctrlProps|activeX)/",
+}
 _CURRENCIES = "$€£¥₽₹"
 
 
@@ -48,8 +53,11 @@ def read(data: bytes, path: Path) -> Iterator[Content]:
                     path,
                     sheet.title,
                 )
-            if table := as_markdown(rows):
+            if table := as_markdown(rows, f"{path}, sheet {sheet.title}"):
                 tables[sheet.title] = table
+    names = "\n".join(archive.namelist())
+    if left_out := [what for what, part in _LEFT_OUT.items() if re.search(part, names)]:
+        logger.warning("%s is read without: %s", path, ", ".join(left_out))
     text = "\n\n".join(f"## {name}\n\n{table}" for name, table in tables.items())
     # A sheet's name, often "Sheet1", is no title for the workbook.
     yield Content(text, {"title": None})

@@ -14,11 +14,12 @@ from markdownify import MarkdownConverter
 from selfrag_graph.base.files import check_limit, decode
 from selfrag_graph.corpus.chunking import title_in
 from selfrag_graph.corpus.readers.grid import as_markdown
+from selfrag_graph.corpus.readers.numbering import in_form
 from selfrag_graph.corpus.records import Content
 
 logger = logging.getLogger(__name__)
 
-_NEVER_CONTENT = """head, title, script, style, noscript, template, svg, iframe, nav, dialog,
+_NEVER_CONTENT = """head, title, script, style, noscript, template, svg, nav, dialog,
     select, [hidden]:not([hidden=until-found]), [role=navigation], [role=banner],
     [role=contentinfo], [role=search], [role=dialog], a.headerlink,
     a[href^='#footnote-ref'], a[href^='#endnote-ref']"""
@@ -26,16 +27,27 @@ _NEVER_CONTENT = """head, title, script, style, noscript, template, svg, iframe,
 _FRAME = """header, footer, aside, [role=complementary], div:is(#header, #footer, #nav, #navigation,
     #sidebar, #menu, .footer, .navbar, .sidebar, .breadcrumbs, .cookie-banner)"""
 _CONTENT = "main, article, section, [role=main]"
-_BLOCKS = "br, hr, p, div, li, dt, dd, h3, h4, h5, h6, blockquote, figcaption, summary, section"
+_BLOCKS = """br, hr, p, div, li, dt, dd, h3, h4, h5, h6, blockquote, figcaption, summary, section,
+    td, th"""
+_FORMULA_SIGNS = {
+    "mfrac": "/",
+    "msup": "^",
+    "msub": "_",
+    "msubsup": "_^",
+    "munder": "_",
+    "munderover": "_^",
+    "mroot": [" root "],
+}
+_LIST_FORMS = {"a": "lowerLetter", "A": "upperLetter", "i": "lowerRoman", "I": "upperRoman"}
 _MAX_SPAN = 100
 
 
 def read(data: bytes, path: Path) -> Iterator[Content]:
     declared = EncodingDetector.find_declared_encoding(data[:4096], is_html=True)
-    yield content_of(decode(data, path, declared=bool(declared)), path)
+    yield content_of(decode(data, path, declared=bool(declared)), path, warn_of_media=True)
 
 
-def content_of(html: str, path: Path) -> Content:
+def content_of(html: str, path: Path, *, warn_of_media: bool = False) -> Content:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about a page that looks like XML, or like a URL
         page = BeautifulSoup(html, "lxml")
@@ -43,7 +55,14 @@ def content_of(html: str, path: Path) -> Content:
     while level := [inner for tag in level for inner in tag.children if isinstance(inner, Tag)]:
         check_limit("NESTING", depth := depth + 1, path)
     title = " ".join(page.title.get_text().split()) if page.title else ""
+    _spell_out_fields(page)
     _drop_boilerplate(page)
+    if warn_of_media and page.select_one("img, video, audio, object, embed, canvas, iframe"):
+        logger.warning("%s is read without its pictures and other media", path)
+    for frame in page.select("iframe"):
+        frame.extract()
+    _spell_out_formulas(page)
+    _label_items(page)
     _mark_formatting(page)
     converter = _Converter(
         heading_style="atx",
@@ -59,6 +78,34 @@ def content_of(html: str, path: Path) -> Content:
     return Content(text, {"title": title} if title and not title_in(text) else {})
 
 
+def _spell_out_fields(page: BeautifulSoup) -> None:
+    # Elsewhere an empty box is mostly a switch that opens a menu.
+    for box in page.select("""input[type=checkbox][checked], :is(p, li, td, th, label, h1, h2, h3,
+        h4, h5, h6) input:is([type=checkbox], [type=radio])"""):
+        after = box.find_next(string=True)
+        space = "" if after and str(after)[:1].isspace() else " "
+        box.append(("[x]" if box.has_attr("checked") else "[ ]") + space)
+    for field in page.select(
+        "input[value]:is(:not([type]), [type=text], [type=number], [type=date])"
+    ):
+        field.append(f" {field['value']} ")
+
+
+def _spell_out_formulas(page: BeautifulSoup) -> None:
+    """Keep MathML's figures apart: a half must become 1/2, not 12."""
+    for formula in page.select("math[alttext]"):
+        formula.string = str(formula["alttext"])
+    for tag in page.select("math :is(annotation, annotation-xml)"):
+        tag.extract()
+    for name, signs in _FORMULA_SIGNS.items():
+        for tag in page.find_all(name):
+            for sign, part in zip(signs, tag.find_all(True, recursive=False)[1:], strict=False):
+                part.insert_before(sign)
+    for part in page.select(f":is({', '.join(_FORMULA_SIGNS)}) > :not(mi, mn, mo), msqrt"):
+        part.insert(0, "√(" if part.name == "msqrt" else "(")
+        part.append(")")
+
+
 def _drop_boilerplate(page: BeautifulSoup) -> None:
     for tag in page.select(_NEVER_CONTENT):
         tag.extract()
@@ -71,12 +118,23 @@ def _drop_boilerplate(page: BeautifulSoup) -> None:
             if not has_main and (heading := tag.find("h1")):
                 tag.insert_before(heading)
             tag.extract()
-    # A table that holds headings or other tables lays out the page.
-    for table in [t for t in page.find_all("table") if t.find(["table", "h1", "h2", "pre"])]:
+    for table in list(filter(_lays_out_the_page, page.find_all("table"))):
         for row in _rows_of(table):
             for tag in [row, *row.find_all(["td", "th"], recursive=False)]:
                 tag.name = "div"
         table.name = "div"
+
+
+def _lays_out_the_page(table: Tag) -> bool:
+    """Such a table holds headings, or holds other tables and has no header of its own."""
+    if table.find(["h1", "h2", "pre"]):
+        return True
+    if not table.find("table"):
+        return False
+    outside_cells = table.select_one(":is(table, thead, tbody, tr) > table")
+    return bool(outside_cells) or not any(
+        row.find("th", recursive=False) for row in _rows_of(table)
+    )
 
 
 def _mark_formatting(page: BeautifulSoup) -> None:
@@ -121,9 +179,25 @@ def _rows_of(table: Tag) -> list[Tag]:
     return [row for row in table.find_all("tr") if row.find_parent("table") is table]
 
 
+def _label_items(page: BeautifulSoup) -> None:
+    """Write the labels of lists that don't just count up in figures."""
+    for numbered in page.select("ol[type]:not([type='1']), ol[reversed], ol:has(> li[value])"):
+        items = numbered.find_all("li", recursive=False)
+        step = -1 if numbered.has_attr("reversed") else 1
+        number = _whole(numbered, "start", len(items) if step < 0 else 1) - step
+        form = _LIST_FORMS.get(str(numbered.get("type")), "decimal")
+        for item in items:
+            number = _whole(item, "value", number + step)
+            opening = item.select_one(":scope > p:first-child") or item
+            opening.insert(0, f"{in_form(number, form)}. ")
+        numbered.name = "ul"
+
+
 class _Converter(MarkdownConverter):
     def convert_table(self, table: Tag, *_: Any, **__: Any) -> str:
         """Repeat a cell in each row or column that it spans, so that a row stands alone."""
+        if table.find_parent("table"):  # it becomes the text of the outer table's cell
+            return ""
         rows = [list(row.find_all(["td", "th"], recursive=False)) for row in _rows_of(table)]
         caption = _text_of(table.caption) if table.caption else ""
         if _is_fields(rows):
@@ -147,5 +221,9 @@ class _Converter(MarkdownConverter):
 
 
 def _span(cell: Tag, name: str) -> int:
-    given = str(cell.get(name, "")).strip()[:6]
-    return min(max(int(given), 1), _MAX_SPAN) if given.isdecimal() else 1
+    return min(max(_whole(cell, name, 1), 1), _MAX_SPAN)
+
+
+def _whole(tag: Tag, name: str, default: int) -> int:
+    given = str(tag.get(name, "")).strip()[:6]
+    return int(given) if given.isdecimal() else default

@@ -7,9 +7,11 @@ sentence or a table runs on across pages.
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import pairwise
-from typing import NamedTuple
+
+from selfrag_graph.corpus.readers.pdf_table import Table
+from selfrag_graph.corpus.readers.printed import PdfLine, is_figure
 
 _MARGIN = 0.12  # of the page's height
 _LARGER = 1.12  # than the body's font, for a heading
@@ -23,35 +25,8 @@ _PAGE_NUMBER = re.compile(
 _AMOUNT = re.compile(r"-?[$€£¥₽₹] ?[\d.,]+|-?[\d.,]+ ?[%$€£¥₽₹]")
 
 
-class Cell(NamedTuple):
-    """Words with no wide gap between them."""
-
-    text: str
-    left: float
-    right: float
-
-
-@dataclass(eq=False)
-class PdfLine:
-    cells: list[Cell]
-    y: float
-    """Its baseline, from the top of the page."""
-    page_height: float
-    size: float
-    bold: bool
-    monospace: bool
-    page: int = 0
-
-    @property
-    def text(self) -> str:
-        return " ".join(cell.text for cell in self.cells)
-
-    @property
-    def width(self) -> float:
-        return max(cell.right for cell in self.cells) - min(cell.left for cell in self.cells)
-
-
-def as_text(pages: list[list[PdfLine]]) -> str:
+def as_text(pages: list[list[PdfLine]]) -> tuple[str, set[int]]:
+    """Return the Markdown, and the numbers of the pages that have a table which may be misread."""
     pages = [[replace(line, page=n) for line in page] for n, page in enumerate(pages)]
     fonts: Counter[tuple[float, bool, bool]] = Counter()
     for line in (line for page in pages for line in page):
@@ -59,8 +34,15 @@ def as_text(pages: list[list[PdfLine]]) -> str:
     body = PdfLine([], 0, 0, *max(fonts, key=fonts.__getitem__))
     skipped = _headers_and_footers(pages, body)
     blocks = list(_blocks([line for page in pages for line in page if line not in skipped], body))
-    levels = sorted({block[0].size for block in blocks if _is_heading(block, body)}, reverse=True)
+    tables = [block for block in blocks if isinstance(block, Table)]
+    prose = [block for block in blocks if isinstance(block, list)]
+    levels = sorted({block[0].size for block in prose if _is_heading(block, body)}, reverse=True)
     words = set(re.findall(r"[\w-]+", " ".join(line.text for page in pages for line in page)))
+
+    unclear = _pages_with_loose_cells([line for block in prose for line in block], body)
+    for before, table in zip([None, *tables], tables, strict=False):
+        if not table.find_header(before):
+            unclear.add(table.rows[0].page + 1)
 
     parts: list[str] = []
     page = 0
@@ -70,14 +52,27 @@ def as_text(pages: list[list[PdfLine]]) -> str:
                 parts.append("\n")
             parts += ["\f" * (line.page - page), separator if at else "\n\n" * bool(parts), text]
             page = line.page
-    return "".join(parts)
+    return "".join(parts), unclear
+
+
+def _pages_with_loose_cells(lines: list[PdfLine], body: PdfLine) -> set[int]:
+    """Find pages where several lines outside any table look like rows, however they were drawn."""
+    beside: dict[tuple[int, int], list[str]] = {}
+    for line in lines:
+        if body.monospace or not line.monospace:
+            beside.setdefault((line.page, round(line.y)), []).extend(c.text for c in line.cells)
+    rows = Counter(
+        page + 1
+        for (page, _), cells in beside.items()
+        if sum(len(cell) < 25 for cell in cells) > (1 if any(map(is_figure, cells)) else 2)
+    )
+    return {page for page, count in rows.items() if count > 2}
 
 
 def _headers_and_footers(pages: list[list[PdfLine]], body: PdfLine) -> set[PdfLine]:
     """Find page numbers, and margin lines that recur, such as "Report 3" and "Report 4"."""
-    edges = [
-        line for page in pages for line in _margin_lines(page) if line.size < body.size * _LARGER
-    ]
+    margins = (line for page in pages for line in _margin_lines(page))
+    edges = [line for line in margins if line.size < body.size * _LARGER and not line.grid]
 
     def forms(line: PdfLine) -> set[tuple[int, str]]:
         text = line.text
@@ -101,7 +96,9 @@ def _margin_lines(page: list[PdfLine]) -> Iterator[PdfLine]:
     downward = sorted(page, key=lambda line: line.y)
     for lines in (downward, downward[::-1]):
         for count, (line, inner) in enumerate(pairwise(lines[:4]), 1):
-            if _MARGIN < line.y / line.page_height < 1 - _MARGIN:
+            # LaTeX sets the page number well above the foot of the page.
+            foot = 2 * _MARGIN if line.text == str(line.page + 1) else _MARGIN
+            if _MARGIN < line.y / line.page_height < 1 - foot:
                 break
             if abs(inner.y - line.y) > 2 * line.size:
                 # A page's only text may well lie in its top margin, with just a footer below.
@@ -110,17 +107,30 @@ def _margin_lines(page: list[PdfLine]) -> Iterator[PdfLine]:
                 break
 
 
-def _blocks(lines: list[PdfLine], body: PdfLine) -> Iterator[list[PdfLine]]:
+def _blocks(lines: list[PdfLine], body: PdfLine) -> Iterator[list[PdfLine] | Table]:
     steps = [round((b.y - a.y) / a.size, 1) for a, b in pairwise(lines) if a.size and _wraps(a, b)]
     leading = Counter(step for step in steps if step > 0).most_common(1) or [(1.2, 0)]
     block: list[PdfLine] = []
-    for line in lines:
-        if block and not _continues(block, line, body, leading[0][0]):
+    for part in _with_tables(lines):
+        if block and (isinstance(part, Table) or not _continues(block, part, body, leading[0][0])):
             yield block
             block = []
-        block.append(line)
+        if isinstance(part, Table):
+            yield part
+        else:
+            block.append(part)
     if block:
         yield block
+
+
+def _with_tables(lines: list[PdfLine]) -> Iterator[PdfLine | Table]:
+    parts: list[PdfLine | Table] = []
+    for line in lines:
+        table = parts[-1] if parts and isinstance(parts[-1], Table) else None
+        if not (table and (table.takes_wrapped(line) or (_is_row(line) and table.takes(line)))):
+            parts.append(Table(line) if _is_row(line) else line)
+    for part in parts:
+        yield part.rows[0] if isinstance(part, Table) and len(part.rows) == 1 else part
 
 
 def _wraps(above: PdfLine, line: PdfLine) -> bool:
@@ -130,13 +140,8 @@ def _wraps(above: PdfLine, line: PdfLine) -> bool:
 
 def _continues(block: list[PdfLine], line: PdfLine, body: PdfLine, leading: float) -> bool:
     above = block[-1]
-    if _is_row(above) or _is_row(line):
-        if _aligned(block[0], line):
-            return True
-        if len(block) > 1 and _is_table(block):
-            return False
-        if _is_row(line) and not _wraps(above, line):
-            return False
+    if line.grid or above.grid or (_is_row(line) and not _wraps(above, line)):
+        return False
     step = (line.y - above.y) / (above.size or 1)
     if (line.monospace or above.monospace) and not body.monospace:
         return line.monospace == above.monospace and step < 3 * leading
@@ -160,47 +165,26 @@ def _is_row(line: PdfLine) -> bool:
     return len(line.cells) > 1 + bool(marked) and not line.monospace
 
 
-def _aligned(header: PdfLine, line: PdfLine) -> bool:
-    return _is_row(header) and _is_row(line) and _in_columns(header, line) is not None
-
-
-def _in_columns(header: PdfLine, line: PdfLine) -> list[str] | None:
-    """Put the line's cells in the header's columns. Return None if they don't fit."""
-    row = [""] * len(header.cells)
-    for cell in line.cells:
-        gaps = [max(cell.left - top.right, top.left - cell.right) for top in header.cells]
-        column = gaps.index(min(gaps))
-        if row[column] or sum(gap < 0 for gap in gaps) > 1:
-            return None
-        row[column] = cell.text
-    return row
-
-
-def _is_table(block: list[PdfLine]) -> bool:
-    return len(block) > 1 and all(_aligned(block[0], line) for line in (block[1], block[-1]))
-
-
 def _is_heading(block: list[PdfLine], body: PdfLine) -> bool:
     first, text = block[0], " ".join(line.text for line in block[:4])
-    if len(block) > 3 or len(text) > 200 or _is_table(block):
+    if len(block) > 3 or len(text) > 200 or first.grid:
         return False
     stressed = first.bold and not body.bold and first.size >= body.size
     return first.size > body.size * _LARGER or (stressed and not text.endswith((".", ":")))
 
 
 def _markdown(
-    block: list[PdfLine], body: PdfLine, levels: list[float], words: set[str]
+    block: list[PdfLine] | Table, body: PdfLine, levels: list[float], words: set[str]
 ) -> Iterator[tuple[PdfLine, str, str]]:
     """Yield each line of a block with the separator before it and its Markdown."""
+    if isinstance(block, Table):
+        for line, text in block.markdown():
+            pieces = [f"{piece}\xad" for piece in text.split("\xad")]
+            joined = (a[:-1] + _hyphen(a, b, words) for a, b in pairwise(pieces))
+            yield line, "\n", "".join(joined) + pieces[-1][:-1]
+        return
     first = block[0]
-    if _is_table(block):
-        for line in block:
-            cells = _in_columns(first, line) or [line.text]
-            if line is first or line.text != first.text:  # a header is repeated on each page
-                yield line, "\n", "| " + " | ".join(c.replace("|", "\\|") for c in cells) + " |"
-            if line is first:
-                yield block[1], "\n", "| --- " * len(cells) + "|"
-    elif first.monospace and not body.monospace:
+    if first.monospace and not body.monospace:
         margin = min(line.cells[0].left for line in block)
         yield first, "", "```"
         for line in block:

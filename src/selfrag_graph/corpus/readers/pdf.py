@@ -1,11 +1,10 @@
-"""Read PDF files: the lines of text on each page, with their positions and fonts."""
+"""Read PDF files, and warn of what on their pages couldn't be read."""
 
 import ctypes
 import logging
-import math
 import re
 import threading
-import unicodedata
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
@@ -14,41 +13,77 @@ from typing import Any
 import pypdfium2 as pdfium
 from pypdfium2 import raw
 
-from selfrag_graph.corpus.readers.layout import Cell, PdfLine, as_text
+from selfrag_graph.corpus.readers.layout import as_text
+from selfrag_graph.corpus.readers.pdf_page import Page
+from selfrag_graph.corpus.readers.printed import Box, Cell, PdfLine, Word
+from selfrag_graph.corpus.readers.ruled import lines_of
 from selfrag_graph.corpus.records import Content
 from selfrag_graph.errors import InputError
 
 logger = logging.getLogger(__name__)
 
 _PDFIUM = threading.Lock()  # it isn't safe for threads, even on different files
-# In font sizes: wider than the gaps of justified text, and narrower than two cells' padding.
-_CELL_GAP = 0.9
-# What PDFium puts for a hyphen at the end of a line. It joins the two lines.
-_LINE_END_HYPHEN = "\x02\ufffe"
 _WRITTEN_FIELDS = (
     raw.FPDF_FORMFIELD_TEXTFIELD,
     raw.FPDF_FORMFIELD_COMBOBOX,
     raw.FPDF_FORMFIELD_LISTBOX,
 )
+_NOTE_KINDS = (
+    raw.FPDF_ANNOT_TEXT,
+    raw.FPDF_ANNOT_FREETEXT,
+    raw.FPDF_ANNOT_STAMP,
+    raw.FPDF_ANNOT_STRIKEOUT,
+    raw.FPDF_ANNOT_FILEATTACHMENT,
+)
+_LARGE_PICTURES = 0.05  # of the page, which leaves out most logos
+_WORDS_ON_A_BACKGROUND = 30  # a scan has fewer on it: a stamp, or a page number
+# No Arabic word has a letter three times running. A font with a wrong table of letters gives that.
+_MISSPELT = re.compile(r"([\u0621-\u063a\u0641-\u064a])\1\1")
+# A font's own symbols. At the start of a line they are bullets.
+_PRIVATE = re.compile("(?<=.)[\ue000-\uf8ff\U000f0000-\U0010ffff]")
+
+_NO_TEXT = "no text on page %s: if scanned, run OCR"
+_PICTURES = "pictures on page %s: any text in them is left out, unless you run OCR"
+_LETTERS = "characters on page %s that its fonts don't identify: check the text, or run OCR"
+_TICKS = "drawn boxes on page %s: which of them are ticked is left out"
+_NOTES = "comments or attachments on page %s, which are left out"
+_TABLES = "a table or chart on page %s whose columns or header are unclear: check the text"
 
 
 def read(data: bytes, path: Path) -> Iterator[Content]:
-    pages, scanned = [], []
+    pages: list[list[PdfLine]] = []
+    doubts: dict[str, list[int]] = defaultdict(list)
     with _PDFIUM, closing(_open(data, path)) as document:
         if document.get_formtype() == raw.FORMTYPE_ACRO_FORM:
             document.init_forms()
-        for number, page in enumerate(document, 1):
-            with closing(page):
-                pages.append(list(_lines(page.get_textpage(), page.get_cropbox())))
-                for field in _fields(page) if document.formenv else ():
-                    _fill_in(pages[-1], field)
-                if not pages[-1] and any(page.get_objects([raw.FPDF_PAGEOBJ_IMAGE])):
-                    scanned.append(str(number))
+        elif document.get_formtype() != raw.FORMTYPE_NONE:
+            logger.warning("%s is an XFA form, whose fields are left out: print it to PDF", path)
+        if document.count_attachments():
+            logger.warning("%s has attached files, which are left out", path)
+        for number, source in enumerate(document, 1):
+            with closing(source):
+                page = Page(source)
+                words, (rules, pictures, tick_boxes) = page.words(), page.drawings()
+                pages.append(lines := lines_of(words, rules, page.height))
+                for field in _fields(source, page) if document.formenv else ():
+                    _fill_in(lines, field)
+                found = {
+                    _NO_TEXT: not lines and raw.FPDFPage_CountObjects(source),
+                    _PICTURES: lines and _has_large_pictures(page, pictures, words),
+                    _LETTERS: page.has_unknown_characters() or _is_garbled(lines),
+                    _TICKS: len(tick_boxes) > 1 and not document.formenv,
+                    _NOTES: _has_notes(source),
+                }
+            for doubt in filter(found.get, found):
+                doubts[doubt].append(number)
     if not any(pages):
         raise InputError(f"{path} has no text, so it is scanned or blank: run OCR on it")
-    if scanned:
-        logger.warning("%s has no text on page %s: if scanned, run OCR", path, ", ".join(scanned))
-    yield Content(as_text(pages), {})
+    text, unclear = as_text(pages)
+    for doubt, numbers in [*doubts.items(), (_TABLES, sorted(unclear))]:
+        if numbers:
+            more = f" and {len(numbers) - 10} more" if len(numbers) > 10 else ""
+            logger.warning(f"%s has {doubt}", path, ", ".join(map(str, numbers[:10])) + more)
+    yield Content(text, {})
 
 
 def _open(data: bytes, path: Path) -> Any:
@@ -60,45 +95,40 @@ def _open(data: bytes, path: Path) -> Any:
         raise
 
 
-def _lines(page: Any, box: tuple[float, float, float, float]) -> Iterator[PdfLine]:
-    """Yield a page's lines in the order that the file draws them, which keeps columns apart."""
-    characters = "".join(
-        chr(min(raw.FPDFText_GetUnicode(page, at), 0x10FFFF)) for at in range(page.count_chars())
-    )
-    for line in re.finditer(rf"[^\r\n{_LINE_END_HYPHEN}]+[{_LINE_END_HYPHEN}]?", characters):
-        words = list(re.compile(r"\S+").finditer(characters, *line.span()))
-        if not words:
-            continue
-        longest = max(words, key=lambda word: len(word[0])).start()
-        size = _size(page, longest)
-        cells: list[Cell] = []
-        for word in words:
-            ends = [page.get_charbox(at, loose=True) for at in (word.start(), word.end() - 1)]
-            left, right = min(end[0] for end in ends), max(end[2] for end in ends)
-            text = _clean(word[0])
-            if cells and max(left - cells[-1].right, cells[-1].left - right) < _CELL_GAP * size:
-                last = cells.pop()
-                text = f"{last.text} {text}"
-                left, right = min(left, last.left), max(right, last.right)
-            cells.append(Cell(text, left, right))
-        baseline, across = ctypes.c_double(), ctypes.c_double()
-        raw.FPDFText_GetCharOrigin(page, longest, across, baseline)
-        fonts = [_font(page, word.start()) for word in (words[0], words[-1])]
-        yield PdfLine(
-            cells=cells,
-            y=box[3] - baseline.value,
-            page_height=box[3] - box[1],
-            size=size,
-            bold=all("bold" in font for font in fonts),
-            monospace=all(re.search("mono|courier|consolas", font) for font in fonts),
-        )
+def _has_large_pictures(page: Page, pictures: list[Box], words: list[Word]) -> bool:
+    """A picture under much text is a background, or a scan that has been through OCR."""
+    area = 0.0
+    for box in pictures:
+        share = (box.right - box.left) * (box.bottom - box.top) / (page.width * page.height or 1)
+        if share < _LARGE_PICTURES or sum(w.is_in(box) for w in words) < _WORDS_ON_A_BACKGROUND:
+            area += share
+    return area >= _LARGE_PICTURES
 
 
-def _fields(page: Any) -> Iterator[PdfLine]:
+def _is_garbled(lines: list[PdfLine]) -> bool:
+    text = "\n".join(line.text for line in lines)
+    return len(_MISSPELT.findall(text)) > 2 or bool(_PRIVATE.search(text))
+
+
+def _annotations(source: Any) -> Iterator[Any]:
+    for at in range(raw.FPDFPage_GetAnnotCount(source)):
+        annotation = raw.FPDFPage_GetAnnot(source, at)
+        try:
+            if not raw.FPDFAnnot_GetFlags(annotation) & raw.FPDF_ANNOT_FLAG_HIDDEN:
+                yield annotation
+        finally:
+            raw.FPDFPage_CloseAnnot(annotation)
+
+
+def _has_notes(source: Any) -> bool:
+    kinds = {raw.FPDFAnnot_GetSubtype(annotation) for annotation in _annotations(source)}
+    return not kinds.isdisjoint(_NOTE_KINDS)
+
+
+def _fields(source: Any, page: Page) -> Iterator[PdfLine]:
     """Yield the values of a form's fields, which aren't in the page's own text."""
-    form, (_, bottom, _, top) = page.formenv, page.get_cropbox()
-    for at in range(raw.FPDFPage_GetAnnotCount(page)):
-        field, box = raw.FPDFPage_GetAnnot(page, at), raw.FS_RECTF()
+    form = source.formenv
+    for field in _annotations(source):
         kind, text = raw.FPDFAnnot_GetFormFieldType(form, field), ""
         if kind in (raw.FPDF_FORMFIELD_CHECKBOX, raw.FPDF_FORMFIELD_RADIOBUTTON):
             text = "[x]" if raw.FPDFAnnot_IsChecked(form, field) else "[ ]"
@@ -107,12 +137,11 @@ def _fields(page: Any) -> Iterator[PdfLine]:
             value = (ctypes.c_ushort * (size // 2))()
             raw.FPDFAnnot_GetFormFieldValue(form, field, value, size)
             text = " ".join(bytes(value)[:-2].decode("utf-16-le", "replace").split())
-        hidden = raw.FPDFAnnot_GetFlags(field) & raw.FPDF_ANNOT_FLAG_HIDDEN
-        raw.FPDFAnnot_GetRect(field, box)
-        raw.FPDFPage_CloseAnnot(field)
-        if text and not hidden:
-            y = top - (box.top + box.bottom) / 2
-            yield PdfLine([Cell(text, box.left, box.right)], y, top - bottom, 10, False, False)
+        if text:
+            raw.FPDFAnnot_GetRect(field, edges := raw.FS_RECTF())
+            box = page.box(edges.left, edges.bottom, edges.right, edges.top)
+            y = (box.top + box.bottom) / 2
+            yield PdfLine([Cell(text, box.left, box.right)], y, page.height, 10, False, False)
 
 
 def _fill_in(lines: list[PdfLine], field: PdfLine) -> None:
@@ -127,30 +156,11 @@ def _fill_in(lines: list[PdfLine], field: PdfLine) -> None:
     if beside:
         _, at, line = min(beside, key=lambda near: (abs(near[2].y - field.y) // 6, near[0]))
         first, last = sorted([line.cells[at], own], key=lambda cell: cell.left)
-        line.cells[at] = Cell(f"{first.text} {last.text}", first.left, max(first.right, last.right))
+        text = f"{first.text} {last.text}".strip()
+        wider = Cell(text, first.left, max(first.right, last.right))
+        line.cells[at] = line.cells[at]._replace(text=text) if line.grid else wider
     elif above := [line for line in lines if line.y < field.y]:
         label = max(above, key=lambda line: line.y)
         lines.insert(lines.index(label) + 1, field)
     else:
         lines.insert(0, field)
-
-
-def _clean(word: str) -> str:
-    """Turn ligatures and Arabic letter shapes into plain letters, and join surrogate pairs."""
-    word = word.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-    word = re.sub(f"[{_LINE_END_HYPHEN}]", "\xad", word).replace("\0", "")
-    return re.sub(
-        "[\ufb00-\ufdff\ufe70-\ufefc]", lambda c: unicodedata.normalize("NFKC", c[0]), word
-    )
-
-
-def _size(page: Any, at: int) -> float:
-    matrix = raw.FS_MATRIX()
-    raw.FPDFText_GetMatrix(page, at, matrix)
-    return round(float(raw.FPDFText_GetFontSize(page, at)) * math.hypot(matrix.c, matrix.d), 1)
-
-
-def _font(page: Any, at: int) -> str:
-    name = ctypes.create_string_buffer(128)
-    raw.FPDFText_GetFontInfo(page, at, name, len(name), None)
-    return name.value.decode(errors="replace").lower()

@@ -1,0 +1,101 @@
+"""Count a Word file's numbered paragraphs. The file holds only the rules, not the numbers."""
+
+import re
+from collections import defaultdict
+from typing import Any
+
+_ROMAN = {"m": 1000, "cm": 900, "d": 500, "cd": 400, "c": 100, "xc": 90, "l": 50, "xl": 40}
+_ROMAN |= {"x": 10, "ix": 9, "v": 5, "iv": 4, "i": 1}
+_LARGEST_IN_LETTERS = 4000
+
+
+def attribute(element: Any, name: str = "val") -> str | None:
+    """Word's two dialects of XML differ only in their namespaces, so these are passed over."""
+    values = () if element is None else element.attrib.items()
+    return next((str(value) for key, value in values if key.endswith(f"}}{name}")), None)
+
+
+def setting(element: Any, path: str) -> str | None:
+    """The value at a path such as `pPr/pStyle`."""
+    steps = "/".join(f"{{*}}{step}" for step in path.split("/"))
+    return None if element is None else attribute(element.find(steps))
+
+
+class Numbering:
+    def __init__(self, numbering: Any, styles: Any) -> None:
+        self._styles = _by(styles, "style", "styleId")
+        self._lists = _by(numbering, "num", "numId")
+        self._schemes = _by(numbering, "abstractNum", "abstractNumId")
+        self._counts: dict[str | None, dict[int, int]] = defaultdict(dict)
+        self._begun: set[tuple[str | None, int]] = set()
+
+    def label(self, paragraph: Any) -> str:
+        """Count the next paragraph, and return what is printed before it, such as "2.1" or "b)"."""
+        sources = [paragraph]
+        style = self._styles.get(setting(paragraph, "pPr/pStyle"))
+        while style is not None and style not in sources:
+            sources.append(style)
+            style = self._styles.get(setting(style, "basedOn"))
+        id, depth = (
+            next(filter(None, (setting(source, f"pPr/numPr/{name}") for source in sources)), "0")
+            for name in ("numId", "ilvl")
+        )
+        if id not in self._lists:
+            return ""
+        scheme = setting(self._lists[id], "abstractNumId")
+        if linked := setting(self._schemes.get(scheme), "numStyleLink"):
+            shared = self._lists.get(setting(self._styles.get(linked), "pPr/numPr/numId"))
+            scheme = setting(shared, "abstractNumId")
+        return self._count(id, scheme, int(depth))
+
+    def _count(self, id: str, scheme: str | None, depth: int) -> str:
+        """Lists of one scheme share their count, unless one of them says where it starts."""
+        overrides = _by(self._lists[id], "lvlOverride", "ilvl")
+        levels = _by(self._schemes.get(scheme), "lvl", "ilvl")
+        for override in overrides.values():
+            levels |= _by(override, "lvl", "ilvl")
+        level, counts = levels.get(str(depth)), self._counts[scheme]
+
+        def start(at: int) -> int:
+            given = setting(overrides.get(str(at)), "startOverride")
+            return int(given or setting(levels.get(str(at)), "start") or 0)
+
+        def written(reference: re.Match[str]) -> str:
+            at = int(reference[1]) - 1
+            legal = level.find("{*}isLgl") is not None
+            form = None if legal else setting(levels.get(str(at)), "numFmt")
+            return in_form(counts.get(at, start(at)), form or "decimal")
+
+        if (id, depth) not in self._begun and setting(overrides.get(str(depth)), "startOverride"):
+            counts.pop(depth, None)
+        self._begun.add((id, depth))
+        for at in range(min(depth, 9)):
+            counts.setdefault(at, start(at))
+        counts[depth] = counts.get(depth, start(depth) - 1) + 1
+        for at in [at for at in counts if at > depth]:
+            restart = setting(levels.get(str(at)), "lvlRestart")
+            if restart is None or depth < int(restart):
+                del counts[at]
+        if setting(level, "numFmt") == "bullet":
+            return ""
+        return re.sub(r"%(\d)", written, setting(level, "lvlText") or "").strip()
+
+
+def _by(parent: Any, tag: str, key: str) -> dict[str | None, Any]:
+    children = () if parent is None else parent.iterfind(f"{{*}}{tag}")
+    return {attribute(child, key): child for child in children}
+
+
+def in_form(number: int, form: str) -> str:
+    """Write 4 as `d` for the form `lowerLetter`, or as `IV` for `upperRoman`."""
+    if not (form.endswith(("Letter", "Roman")) and 0 < number < _LARGEST_IN_LETTERS):
+        return {"none": "", "decimalZero": f"{number:02}"}.get(form, str(number))
+    if form.endswith("Letter"):
+        rounds, place = divmod(number - 1, 26)
+        letters = chr(ord("a") + place) * (rounds + 1)
+    else:
+        letters = ""
+        for numeral, worth in _ROMAN.items():
+            times, number = divmod(number, worth)
+            letters += numeral * times
+    return letters.upper() if form.startswith("upper") else letters
