@@ -8,12 +8,14 @@ from pathlib import Path
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from openpyxl.comments import Comment
 from reportlab.pdfgen.canvas import Canvas
 
 from selfrag_graph import Corpus, InputError, build_graph
 from selfrag_graph.corpus.chunking import chunk
 from selfrag_graph.corpus.readers import read_file
-from selfrag_graph.corpus.readers.layout import Cell, PdfLine, as_text
+from selfrag_graph.corpus.readers.layout import as_text
+from selfrag_graph.corpus.readers.printed import Cell, PdfLine
 from selfrag_graph.text.tables import as_prose
 from tests.fakes import REFUNDS, WordEmbeddings
 from tests.samples import HANDBOOK, as_excel, as_pdf, as_word, in_each_format, write
@@ -353,7 +355,7 @@ LINES = st.builds(
 
 @given(st.lists(st.lists(LINES, max_size=6), min_size=1, max_size=3).filter(any))
 def test_any_printed_lines_become_text_with_no_page_too_many(pages):
-    assert as_text(pages).count("\f") < len(pages)
+    assert as_text(pages)[0].count("\f") < len(pages)
 
 
 @pytest.mark.parametrize("opening", ["# access", "\n# a\n\n  # b", "og.title: x", "$schema: x"])
@@ -456,3 +458,44 @@ def test_a_filled_form_is_read_with_each_value_by_its_label(text):
     canvas.save()
     read = " ".join(text("a.pdf", file.getvalue()).split())
     assert read == "Notice period: 30 days Reason: Moving [x] Insured"
+
+
+@pytest.mark.parametrize(
+    ("html", "expected"),
+    [
+        ("<p><input type=checkbox checked> Tea <input type=checkbox>Milk", "[x] Tea [ ] Milk"),
+        ("<input type=checkbox id=menu><p>Days: <input value=30>", "Days: 30"),
+        ("<ol type=a start=2><li>Pay<li value=5>Go</ol>", "- b. Pay\n- e. Go"),
+        ("<math><mfrac><mn>1</mn><msup><mi>x</mi><mn>2</mn></msup></mfrac></math>", "1/(x^2)"),
+        (
+            "<table><tr><th>a<th>b<tr><td>x<td><table><tr><td>1<td>2</table></table>",
+            "| a | b |\n| --- | --- |\n| x | 1 2 |",
+        ),
+    ],
+)
+def test_a_web_pages_boxes_labels_and_formulas_are_kept(text, caplog, html, expected):
+    assert (text("a.html", html), caplog.text) == (expected, "")
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "warning"),
+    [
+        ("a.html", "<p>Fees:<img src=fees.png>", "without its pictures"),
+        ("a.csv", "City,Fee\nYork,9\n\nPlan,Seats\nBasic,3", "several tables"),
+        ("a.csv", "City,Fee\nYork,9\nBath,3,,a,1\nHull,4,,b,2\nEly,1\nRye,2", "several tables"),
+        ("a.csv", "a,b,c\nw,x,y,z\nw,x,y,z\nw,x,y,z", "which is the header"),
+        (
+            "a.xlsx",
+            as_excel(ROWS, lambda sheet: setattr(sheet["A1"], "comment", Comment("Old", "Al"))),
+            "without: comments",
+        ),
+    ],
+    ids=range(5),
+)
+def test_what_is_left_out_or_in_doubt_is_warned_of(text, caplog, name, content, warning):
+    text(name, content)
+    assert warning in caplog.text
+
+
+def test_a_stray_note_doesnt_name_a_group_of_columns(text):
+    assert text("a.csv", ",Draft,,\n,,City,Fee\n,,York,9").startswith("Draft\n\n| City | Fee |")

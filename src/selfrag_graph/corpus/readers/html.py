@@ -82,13 +82,17 @@ def _spell_out_fields(page: BeautifulSoup) -> None:
     # Elsewhere an empty box is mostly a switch that opens a menu.
     for box in page.select("""input[type=checkbox][checked], :is(p, li, td, th, label, h1, h2, h3,
         h4, h5, h6) input:is([type=checkbox], [type=radio])"""):
-        after = box.find_next(string=True)
-        space = "" if after and str(after)[:1].isspace() else " "
-        box.append(("[x]" if box.has_attr("checked") else "[ ]") + space)
+        _set_apart(box, "[x]" if box.has_attr("checked") else "[ ]")
     for field in page.select(
         "input[value]:is(:not([type]), [type=text], [type=number], [type=date])"
     ):
-        field.append(f" {field['value']} ")
+        _set_apart(field, str(field["value"]))
+
+
+def _set_apart(field: Tag, text: str) -> None:
+    before, after = field.find_previous(string=True), field.find_next(string=True)
+    left, right = (" " * bool(c.strip()) for c in (str(before or "")[-1:], str(after or "")[:1]))
+    field.append(left + text + right)
 
 
 def _spell_out_formulas(page: BeautifulSoup) -> None:

@@ -15,8 +15,9 @@ from selfrag_graph.corpus.readers.printed import PdfLine, is_figure
 
 _MARGIN = 0.12  # of the page's height
 _LARGER = 1.12  # than the body's font, for a heading
-_BULLET = re.compile(r"[•◦▪●‣·\x7f\uf0a7\uf0b7]\s*|[-–*]\s+")
+_BULLET = re.compile(r"[•◦▪●‣·\x7f\ue000-\uf8ff]\s*|[-–*]\s+")
 _NUMBERED = re.compile(r"\d{1,3}[.)]\s")
+_LIST_MARKER = re.compile(r"[^\w#%]|o|\(?([\d.]+|[a-zA-Z]|[ivxIVX]+)[.)]")
 _ENDS_A_SENTENCE = re.compile(r"[.!?:。！？؟][\"'”’)]?$")
 _PAGE_NUMBER = re.compile(
     r"\W*page \d+(?: ?(?:of|/) ?\d+)?\W*|[-–—] ?\d{1,4} ?[-–—]|\[?(\d{1,4})(?: ?(?:of|/) ?\d+)?]?",
@@ -160,9 +161,10 @@ def _continues(block: list[PdfLine], line: PdfLine, body: PdfLine, leading: floa
 
 
 def _is_row(line: PdfLine) -> bool:
-    first = line.cells[0].text + " "
-    marked = _BULLET.fullmatch(first) or re.fullmatch(r"\d+[.)] ", first)
-    return len(line.cells) > 1 + bool(marked) and not line.monospace
+    first = line.cells[0].text
+    clause = re.fullmatch(r"\d+(\.\d+)+", first) and len(line.cells[-1].text) > 30
+    marked = clause or _LIST_MARKER.fullmatch(first)
+    return bool(line.grid) or (len(line.cells) > 1 + bool(marked) and not line.monospace)
 
 
 def _is_heading(block: list[PdfLine], body: PdfLine) -> bool:

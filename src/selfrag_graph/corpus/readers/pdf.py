@@ -39,8 +39,8 @@ _LARGE_PICTURES = 0.05  # of the page, which leaves out most logos
 _WORDS_ON_A_BACKGROUND = 30  # a scan has fewer on it: a stamp, or a page number
 # No Arabic word has a letter three times running. A font with a wrong table of letters gives that.
 _MISSPELT = re.compile(r"([\u0621-\u063a\u0641-\u064a])\1\1")
-# A font's own symbols. At the start of a line they are bullets.
-_PRIVATE = re.compile("(?<=.)[\ue000-\uf8ff\U000f0000-\U0010ffff]")
+# A font's own symbols. At the start of a line they are bullets, but for ticked boxes.
+_PRIVATE = re.compile("(?<=.)[\ue000-\uf8ff\U000f0000-\U0010ffff]|[\uf078\uf0fb-\uf0fe]")
 
 _NO_TEXT = "no text on page %s: if scanned, run OCR"
 _PICTURES = "pictures on page %s: any text in them is left out, unless you run OCR"

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import pairwise
+from itertools import groupby
 
 from selfrag_graph.corpus.readers.printed import Cell, PdfLine, is_figure
 
@@ -69,21 +69,24 @@ class Table:
                 self._header = before._header
             return any(self._header)
         self._header, self._header_rows = self._texts(first), 1
-        for row in self.rows[1:_MAX_HEADER_ROWS]:
-            spans = any(a == b != "" for a, b in pairwise(self._header))
-            gaps = not all(self._header[1:]) or not self._texts(row)[0]
-            figures_below = any(map(_has_figures, self.rows[self._header_rows + 1 :][:1]))
-            if _has_figures(row) or row is self.rows[-1] or not (spans or (gaps and figures_below)):
-                break
-            pairs = zip(self._header, self._texts(row), strict=True)
+        while self._header_goes_on():
+            pairs = zip(self._header, self._texts(self.rows[self._header_rows]), strict=True)
             self._header = [a if a.endswith(b) else f"{a} {b}".strip() for a, b in pairs]
             self._header_rows += 1
-        return True
+        # On the next page, a plain row in the same columns may as well be more of the same table.
+        turned = before is not None and resumes and before.rows[-1].page < first.page
+        return stressed or not (before and turned) or before._header == self._header
 
     def markdown(self) -> Iterator[tuple[PdfLine, str]]:
         """Yield each line of Markdown, with the row whose page it is on."""
-        top = {row.text for row in self.rows[: self._header_rows]}  # pages may repeat these
-        body = [(row, self._texts(row)) for row in self.rows if row.text not in top]
+        top = {row.text for row in self.rows[: self._header_rows]}
+        pages = (list(rows) for _, rows in groupby(self.rows, lambda row: row.page))
+        body = [
+            (row, self._texts(row))
+            for rows in pages
+            for at, row in enumerate(rows)
+            if at >= self._header_rows or row.text not in top  # a page may repeat the header
+        ]
         used = [n for n, name in enumerate(self._header) if name or any(t[n] for _, t in body)]
         first, dashes = self.rows[0], ["---"] * len(self._header)
         for row, texts in [(first, self._header), (first, dashes), *body]:
@@ -105,6 +108,17 @@ class Table:
         near = other.rows[0].page - self.rows[-1].page <= 1
         same = len(other._widest.cells) == len(self._widest.cells)
         return near and same and self._fits(other._widest)
+
+    def _header_goes_on(self) -> bool:
+        """Tell whether the next row names the columns under a header's groups or in its gaps."""
+        above, *rest = self.rows[self._header_rows - 1 :][:3]
+        if not rest or _has_figures(rest[0]) or self._header_rows == _MAX_HEADER_ROWS:
+            return False
+        upper, lower = self._texts(above), self._texts(rest[0])
+        figures_below = any(map(_has_figures, rest[1:]))
+        if above.spans:
+            return figures_below or rest[0].bold or lower[0] in ("", upper[0])
+        return figures_below and not (all(upper[1:]) and lower[0])
 
     def _opens_with_data(self) -> bool:
         """Data has figures, or is written like the row below it, as "5 kg" is like "12 kg"."""

@@ -57,6 +57,8 @@ class PdfLine:
     page: int = 0
     grid: Box | None = None
     """The outline of the ruled table that this is a row of."""
+    spans: bool = False
+    """Whether a cell of that row is merged across columns."""
 
     @property
     def text(self) -> str:

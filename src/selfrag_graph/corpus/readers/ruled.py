@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import groupby, pairwise
@@ -37,7 +37,7 @@ class _Piece(NamedTuple):
 
 
 def lines_of(words: list[Word], rules: list[Box], page_height: float) -> list[PdfLine]:
-    """Make the page's lines. A ruled table stands where it was drawn, but after the text above it."""
+    """Make the page's lines. A table stands where it was drawn, but after the text above it."""
     placed: list[tuple[float, PdfLine]] = []
     for grid in _grids(rules):
         inside = [word for word in words if word.is_in(grid.outline)]
@@ -131,16 +131,19 @@ class _Grid:
                         continue
                 edges = pairwise(self._xs)
                 cells = [Cell(text, *sides) for text, sides in zip(texts, edges, strict=True)]
-                lines.append(replace(line, cells=cells[::step], monospace=False, grid=self.outline))
+                line.grid, line.spans = self.outline, any(len(p.columns) > 1 for p in row)
+                lines.append(replace(line, cells=cells[::step], monospace=False))
         return lines
 
     def _is_table(self, pieces: list[_Piece]) -> bool:
         rows, columns = len(self._ys) - 1, len(self._xs) - 1
         filled = {(r, c) for piece in pieces for r in piece.rows for c in piece.columns}
         # Where a cell holds columns of its own, the rules don't tell the whole story.
-        starts = [(round(p.words[0].y), p.columns[0]) for p in pieces if is_figure(p.cell.text)]
-        crowded = len(starts) - len(set(starts)) > len(pieces) / 8
-        framed = rows == 1 and len(pieces) > 4 * columns
+        starts = [(round(p.words[0].y), p.columns[0]) for p in pieces if len(p.cell.text) > 1]
+        figures = {(round(p.words[0].y), p.columns[0]) for p in pieces if is_figure(p.cell.text)}
+        crowded = sum(n - 1 for at, n in Counter(starts).items() if at in figures) > len(pieces) / 8
+        # Prose in two framed columns has far more lines than rows.
+        framed = rows == 1 and len(pieces) > 4 * columns * len(self._records(pieces, unruled=True))
         several = len({piece.columns[0] for piece in pieces}) > 1
         return several and len(filled) > rows * columns / 4 and not (crowded or framed)
 
@@ -181,9 +184,10 @@ class _Grid:
             above = {piece.columns[0]: piece for piece in rows[-1]}
             pairs = [(above[p.columns[0]], p) for p in line if p.columns[0] in above]
             figures = any(is_figure(a.cell.text) and is_figure(b.cell.text) for a, b in pairs)
-            ended = unruled and len(lines) > 2 and any(self._has_room(*pair) for pair in pairs)
+            room = [self._has_room(*pair) for pair in pairs if unruled and len(lines) > 2]
+            ended = any(room) and (all(room) or len(pairs) == len(above))
             opens = min(p.columns[0] for p in line) <= min(above, default=0)
-            if len(pairs) > 1 and (figures or (ended and opens and len(pairs) == len(above))):
+            if len(pairs) > 1 and (figures or (ended and opens)):
                 rows.append([])
             rows[-1] += line
         if len(rows) > 1:  # a label that is centred between the rows belongs to them all
