@@ -62,7 +62,7 @@ class Numbering:
 
         def written(reference: re.Match[str]) -> str:
             at = int(reference[1]) - 1
-            legal = level.find("{*}isLgl") is not None
+            legal = level is not None and level.find("{*}isLgl") is not None
             form = None if legal else setting(levels.get(str(at)), "numFmt")
             return in_form(counts.get(at, start(at)), form or "decimal")
 

@@ -153,7 +153,7 @@ class Page:
         return shapes
 
     def _marked(self, at: int) -> str:
-        before, character = self._characters[at - 1 : at + 1]
+        before, character = self._characters[at - 1], self._characters[at]
         if not (rise := self._baseline(at - 1) - self._baseline(at)):
             return character
         scale = self._size(at) / (self._size(at - 1) or 1)

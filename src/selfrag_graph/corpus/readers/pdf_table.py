@@ -96,10 +96,13 @@ class Table:
         return _in_columns(self._widest, row) or [""] * (len(self._widest.cells) - 1) + [row.text]
 
     def _fits(self, row: PdfLine) -> bool:
-        if row.grid or self._widest.grid:
+        if self._widest.grid and not row.grid:  # a later page may lack the rules across
+            most = len(self._widest.cells) / 2 < len(row.cells)
+            return most and _in_columns(self._widest, row) is not None
+        if row.grid:
             ours, theirs = ([c.right - c.left for c in r.cells] for r in (self._widest, row))
             alike = all(abs(a - b) < 3 for a, b in zip(ours, theirs, strict=False))
-            return bool(row.grid and self._widest.grid) and len(ours) == len(theirs) and alike
+            return bool(self._widest.grid) and len(ours) == len(theirs) and alike
         if len(row.cells) > len(self._widest.cells):
             return all(_in_columns(row, earlier) for earlier in self.rows)
         return _in_columns(self._widest, row) is not None
