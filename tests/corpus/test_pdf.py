@@ -183,6 +183,11 @@ def test_a_right_to_left_ligature_is_spelt_as_printed(glyphs, word):
     assert text(in_glyphs(glyphs.split()[::-1])) == word
 
 
+def test_formulas_are_warned_of(caplog):
+    text(in_glyphs(list("a + b")).replace(b"Helvetica", b"CMMI10"))
+    assert "formulas on page 1" in caplog.text
+
+
 @pytest.mark.parametrize("glyphs", [["a", "\ue123"], list("بوووت بوووت بوووت")])
 def test_a_font_that_misnames_its_letters_is_warned_of(caplog, glyphs):
     text(in_glyphs(glyphs))

@@ -177,6 +177,7 @@ def test_a_csv_reads_the_same_however_it_was_saved(text, content):
             ",2024,\nCity,Q1,Q2\nYork,1,2",
             "| City | 2024 Q1 | 2024 Q2 |\n| --- | --- | --- |\n| York | 1 | 2 |",
         ),
+        (",Fees\nCity,Fee\nYork,9", "Fees\n\n| City | Fee |\n| --- | --- |\n| York | 9 |"),
         ("Note\nOne, two\nThree\nFour", "Note\n\nOne, two\n\nThree\n\nFour"),
         (f"Q,A\nWhy?,{'So. ' * 200}", f"- Q: Why?\n- A: {'So. ' * 200}".strip()),
     ],

@@ -24,7 +24,7 @@ def as_markdown(cells: Iterable[Sequence[str]], source: str | None = None) -> st
     if at is None or at == len(rows) - 1:
         return "\n\n".join(map(_paragraph, rows))
     titles, header, body = rows[:at], rows[at], rows[at + 1 :]
-    if titles and _names_groups(titles[-1], [header, *body]):
+    if titles and len(header) > 2 and _names_groups(titles[-1], [header, *body]):
         groups = accumulate(titles.pop(), _spanning)
         header = [
             " ".join(dict.fromkeys(pair)).strip() for pair in zip(groups, header, strict=True)
@@ -77,8 +77,15 @@ def _header_in(rows: list[Row]) -> int | None:
         gaps, rest = [n for n, cell in enumerate(row) if n and not cell], rows[at + 2 :]
         needed = any(later[n] for later in rest for n in gaps)
         better_below = needed and all(below[1:]) and not any(map(_is_number, below))
+        # One cell over the second of two columns is a title, if names and then figures follow.
+        named = all(below) and not any(map(_is_number, below))
+        title = _filled(row) == 1 and named and any(map(_is_number, rest[0] if rest else []))
         detail = row[0].endswith(":") and not any(cell.endswith(":") for cell in row[1:])
-        if width > 1 and (whole or _filled(row) > width / 2) and not (better_below or detail):
+        if (
+            width > 1
+            and (whole or _filled(row) > width / 2)
+            and not (better_below or detail or title)
+        ):
             return at
     return None
 

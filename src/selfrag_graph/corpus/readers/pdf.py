@@ -41,11 +41,13 @@ _WORDS_ON_A_BACKGROUND = 30  # a scan has fewer on it: a stamp, or a page number
 _MISSPELT = re.compile(r"([\u0621-\u063a\u0641-\u064a])\1\1")
 # A font's own symbols. At the start of a line they are bullets, but for ticked boxes.
 _PRIVATE = re.compile("(?<=.)[\ue000-\uf8ff\U000f0000-\U0010ffff]|[\uf078\uf0fb-\uf0fe]")
+_MATH_FONT = re.compile("math|cmmi|cmex")
 
 _NO_TEXT = "no text on page %s: if scanned, run OCR"
 _PICTURES = "pictures on page %s: any text in them is left out, unless you run OCR"
 _LETTERS = "characters on page %s that its fonts don't identify: check the text, or run OCR"
 _TICKS = "drawn boxes on page %s: which of them are ticked is left out"
+_FORMULAS = "formulas on page %s, whose fractions and powers may be lost: check the text"
 _NOTES = "comments or attachments on page %s, which are left out"
 _TABLES = "a table or chart on page %s whose columns or header are unclear: check the text"
 
@@ -72,6 +74,7 @@ def read(data: bytes, path: Path) -> Iterator[Content]:
                     _PICTURES: lines and _has_large_pictures(page, pictures, words),
                     _LETTERS: page.has_unknown_characters() or _is_garbled(lines),
                     _TICKS: len(tick_boxes) > 1 and not document.formenv,
+                    _FORMULAS: sum(bool(_MATH_FONT.search(w.font)) for w in words) > 2,
                     _NOTES: _has_notes(source),
                 }
             for doubt in filter(found.get, found):

@@ -77,7 +77,7 @@ class Page:
             if (marked := _VOWEL_FIRST.match(word.text)) and words:
                 text = marked[2] + marked[1] + word.text[marked.end() :]
                 word = word._replace(text=text)
-                if not broken and raw.FPDFText_IsGenerated(self._text, found.start() - 1):
+                if word.line == words[-1].line and words[-1].left - word.right < 0.15 * word.size:
                     last = words.pop()
                     word = last._replace(text=last.text + text, left=min(last.left, word.left))
             words.append(word)
