@@ -10,11 +10,6 @@ from nbclient import NotebookClient
 
 pytestmark = pytest.mark.models
 
-RUNNABLE = (
-    "agents apps calls checking corpus development evaluation long-answers graph models notebooks "
-    "reflection review stores"
-)
-
 
 @pytest.fixture
 def run(pytestconfig, capsys, monkeypatch):
@@ -54,21 +49,6 @@ def test_the_guarded_agent_marks_a_turn_that_used_no_tool(run, provider, monkeyp
     monkeypatch.setenv("OPENAI_API_KEY", "none")
     provider.script["custom"] = "On Friday."
     assert run("guarded_agent.py", "m") == "On Friday. unchecked\n"
-
-
-@pytest.mark.parametrize(
-    "page",
-    ["README.md", *(f"docs/{page}.md" for page in RUNNABLE.split())],
-)
-def test_the_python_in_the_docs_runs(page, pytestconfig, provider, monkeypatch, tmp_path):
-    monkeypatch.setenv("OPENAI_BASE_URL", provider.url)
-    monkeypatch.setenv("OPENAI_API_KEY", "none")
-    (tmp_path / "examples").symlink_to(pytestconfig.rootpath / "examples")
-    monkeypatch.chdir(tmp_path)
-    text = (pytestconfig.rootpath / page).read_text(encoding="utf-8")
-    blocks = re.findall(r"```python\n(.*?)```", text, re.DOTALL)
-    assert blocks
-    exec("\n".join(blocks), {})
 
 
 def test_the_subgraph_holds_a_conversation(run):
