@@ -91,7 +91,7 @@ def test_the_web_route_streams_for_its_tenant_and_logs_the_record(
 @pytest.mark.parametrize(
     ("name", "shown"),
     [
-        ("stepping", ["<svg", "low_confidence", "doesn't have 50", "<mark>Refunds take 5"]),
+        ("stepping", ["<svg", "low_confidence", "backed: False", "<mark>Refunds take 5"]),
         ("evaluating", ["Risk and coverage", "don't certify an error of 5%", "$25"]),
     ],
 )
