@@ -51,6 +51,8 @@ class Text(TypedDict):
 
 
 class End(TypedDict):
+    """The last event: how the question ended."""
+
     type: Literal["end"]
     status: str
     reason: str | None
@@ -60,6 +62,7 @@ class End(TypedDict):
 
 
 Event = Progress | DraftText | Withdrawn | Text | End
+"""Any event of `stream_mode="custom"`. Its `type` says which."""
 
 _MESSAGES = {
     "begin": "Started",

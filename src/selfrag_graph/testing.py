@@ -17,7 +17,9 @@ __all__ = ["FakeBackend"]
 
 
 class FakeBackend:
-    """By default it goes by shared words, and quotes the sentence closest to the question.
+    """A backend for tests, with no model.
+
+    It judges by shared words, and quotes the sentence closest to the question.
 
     Script a role by its name, with a reply, a list of replies whose last one repeats, or a function
     of the `Request`: `FakeBackend(writer="Refunds take a year.", support=["none", "full"])`.

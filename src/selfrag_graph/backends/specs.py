@@ -28,7 +28,7 @@ def backend_from(
     max_concurrency: int = MAX_CONCURRENCY,
     model_kwargs: Mapping[str, Any] | None = None,
 ) -> Backend:
-    """The backend for a spec, such as `local`, `reflection` or `openai:NAME`.
+    """Make the backend that a spec names, such as `local`, `reflection` or `openai:NAME`.
 
     Args:
         spec: One of this package's, or `PROVIDER:NAME` for any provider that LangChain's

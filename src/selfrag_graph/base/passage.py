@@ -31,7 +31,10 @@ class Passage(BaseModel):
     section: str | None = None
     """The headings above it, where its document has them."""
     start: int = 0
-    """Where `text` begins in its document: add it to an offset in `text`, past `repeated`."""
+    """Add this to an offset in `text` to get the offset in the document.
+
+    That doesn't hold within a `repeated` header.
+    """
     repeated: int = 0
     """How many characters at its head repeat a table's header from further up. Never quoted."""
     metadata: dict[str, Any] = Field(default_factory=dict)

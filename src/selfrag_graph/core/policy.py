@@ -72,13 +72,16 @@ class Policy(BaseModel):
     calls: Literal["auto", "separate"] = "auto"
     """`auto` lets one chat model serve several decisions with one call."""
     group_calls: bool = False
-    """Separate calls, in which a chat judge grades all passages in one, and checks all in one."""
+    """Use separate calls, but grade all passages in one and check all sentences in another."""
     stream_drafts: bool = False
     """Send each draft to `stream_mode="custom"` as it is written, before it is checked."""
 
     relevance_weight: Weight = 1.0
+    """The weight of relevance in a draft's score."""
     support_weight: Weight = 1.0
+    """The weight of support in a draft's score."""
     utility_weight: Weight = 0.5
+    """The weight of utility in a draft's score."""
     fluency_weight: Weight = 0.0
     """The weight of exp(mean token log-probability), for writers that report it."""
 
@@ -164,7 +167,7 @@ class Policy(BaseModel):
 
     @classmethod
     def balanced(cls) -> Self:
-        """The defaults. Like the other presets, it sets each field in which they differ."""
+        """The defaults. In a call's context, it undoes `strict` or `lenient`."""
         return cls.model_validate(cls().model_dump(include=_PRESET))
 
     @classmethod

@@ -52,6 +52,8 @@ class Citation(BaseModel):
 
 
 class Sentence(BaseModel):
+    """A sentence of an answer, with its verdict and the quotes that back it."""
+
     text: str
     support: Literal["full", "partial", "none"]
     citations: list[Citation] = Field(default_factory=list)
@@ -61,6 +63,8 @@ class Sentence(BaseModel):
 
 
 class Usage(Cost):
+    """The calls, tokens, searches and time that a question took."""
+
     retrievals: int = 0
     seconds: float = 0.0
     by_role: dict[str, Cost] = Field(default_factory=dict)
@@ -86,18 +90,24 @@ class Answer(BaseModel):
     version: Literal[1] = 1
     question: str
     status: Status
+    """`supported`, `partial`, `direct`, `unchecked` or `abstained`. Read it before the answer."""
     answer: str
+    """The text for a person, without citation markers."""
     reason: Reason | None = None
+    """Why it abstained."""
     confidence: float | None = None
+    """From 0 to 1. It is only a score until the policy is calibrated."""
     conflict: bool = False
     """Whether passages disagree. The answer then says so, and gives each version."""
     unanswered: list[str] = Field(default_factory=list)
     """The parts of the question that found no answer, when others did."""
     sentences: list[Sentence] = Field(default_factory=list)
     passages: list[Passage] = Field(default_factory=list)
+    """Every passage held, best first, the rejected ones included."""
     review: Review | None = None
     usage: Usage = Usage()
     trace: list[dict[str, Any]] = Field(default_factory=list)
+    """Each node that ran, with its verdicts."""
 
     @model_validator(mode="before")
     @classmethod
@@ -113,7 +123,10 @@ class Answer(BaseModel):
 
     @property
     def closest(self) -> list[Passage]:
-        """For an abstention, the best passage of each of the three sections that came closest."""
+        """For an abstention, the best passage of each of the three sections that came closest.
+
+        Empty when the reason is `ambiguous`, `out_of_scope` or `rejected`.
+        """
         helps = self.status == "abstained" and self.reason not in _NOT_FOR_LACK_OF_A_PASSAGE
         sections: dict[tuple[str, str | None], Passage] = {}
         for passage in self.passages if helps else []:

@@ -145,6 +145,8 @@ class Memory(TypedDict):
 
 
 class State(Output, total=False):
+    """What the nodes read and write. It is plain JSON, so any checkpointer stores it."""
+
     history: OneStep
     conversation: list[Json]
     """This turn's `history`, validated."""

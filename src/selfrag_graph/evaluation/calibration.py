@@ -53,8 +53,10 @@ class UncertifiedError(InputError):
         marks: bool = False,
         left_out: Sequence[str] = (),
     ) -> None:
-        self.best, self.needed = best, needed
-        """The lowest error that they do certify, and about how many the target needs in all."""
+        self.best = best
+        """The lowest error that the data does certify, if any."""
+        self.needed = needed
+        """About how many questions or marks the target needs in all."""
         unit, wanted = ("marks", "marks") if marks else ("questions", "labelled questions")
         shortfall = (
             f"{had:,} {unit} don't certify an error of {100 * max_error:g}%. "
@@ -81,7 +83,7 @@ def calibrate(
     jobs: int | None = None,
     progress: Progress | None = None,
 ) -> Policy:
-    """A policy under which, with 95% confidence, at most `max_error` of the answers are wrong.
+    """Find a policy under which, with 95% confidence, at most `max_error` of answers are wrong.
 
     `questions` may be a labels file of marks. Then nothing is asked or graded, and only
     `min_confidence` is set. Direct replies aren't covered. The other arguments are `evaluate`'s.

@@ -39,6 +39,8 @@ class Failure(BaseModel):
 
 
 class Report(BaseModel):
+    """What `evaluate` measured. `report.graphs["selfrag"].wrong` is the share answered wrongly."""
+
     version: Literal[1] = 1
     questions: int
     answerable: int

@@ -43,7 +43,7 @@ def check(
     question: str = "",
     policy: Policy | None = None,
 ) -> list[Sentence]:
-    """Each sentence of a text, with its support and the quotes that back it.
+    """Check each sentence of a text against evidence, and return it with its verdict and quotes.
 
     Args:
         answer: The text to check.
@@ -64,7 +64,7 @@ async def acheck(
     question: str = "",
     policy: Policy | None = None,
 ) -> list[Sentence]:
-    """`check`, for async code."""
+    """Check each sentence of a text against evidence, in async code. It has `check`'s arguments."""
     claims = await Checker(judge, policy).ainvoke((answer, passages, question))
     return [claim.as_sentence(question) for claim in claims]
 

@@ -29,10 +29,9 @@ _REDRAFT = "selfrag_redraft"
 class GroundingMiddleware(AgentMiddleware[Any, Any, Any]):
     """Check each sentence of an agent's final answer against that turn's tool results.
 
-        agent = create_agent(model, tools, middleware=[GroundingMiddleware()])
-
-    The answer's `response_metadata["selfrag"]` then has its `status`, and its `sentences` with
-    their support and citations. An answer that was rejected is never stored.
+    Add it to `create_agent`'s `middleware`. The answer's `response_metadata["selfrag"]` then has
+    its `status`, and its `sentences` with their support and citations. An answer that was rejected
+    is never stored.
 
     Args:
         judge: The support judge, as for `check`.

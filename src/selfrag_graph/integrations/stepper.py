@@ -20,9 +20,10 @@ _RELEVANCE = {"relevant": 1.0, "partial": 0.5, "irrelevant": 0.0}
 
 
 class Stepper:
-    """One question, stopped after `begin`. The graph and its own checkpointer are left alone.
+    """Run one question a node at a time: `Stepper(graph, "When do you open?").until("draft")`.
 
-    Each change goes back to the node that it bears on, and returns the stepper.
+    It starts just after `begin`. The graph and its checkpointer are not changed. `overrule`, `edit`
+    and `reweigh` go back to the first node that they affect, and return the stepper.
     """
 
     def __init__(
@@ -34,11 +35,12 @@ class Stepper:
 
     @property
     def state(self) -> Json:
+        """The graph's state at this step, as JSON."""
         return dict(self._graph.get_state(self._at).values)
 
     @property
     def next(self) -> tuple[str, ...]:
-        """The nodes that the next step runs. None are left at the end."""
+        """The nodes that the next step runs. Empty once the question has ended."""
         return self._graph.get_state(self._at).next
 
     def step(self) -> list[Json]:
@@ -63,7 +65,7 @@ class Stepper:
         return Answer.model_validate(self.state)
 
     def branch(self) -> Self:
-        """A stepper that goes its own way from here."""
+        """Copy the stepper, to try a change without affecting this one."""
         return copy(self)
 
     def overrule(self, passage: int | str, grade: Grade) -> Self:

@@ -39,7 +39,9 @@ def as_tool(
     *,
     context: Json | None = None,
 ) -> BaseTool:
-    """A tool whose text is the cited answer, and whose artifact is the whole result.
+    """Make a LangChain tool that answers from the graph.
+
+    The model reads the cited answer, and the artifact is the whole result.
 
     The model gives only the question. The filter and the policy come from `context`, and from the
     context of the agent that calls the tool. If both have a filter, both hold. If both have a

@@ -38,7 +38,10 @@ class Sources:
 def retrieve(
     retriever: RetrieverLike, *, fallback: RetrieverLike | None = None, follow_leads: bool = True
 ) -> Node:
-    """Searches `source` for `query`, or else for the question. Adds to `evidence`."""
+    """Searches the retriever or the fallback, and adds what it finds to `evidence`.
+
+    It searches for the state's `query`, or else for the question.
+    """
     sources = Sources(retriever, fallback)
 
     def logic(state: State, run: NodeRun) -> Steps[State]:

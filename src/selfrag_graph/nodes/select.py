@@ -7,7 +7,10 @@ from selfrag_graph.nodes._plumbing.run import Node, NodeRun, node
 
 
 def select() -> Node:
-    """Routes to `finish` or `draft` with a candidate `chosen`, or else on to more evidence."""
+    """Picks the best draft as `chosen`, and routes to `finish` if it passed.
+
+    Otherwise it routes to `draft` to revise it, or toward another search or an abstention.
+    """
 
     def logic(state: State, run: NodeRun) -> State:
         update = decide(state, run)

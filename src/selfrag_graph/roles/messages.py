@@ -98,7 +98,7 @@ class Reply(_Frozen):
     """The prompt's version."""
     note: str | None = None
     fault: str | None = None
-    """Why its call failed, when others in the batch did not. It then says nothing."""
+    """The error, if this call failed while others in its batch did not. The reply is then empty."""
     cost: Cost = Cost(calls=1)
 
 
@@ -132,9 +132,9 @@ class Draft(Reply):
 
     text: str
     used: list[int] | None = None
-    """The positions in `request.passages` of the passages used. None: any of them."""
+    """The passages that it was written from, as positions in `request.passages`. None means any."""
     cites: dict[str, list[int]] = Field(default_factory=dict)
-    """The same for single sentences, by their text."""
+    """For each sentence's text, the positions of the passages that it cites."""
     logprob: float | None = None
     """The mean log-probability of its tokens."""
     finished: bool = True

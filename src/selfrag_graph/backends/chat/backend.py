@@ -25,7 +25,7 @@ _AS_IN_0_1 = dict.fromkeys(["0f883800", "3f8c6249", "89af7e5b", "2bc072a0"], "f9
 
 
 class ChatBackend:
-    """Every role from one LangChain chat model.
+    """Play every role with one LangChain chat model.
 
     Args:
         model: The chat model.

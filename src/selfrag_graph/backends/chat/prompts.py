@@ -254,6 +254,7 @@ in the asker's words.
         "remind": Prompt("remind-1", "", "Give only that reply, with no explanation."),
     }
 )
+"""The chat backend's prompts, by name. Replace one with `ChatBackend(model, prompts={...})`."""
 
 # For `selfrag questions`. They go to any writer as the text of a request, so they serve no role.
 _TESTER = f"""\

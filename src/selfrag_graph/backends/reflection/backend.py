@@ -22,7 +22,7 @@ _SMALL = 1e9
 
 
 class ReflectionBackend:
-    """Every role from one model that was fine-tuned to write reflection tokens.
+    """Play every role with one model that was fine-tuned to write reflection tokens.
 
     The model loads on first use. Roles from the same backend share its prefix cache.
 
