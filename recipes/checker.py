@@ -1,14 +1,14 @@
-"""Train the support checker's adapter, and write it into the package. It wants a GPU."""
+"""Train the support checker's adapter, and write it into the package."""
 
 import hashlib
 import json
 import random
-import time
 from collections import defaultdict
 from pathlib import Path
 
 import torch
 from peft import LoraConfig, inject_adapter_in_model
+from rich.progress import track
 from safetensors.torch import save_file
 from sklearn.metrics import roc_auc_score
 from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
@@ -18,14 +18,13 @@ from transformers import AutoModelForSequenceClassification, get_linear_schedule
 from recipes import checker_examples as examples
 from recipes import checker_records as records
 from recipes.arguments import folders
-from selfrag_graph.backends.local import checker
-from selfrag_graph.backends.local.evidence import lines_in
+from selfrag_graph.backends.local import checker, evidence
 from selfrag_graph.backends.local.models import shipped
 from selfrag_graph.models.hub import revision_of
-from selfrag_graph.models.pretrained import device
+from selfrag_graph.models.pretrained import device, fastest_dtype
 
-ROUNDS = 3
-RANK, RATE, BATCH = 32, 4e-4, 64
+RANK, RATE, RATE_OF_HEADS, BATCH = 32, 5e-4, 2e-3, 16
+TOP_LAYERS = r".*layer\.([4-9]|1[01])\..*(_proj|dense)|pooler\.dense"
 WEIGHT_OF_LINES, SMOOTHING = 0.5, 0.02
 
 
@@ -34,20 +33,28 @@ class Checker(torch.nn.Module):
 
     def __init__(self, base):
         super().__init__()
-        targets = ["query_proj", "key_proj", "value_proj", "dense"]
         self.base = inject_adapter_in_model(
-            LoraConfig(r=RANK, lora_alpha=RANK, target_modules=targets), base
+            LoraConfig(r=RANK, lora_alpha=RANK, target_modules=TOP_LAYERS), base
         )
         self.labels = torch.nn.Linear(base.config.hidden_size, len(checker.LABELS))
         self.labels.weight.data[:3] = base.classifier.weight  # entailment, neutral, contradiction
         self.lines = torch.nn.Linear(base.config.hidden_size, 1)
+        self.register_buffer("positions", base.deberta.encoder.get_rel_embedding().detach())
 
     def forward(self, rows):
         ids = pad_sequence([torch.tensor(row["ids"]) for row in rows], True).to(device())
-        with torch.autocast(device(), torch.bfloat16, enabled=device() == "cuda"):
+        self.keep_positions(min(ids.shape[1], 256))
+        with torch.autocast(device(), torch.bfloat16, enabled=fastest_dtype() == torch.bfloat16):
             states = self.base.deberta(ids, attention_mask=ids > 0).last_hidden_state
             pooled = self.base.pooler(states)
         return self.labels(pooled.float()).log_softmax(1), self.lines(states.float())[..., 0]
+
+    def keep_positions(self, span):
+        """Of DeBERTa's 512 relative positions, a short input uses only those in the middle."""
+        encoder = self.base.deberta.encoder
+        encoder.get_rel_embedding = lambda: self.positions[256 - span : 256 + span]
+        for layer in encoder.layer:
+            layer.attention.self.pos_ebd_size = span
 
     def weights(self):
         """What `checker.py` merges into the hub's model."""
@@ -61,34 +68,40 @@ class Checker(torch.nn.Module):
         return weights
 
 
-def rows_of(all_examples):
+def rows_of(all_examples, words=evidence.MAX_WORDS):
     """Tokenize. A true claim whose quote wasn't among the chosen lines would teach guessing."""
     for kind, request, labels, quotes in all_examples:
-        ids, places = checker.encoded(request)
+        ids, places = checker.encoded(request, words)
         lines = [[at.start, at.stop, line.quote in quotes] for line, at in places if quotes]
-        unread = {line.quote for line in lines_in(request.passages)} - {p.quote for p, _ in places}
-        lost = not unread.isdisjoint(quotes)
-        yield {"kind": kind, "ids": ids, "labels": labels, "lines": lines, "lost": lost}
+        read = {line.quote for line, _ in places}
+        unread = {line.quote for line in evidence.lines_in(request.passages)} - read
+        if unread.isdisjoint(quotes):
+            yield {"kind": kind, "ids": ids, "labels": labels, "lines": lines}
 
 
-def prepared(args):
-    """The examples to train on, drawn afresh for each round, and those to watch."""
-    path = args.work / "checker-examples.json"
-    if not path.exists():
-        train = []
-        for _ in range(ROUNDS):
-            drawn = [*examples.from_documents(args.sets), *examples.from_invented()]
-            drawn += [*records.from_records(700), *records.from_empty_results(150)]
-            drawn += [*records.from_sums(80), *examples.from_remarks(args.sets, "train")]
-            drawn += examples.from_public(args.data, "train")
-            train.append([row for row in rows_of(drawn) if not row["lost"]])
-        tune = [each._replace(kind="pairs") for each in examples.held_out(args.sets, "tune")]
-        tune += [
-            *examples.from_remarks(args.sets, "tune"),
-            *examples.from_public(args.data, "tune"),
-        ]
-        path.write_text(json.dumps({"train": train, "tune": list(rows_of(tune))}))
-    return json.loads(path.read_text())
+def training_rows(args):
+    """As many as two cores learn in an hour. Most have short evidence, so that more fit."""
+    real, invented = list(examples.from_documents(args.sets)), list(examples.from_invented())
+    return [
+        *rows_of(some_pairs(real, 2300), words=50),
+        *rows_of([*some_pairs(real, 250), *some_pairs(invented, 550)]),
+        *rows_of(random.sample(list(examples.from_public(args.data, "train")), 1500), words=110),
+        *rows_of([*records.from_records(200), *records.from_empty_results(70)]),
+        *rows_of(records.from_sums(40)),
+        *rows_of(examples.from_remarks(args.sets, "train"), words=30),
+    ]
+
+
+def some_pairs(drawn, count):
+    """Draw neighbours together, since most are twins."""
+    pairs = random.sample(list(zip(drawn[::2], drawn[1::2], strict=False)), count)
+    return [each for pair in pairs for each in pair]
+
+
+def tuning_rows(args):
+    pairs = [each._replace(kind="pairs") for each in examples.held_out(args.sets, "tune")]
+    remarks = examples.from_remarks(args.sets, "tune")
+    return list(rows_of([*pairs, *remarks, *examples.from_public(args.data, "tune")]))
 
 
 def batches(rows):
@@ -113,7 +126,6 @@ def loss_of(model, rows):
 
 @torch.no_grad()
 def report(model, rows):
-    model.eval()
     scores = defaultdict(list)
     for batch in batches(rows):
         for row, said in zip(batch, model(batch)[0].exp().tolist(), strict=True):
@@ -125,24 +137,20 @@ def report(model, rows):
             f"  {kind}: AUROC {roc_auc_score(*zip(*pairs, strict=True)):.3f}, passes "
             f"{sum(kept) / len(kept):.3f} of the true, fails {sum(caught) / len(caught):.3f}"
         )
-    model.train()
 
 
-def train(base, data):
-    model, rounds = Checker(base).to(device()).train(), list(map(batches, data["train"]))
-    trained = [weight for weight in model.parameters() if weight.requires_grad]
-    optimizer, steps = torch.optim.AdamW(trained, lr=RATE, fused=True), sum(map(len, rounds))
-    schedule, start = get_linear_schedule_with_warmup(optimizer, steps // 20, steps), time.time()
-    for number, each in enumerate(rounds, 1):
-        for rows in each:
-            loss_of(model, rows).backward()
-            torch.nn.utils.clip_grad_norm_(trained, 1)
-            optimizer.step()
-            schedule.step()
-            optimizer.zero_grad()
-        print(f"round {number}, {time.time() - start:.0f} seconds", flush=True)
-        report(model, data["tune"])
-    return model
+def train(model, rows):
+    steps, adapter = batches(rows), [w for w in model.base.parameters() if w.requires_grad]
+    heads = [*model.labels.parameters(), *model.lines.parameters()]
+    groups = [{"params": adapter, "lr": RATE}, {"params": heads, "lr": RATE_OF_HEADS}]
+    optimizer = torch.optim.AdamW(groups, fused=True)
+    schedule = get_linear_schedule_with_warmup(optimizer, 20, len(steps))
+    for batch in track(steps, "training"):
+        loss_of(model, batch).backward()
+        torch.nn.utils.clip_grad_norm_([*adapter, *heads], 1)
+        optimizer.step()
+        schedule.step()
+        optimizer.zero_grad()
 
 
 def main():
@@ -152,10 +160,13 @@ def main():
     base = AutoModelForSequenceClassification.from_pretrained(
         checker.BASE, revision=revision_of(checker.BASE), dtype=torch.float32
     )
+    model = Checker(base).to(device()).eval()  # no dropout: each example is seen once
+    train(model, training_rows(args))
     path = Path(shipped(checker.FILE))
-    save_file(train(base, prepared(args)).weights(), path)
+    save_file(model.weights(), path)
     identity = {"sha256": hashlib.sha256(path.read_bytes()).hexdigest()}
     path.with_suffix(".json").write_text(json.dumps(identity) + "\n")
+    report(model, tuning_rows(args))
 
 
 if __name__ == "__main__":

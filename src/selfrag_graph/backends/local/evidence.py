@@ -36,8 +36,8 @@ def lines_in(passages: list[Passage]) -> list[Line]:
     ]
 
 
-def chosen(lines: list[Line], claim: str, context: str) -> list[Line]:
-    """Keep, in their order, the lines that best cover the claim and fit in `MAX_WORDS`.
+def chosen(lines: list[Line], claim: str, context: str, room: int) -> list[Line]:
+    """Keep, in their order, the lines that best cover the claim and fit in `room` words.
 
     Their neighbours fill what room is left, since a condition often stands in the next sentence.
     """
@@ -48,7 +48,7 @@ def chosen(lines: list[Line], claim: str, context: str) -> list[Line]:
         """A word that few lines have says more."""
         return sum(math.log(1 + len(lines) / counts[term]) for term in shared)
 
-    wanted, room, taken = terms(claim), MAX_WORDS, set[int]()
+    wanted, taken = terms(claim), set[int]()
     standing = [
         _WORDS_SEEN * weight(each & wanted) + _WORDS_OF_THE_CONTEXT * weight(each & terms(context))
         for each in has
