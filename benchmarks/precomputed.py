@@ -1,5 +1,6 @@
 """An embedder that costs next to nothing, so that a benchmark measures the store."""
 
+import re
 import zlib
 
 import numpy as np
@@ -20,3 +21,12 @@ class Precomputed(Embeddings):
         data = text.encode()
         random = np.random.default_rng([zlib.crc32(data), zlib.adler32(data)])
         return random.standard_normal(DIRECTIONS, np.float32) @ self.basis
+
+
+class Clustered(Precomputed):
+    """A text that opens with `t7x123` lies in cluster 7, at a spot that 123 chooses."""
+
+    def embed_query(self, text):
+        if not (opening := re.match(r"(t\d+)x\d+", text)):
+            return super().embed_query(text)
+        return super().embed_query(opening[1]) + 0.7 * super().embed_query(opening[0])

@@ -2,18 +2,18 @@
 
 import json
 import sqlite3
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from langchain_core.documents import Document
 from numpy.typing import NDArray
 
-from selfrag_graph.base.passage import CHUNK
-from selfrag_graph.corpus.records import Chunk, Entry, Version
+from selfrag_graph.corpus.records import Version
+from selfrag_graph.corpus.store.tables import CHUNKS, Tables, Vector
 from selfrag_graph.text.words import query_words
 
-Vector = NDArray[np.float32]
+__all__ = ["FORMAT", "SCHEMA", "Catalog", "Mask", "Vector"]
+
 Mask = NDArray[np.bool_]
 """For each chunk's number, whether it may be found."""
 
@@ -41,65 +41,16 @@ CREATE VIRTUAL TABLE keywords USING fts5(text, tokenize = 'porter unicode61');
 PRAGMA user_version = {FORMAT};
 COMMIT;
 """
-_ENTRIES = f"SELECT {', '.join(Entry._fields)} FROM documents"
-_CHUNKS = "chunks JOIN documents ON documents.key = chunks.document"
 _IN_LIST = "IN (SELECT value FROM json_each(?))"
 
 
-class Catalog:
+class Catalog(Tables):
     """Reads and writes the catalog within one transaction."""
+
+    _IN_LIST = _IN_LIST
 
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
-
-    def settings(self) -> dict[str, str]:
-        return dict(self._db.execute("SELECT name, value FROM settings"))
-
-    def remember(self, settings: Mapping[str, str]) -> None:
-        self._db.executemany("REPLACE INTO settings VALUES (?, ?)", settings.items())
-
-    def entries(self, column: str, values: Iterable[str]) -> list[Entry]:
-        """Find the documents whose `column` (key, id or root) has one of these values."""
-        rows = self._db.execute(f"{_ENTRIES} WHERE {column} {_IN_LIST}", [json.dumps([*values])])
-        return list(map(Entry._make, rows))
-
-    def entries_under(self, path: str) -> list[Entry]:
-        """Find the documents of a file, or of the files below a folder."""
-        folder = path.rstrip("/")
-        where = "file = ? OR (file >= ? AND file < ?)"  # "0" is the character after "/"
-        rows = self._db.execute(f"{_ENTRIES} WHERE {where}", [path, f"{folder}/", f"{folder}0"])
-        return list(map(Entry._make, rows))
-
-    def keys_outside(self, root: str, path: str) -> list[str]:
-        """Find the documents added as `root` that lie outside `path`, its real path now."""
-        folder = path.rstrip("/")
-        where = "root = ? AND file != ? AND (file < ? OR file >= ?)"
-        return self._column(
-            f"SELECT key FROM documents WHERE {where}", root, path, f"{folder}/", f"{folder}0"
-        )
-
-    def version(self, entry: Entry) -> Version:
-        [metadata] = self._column("SELECT metadata FROM documents WHERE key = ?", entry.key)
-        chunks = f"SELECT {', '.join(Chunk._fields)} FROM chunks WHERE document = ? ORDER BY start"
-        found = map(Chunk._make, self._db.execute(chunks, [entry.key]))
-        return Version(entry, json.loads(metadata), list(found))
-
-    def roots(self) -> list[str]:
-        return self._column("SELECT DISTINCT root FROM documents WHERE root IS NOT NULL")
-
-    def receipts(self, files: Iterable[str]) -> dict[str, str]:
-        found = f"SELECT file, receipt FROM receipts WHERE file {_IN_LIST}"
-        return dict(self._db.execute(found, [json.dumps([*files])]))
-
-    def keep_receipts(self, receipts: Mapping[str, str]) -> None:
-        self._db.executemany("REPLACE INTO receipts VALUES (?, ?)", receipts.items())
-
-    def listing(self) -> Iterator[tuple[str, str | None, int, str]]:
-        """Yield each document's id, source, number of chunks and metadata."""
-        count = "SELECT count(*) FROM chunks WHERE document = key"
-        return self._db.execute(
-            f"SELECT id, source, ({count}), metadata FROM documents ORDER BY source, id"
-        )
 
     def change(self, versions: Iterable[Version], removed: Iterable[str]) -> set[str]:
         """Replace and remove documents. Returns the vectors that their old chunks had."""
@@ -110,12 +61,6 @@ class Catalog:
             before |= self._remove(version.entry.key)
             self._insert(version)
         return before
-
-    def unused(self, vector_ids: Iterable[str]) -> set[str]:
-        """Keep the vector ids that no chunk refers to."""
-        ids = set(vector_ids)
-        used = f"SELECT vector FROM chunks WHERE vector {_IN_LIST}"
-        return ids - set(self._column(used, json.dumps([*ids])))
 
     def vectors(self, ids: Iterable[str] | None = None) -> Iterator[tuple[str, Vector]]:
         """Yield the stored vectors that have these ids, or all of them."""
@@ -149,13 +94,7 @@ class Catalog:
         return self._column(f"SELECT DISTINCT vector FROM chunks WHERE number {_IN_LIST}", numbers)
 
     def metadata_by_chunk(self) -> Iterator[tuple[int, str]]:
-        return self._db.execute(f"SELECT number, metadata FROM {_CHUNKS}")
-
-    def numbers(self, id: str | None = None, start: int = 0) -> list[int]:
-        """List the numbers of all chunks, or of those at offset `start` in document `id`."""
-        if id is None:
-            return self._column("SELECT number FROM chunks ORDER BY document, start")
-        return self._column(f"SELECT number FROM {_CHUNKS} WHERE id = ? AND start = ?", id, start)
+        return self._db.execute(f"SELECT number, metadata FROM {CHUNKS}")
 
     def matching(self, query: str, count: int, allowed: Mask | None) -> list[int]:
         """Find the chunks that share a word with the query, best BM25 score first."""
@@ -175,19 +114,7 @@ class Catalog:
         )
         return [n for _, n in sorted(json.loads(found)) if allowed is None or allowed[n]]
 
-    def document(self, number: int, score: float = 0.0) -> Document:
-        id, metadata, text, start, section, header, page = self._db.execute(
-            f"SELECT id, metadata, text, start, section, header, page FROM {_CHUNKS} "
-            "WHERE number = ?",
-            [number],
-        ).fetchone()
-        place = {"start": start - len(header), "section": section, "score": score}
-        own = {CHUNK: place | ({"repeated": len(header)} if header else {})}
-        paged = {} if page is None else {"page": page}
-        return Document(header + text, id=id, metadata=json.loads(metadata) | paged | own)
-
     def holds(self, version: Version) -> bool:
-        """Tell whether a stored document is cut, embedded and indexed as it would be now."""
         stored = self._db.execute(
             "SELECT vector, start, (SELECT text FROM keywords WHERE rowid = number) FROM chunks "
             "WHERE document = ? ORDER BY number",
@@ -218,5 +145,11 @@ class Catalog:
         self._db.execute("DELETE FROM documents WHERE key = ?", [key])
         return {vector for _, vector in chunks}
 
-    def _column(self, sql: str, *parameters: Any) -> list[Any]:
-        return [row[0] for row in self._db.execute(sql, parameters)]
+    def _list(self, values: Iterable[str]) -> str:
+        return json.dumps([*values])
+
+    def _rows(self, sql: str, parameters: Sequence[Any] = ()) -> Iterator[Any]:
+        return self._db.execute(sql, parameters)
+
+    def _write(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
+        self._db.executemany(sql, rows)

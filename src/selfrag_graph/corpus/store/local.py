@@ -14,13 +14,13 @@ from itertools import islice
 from pathlib import Path
 from uuid import uuid4
 
-import numpy as np
 from chromadb.errors import ChromaError
 from filelock import FileLock, Timeout
 
 from selfrag_graph.base.files import MB
-from selfrag_graph.corpus.store.base import Change, Store
-from selfrag_graph.corpus.store.catalog import Catalog, Mask, Vector
+from selfrag_graph.corpus.store.base import Change
+from selfrag_graph.corpus.store.catalog import Catalog, Vector
+from selfrag_graph.corpus.store.chroma import ChromaStore
 from selfrag_graph.corpus.store.embedded import Embedded
 from selfrag_graph.corpus.store.vectors import Vectors
 from selfrag_graph.errors import InputError
@@ -31,7 +31,7 @@ CATALOG = "catalog.sqlite3"
 OWN_FILES = {CATALOG, f"{CATALOG}-wal", f"{CATALOG}-shm", "chroma", "lock"}
 
 
-class LocalStore(Store):
+class LocalStore(ChromaStore):
     def __init__(self, folder: Path | None) -> None:
         self.folder = folder
         self._chroma = Embedded.at(folder and folder / "chroma")
@@ -79,16 +79,6 @@ class LocalStore(Store):
     def _index(self, catalog: Catalog) -> Vectors | None:
         current = self._chroma.revision == catalog.settings().get("revision")
         return self._chroma.index if current else None
-
-    def _nearest_among(
-        self, catalog: Catalog, vector: Vector, count: int, allowed: Mask | None
-    ) -> list[str]:
-        best: list[tuple[float, str]] = []
-        for ids, matrix in catalog.matrices(allowed):
-            lengths = np.sqrt(np.einsum("ij,ij->i", matrix, matrix))
-            distances = -(matrix @ vector) / np.maximum(lengths, 1e-30)
-            best += [(distances[at], ids[at]) for at in np.argsort(distances)[:count]]
-        return [id for _, id in sorted(best)[:count]]
 
     def _current_index(self) -> Vectors | None:
         """Load the index, if it matches the catalog. The caller must hold both locks."""

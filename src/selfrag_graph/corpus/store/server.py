@@ -25,8 +25,9 @@ from fasteners import ReaderWriterLock
 from langchain_core.utils.iter import batch_iterate
 
 from selfrag_graph.corpus.records import Chunk, Entry, Version
-from selfrag_graph.corpus.store.base import Change, Store
+from selfrag_graph.corpus.store.base import Change
 from selfrag_graph.corpus.store.catalog import FORMAT, Catalog, Mask, Vector
+from selfrag_graph.corpus.store.chroma import ChromaStore
 from selfrag_graph.corpus.store.vectors import Vectors
 from selfrag_graph.errors import InputError, StoreError
 from selfrag_graph.models.providers import without_secrets
@@ -36,7 +37,7 @@ _PAGE = 200
 _TIMEOUT = httpx.Timeout(120, connect=10)
 
 
-class ServerStore(Store):
+class ServerStore(ChromaStore):
     """`http://host:8000`, or `http://host:8000#name` for one of several stores on a server."""
 
     def __init__(self, url: str) -> None:
@@ -53,7 +54,7 @@ class ServerStore(Store):
             self._log: Any = client.get_or_create_collection(
                 f"{name}-log", metadata={"format": FORMAT}, embedding_function=None
             )
-            self._check_format((self._log.metadata or {}).get("format"))
+            self._check_format((self._log.metadata or {}).get("format"), FORMAT)
             self._vectors = Vectors(client, f"{name}-vectors")
             self._open_catalog(None)
 
@@ -173,7 +174,9 @@ def _connect(url: str) -> tuple[ClientAPI, str]:
         if parts.scheme not in ("http", "https") or not parts.hostname:
             raise ValueError
     except (ValueError, KeyError):
-        raise InputError("a store's URL is that of a Chroma server: http://HOST:PORT") from None
+        raise InputError(
+            "a store's URL is postgresql://USER@HOST/DATABASE, or http://HOST:PORT for Chroma"
+        ) from None
     if not re.fullmatch(r"[\w-]{0,100}", parts.fragment, re.ASCII):
         raise InputError(f"the store's name {parts.fragment!r} may have letters, digits, - and _")
     base, headers = without_secrets(url).rstrip("/"), {}
@@ -195,11 +198,8 @@ def _connect(url: str) -> tuple[ClientAPI, str]:
     return client, "-".join(filter(None, ["selfrag", parts.fragment]))
 
 
-def shown(place: str) -> str:
-    """Format a store's folder or URL for a message, without any password."""
-    if "://" not in place:
-        return place
-    return "#".join(filter(None, [without_secrets(place), urlsplit(place).fragment]))
+def shown(url: str) -> str:
+    return "#".join(filter(None, [without_secrets(url), urlsplit(url).fragment]))
 
 
 def _packed(value: Any) -> str:
