@@ -1,15 +1,18 @@
 import os
 import socket
 from pathlib import Path
+from uuid import uuid4
 
 import pytest
 from hypothesis import settings
 
 from selfrag_graph import Corpus
 from selfrag_graph.cli import main
+from selfrag_graph.corpus.store import open_store
 from tests.chroma import chroma_server
 from tests.llama import serving
 from tests.provider import Provider
+from tests.services import postgres
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -70,6 +73,28 @@ def chroma_url(tmp_path_factory):
     """Add `#name` for a store of the test's own."""
     with chroma_server(tmp_path_factory.mktemp("chroma")) as url:
         yield url
+
+
+@pytest.fixture(scope="session")
+def postgres_url():
+    """Add `#name` for a store of the test's own."""
+    with postgres() as url:
+        yield url
+
+
+@pytest.fixture(params=["memory", "folder", "chroma", "postgres"])
+def place(request, tmp_path, monkeypatch):
+    """Where to open a new store of each kind. It can be opened again, in memory too."""
+    if request.param == "memory":
+        store = open_store(None)
+        monkeypatch.setattr(
+            "selfrag_graph.corpus.corpus.open_store",
+            lambda at: store if at == ":memory:" else open_store(at),
+        )
+        return ":memory:"
+    if request.param == "folder":
+        return tmp_path / "store"
+    return f"{request.getfixturevalue(f'{request.param}_url')}#{uuid4().hex}"
 
 
 @pytest.fixture(scope="session")

@@ -62,7 +62,7 @@ def postgres():
         subprocess.run(setup, check=True, cwd=folder, **as_user)
         where = ["-h", "127.0.0.1", "-p", str(port)]
         asking = [programs / "pg_isready", "-q", *where]
-        command = [programs / "postgres", "-D", folder, "-k", folder, *where]
+        command = [programs / "postgres", "-D", folder, "-k", folder, "-F", *where]  # -F: no fsync
         with running(command, lambda: not subprocess.call(asking), cwd=folder, **as_user) as server:
             yield f"postgresql://selfrag@127.0.0.1:{port}/postgres"
             server.send_signal(signal.SIGINT)

@@ -15,7 +15,7 @@ from mcp import Client, StdioServerParameters
 
 from selfrag_graph import Corpus
 from tests.fakes import QUESTION, REFUNDS
-from tests.services import answers, free_port, postgres, running
+from tests.services import answers, free_port, running
 
 pytestmark = [pytest.mark.server, pytest.mark.models]
 
@@ -41,12 +41,16 @@ with PostgresSaver.from_conn_string(database) as saver:
 """
 
 
-@pytest.fixture(scope="module")
-def store(chroma_url):
+def filled(url):
     secret = Document("Refunds for staff take 1 day.", id="staff", metadata={"team": "hr"})
     public = Document(REFUNDS, id="refunds", metadata={"team": "shop"})
-    Corpus(url := f"{chroma_url}#services").add([public, secret])
+    Corpus(url).add([public, secret])
     return url
+
+
+@pytest.fixture(scope="module")
+def store(chroma_url):
+    return filled(f"{chroma_url}#services")
 
 
 @pytest.fixture
@@ -91,15 +95,17 @@ def test_an_mcp_client_uses_the_tools_over_http(mcp_command):
         asyncio.run(use_the_tools(f"http://127.0.0.1:{port}/mcp"))
 
 
-def test_a_review_begun_in_one_process_is_finished_in_another(store):
+def test_a_review_begun_in_one_process_is_finished_in_another(postgres_url):
+    """One database holds both the documents and the checkpoints."""
+    url, store = postgres_url, filled(f"{postgres_url}#services")
+
     def process(decision):
         return json.loads(
             subprocess.check_output([sys.executable, "-c", REVIEW, url, store, decision])
         )
 
-    with postgres() as url:
-        assert process("")["answer"] == "Refunds take 5 days."
-        result = process(json.dumps({"decision": "correct", "answer": "Gift cards are final."}))
+    assert process("")["answer"] == "Refunds take 5 days."
+    result = process(json.dumps({"decision": "correct", "answer": "Gift cards are final."}))
     assert (result["status"], result["answer"]) == ("supported", "Gift cards are final.")
     assert [passage["id"] for passage in result["passages"]] == ["refunds"]
 

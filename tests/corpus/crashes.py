@@ -17,12 +17,13 @@ from langchain_core.embeddings import DeterministicFakeEmbedding
 
 from selfrag_graph import Corpus
 from selfrag_graph.corpus.corpus import chunks_in
+from selfrag_graph.corpus.store.chroma import ChromaStore
 
 SECTIONS = 4
 
 # Forked from a process that has imported Chroma and never used it, so they start at once.
 PROCESSES = multiprocessing.get_context("forkserver")
-PROCESSES.set_forkserver_preload(["selfrag_graph.corpus"])
+PROCESSES.set_forkserver_preload(["selfrag_graph.corpus", "psycopg", "pytest", "tests.fakes"])
 
 
 @dataclass
@@ -37,7 +38,10 @@ def opened(place):
 
 
 def vectors_in(corpus):
-    """How many Chroma holds, or None if searches do without it."""
+    """How many the dense index holds, or None if searches do without it."""
+    if not isinstance(corpus._store, ChromaStore):
+        with corpus._store.reading() as catalog:
+            return catalog.db.execute("SELECT count(*) FROM vectors").fetchone()[0]
     corpus._store._refresh()
     with corpus._store.reading() as catalog:
         index = corpus._store._index(catalog)
@@ -153,7 +157,7 @@ def main():
     parser.add_argument("--kills", type=int, default=50)
     parser.add_argument("--races", type=int, default=20)
     parser.add_argument("--files", type=int, default=300, help="Chroma saves each 1,000 chunks")
-    parser.add_argument("--server", help="the URL of a Chroma server, in place of a folder")
+    parser.add_argument("--server", help="the URL of Postgres or Chroma, in place of a folder")
     args = parser.parse_args()
     for trial, rounds in [(kills, args.kills), (races, args.races)]:
         with tempfile.TemporaryDirectory() as scratch:

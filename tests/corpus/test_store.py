@@ -1,4 +1,4 @@
-"""Syncing, and staying whole: in a folder and on a server."""
+"""Syncing, and staying whole: in memory, in a folder, on a Chroma server and in Postgres."""
 
 import json
 import os
@@ -6,10 +6,11 @@ import shutil
 import sqlite3
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from uuid import uuid4
 
 import chromadb
+import psycopg
 import pytest
 from chromadb.config import Settings
 from chromadb.errors import InternalError
@@ -25,12 +26,9 @@ from tests.samples import as_word, write
 
 FILES = {"a.md": f"{REFUNDS}\n\n# More\nOwls hoot.", "sub/b.txt": SHIPPING, "c.md": "Larks sing."}
 
-
-@pytest.fixture(params=["folder", "server"])
-def place(request, tmp_path):
-    if request.param == "folder":
-        return tmp_path / "store"
-    return f"{request.getfixturevalue('chroma_url')}#{uuid4().hex}"
+between_processes = pytest.mark.parametrize(
+    "place", ["folder", "chroma", "postgres"], indirect=True
+)
 
 
 @pytest.fixture
@@ -147,6 +145,7 @@ def test_documents_are_removed_by_id_file_or_folder(place, docs, tmp_path):
     assert texts(corpus) == ["Other."]
 
 
+@between_processes
 def test_a_running_reader_honours_another_processs_changes(place, docs, pytestconfig):
     reader, hr = opened(place), {"team": "hr"}
     reader.add(docs, metadata=hr)
@@ -165,9 +164,23 @@ def test_a_running_reader_honours_another_processs_changes(place, docs, pytestco
     assert [passage.text for passage in retriever.current(held)] == [SHIPPING]
 
 
+@between_processes
 @pytest.mark.parametrize("trial", [crashes.kills, crashes.races])
 def test_kills_and_races_lose_and_duplicate_nothing(place, tmp_path, trial):
     assert trial(place, tmp_path / "docs", rounds=3, size=60).faults == []
+
+
+def test_two_writers_in_one_process_leave_one_whole_version(place):
+    def work(bird):
+        for edition in range(3):
+            parts = (f"# Part {n}\n{bird} {edition}" for n in range(3))
+            opened(place).add([Document("\n\n".join(parts), id="shared"), Document(bird, id=bird)])
+
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(work, ["owls", "larks"]))
+    held = crashes.contents(corpus := opened(place))
+    assert {text.split("\n")[1] for text in held.pop("shared")} in ({"owls 2"}, {"larks 2"})
+    assert (held, crashes.vectors_in(corpus)) == ({"owls": ["owls"], "larks": ["larks"]}, 5)
 
 
 @pytest.mark.parametrize("step", ["put", "remove"])
@@ -178,8 +191,14 @@ def test_a_write_that_stops_halfway_is_whole_and_the_next_completes_it(place, st
         if list(items):
             raise InternalError("database or disk is full")
 
+    def fail_in_postgres(db, sql, *given, execute=psycopg.Cursor.execute, **options):
+        if {"put": "INSERT INTO words", "remove": "DELETE FROM vectors"}[step] in str(sql):
+            raise psycopg.errors.DiskFull("the disk is full")
+        return execute(db, sql, *given, **options)
+
     with monkeypatch.context() as patch:
         patch.setattr(Vectors, step, fail)
+        patch.setattr(psycopg.Cursor, "execute", fail_in_postgres)
         with pytest.raises(StoreError, match="disk is full"):
             corpus.add(documents(SHIPPING))
         assert texts(opened(place)) in ([REFUNDS], [SHIPPING])

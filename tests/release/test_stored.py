@@ -12,6 +12,7 @@ from langgraph.types import Command
 
 from selfrag_graph import Answer, Corpus, Policy, evaluate
 from selfrag_graph.evaluation import Report
+from tests.read_only import files_in, public_folder, reader_of
 from tests.release import program
 from tests.release.program import JUDGES, LABELLED, QUESTION, REFUNDS, REVIEWS, Shop, thread
 
@@ -63,6 +64,16 @@ def test_a_store_is_searched_with_a_filter():
     del released["metadata"]["selfrag_chunk"]["score"]  # the ranking may improve
     assert_whole(hit.model_dump(), released)
     assert [hit.id for hit in corpus.search("shipping", filter={"team": "staff"})] == ["cafe"]
+
+
+def test_a_read_only_store_is_searched_and_not_migrated():
+    with public_folder() as public:
+        before = files_in(folder := shutil.copytree("store", public / "store"))
+        with reader_of(folder, program.HashedWords()) as call:
+            assert_whole(call("documents"), stored("store.json")["documents"])
+            [hit] = call("search", "express shipping", k=1, filter={"team": "shop"})
+        assert hit.page_content == stored("store.json")["hit"]["page_content"]
+        assert files_in(folder) == before
 
 
 def test_syncing_a_store_again_embeds_only_what_now_reads_differently():

@@ -47,7 +47,9 @@ _IN_LIST = "IN (SELECT value FROM json_each(?))"
 class Catalog(Tables):
     """Reads and writes the catalog within one transaction."""
 
-    _IN_LIST = _IN_LIST
+    # SQLite's JSON ends a string at a NUL, so `_list` escapes it.
+    _IN_LIST = """IN (SELECT replace(replace(value, char(1, 1), char(0)), char(1, 2), char(1))
+        FROM json_each(?))"""
 
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
@@ -146,7 +148,7 @@ class Catalog(Tables):
         return {vector for _, vector in chunks}
 
     def _list(self, values: Iterable[str]) -> str:
-        return json.dumps([*values])
+        return json.dumps([each.replace("\1", "\1\2").replace("\0", "\1\1") for each in values])
 
     def _rows(self, sql: str, parameters: Sequence[Any] = ()) -> Iterator[Any]:
         return self._db.execute(sql, parameters)
