@@ -20,6 +20,7 @@ from benchmarks.precomputed import Clustered
 from benchmarks.scale import afresh, timed
 from selfrag_graph import Corpus
 from selfrag_graph.base.filters import compile_filter
+from selfrag_graph.corpus.store.postgres.ranking import Ranking
 from selfrag_graph.text.sentences import split_sentences
 
 NEAREST = 10
@@ -49,8 +50,6 @@ def load(url, size, sentences):
 
 def first_search(url, question):
     """Time opening and one search, in a process that has only done its imports."""
-    import selfrag_graph.corpus.store.postgres.store  # noqa: F401
-
     seconds = timed(lambda: Corpus(url, embedder=Clustered()).search(question))
     # Unlike getrusage's peak, this one isn't inherited from the parent.
     peak = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]
@@ -92,6 +91,16 @@ def recall(url, size, searches):
         print(f"true {NEAREST} nearest found of {size}, {name}: {fmean(shares):.3f}", flush=True)
 
 
+def keyword_recall(url, size, questions):
+    """Compare with scoring every passage, which a search as deep as the store does."""
+    shares = []
+    with Corpus(url, embedder=Clustered())._store.reading() as catalog:
+        for question in questions:
+            found, true = (Ranking(catalog, n, None).by_keyword(question)[:20] for n in (20, size))
+            shares += [number in found for number in true]
+    print(f"best 20 by BM25 found of {size}: {fmean(shares):.3f}", flush=True)
+
+
 def gold_in_top_5(url, folder):
     """Compare with a store in a folder, using the default embedder."""
     rows = [
@@ -117,7 +126,7 @@ def main():
     parser.add_argument("folder", type=Path, help="holds corpus.jsonl and its questions")
     parser.add_argument("url", help="of a Postgres database with pgvector")
     parser.add_argument("--sizes", type=int, nargs="+", default=[10_000, 100_000])
-    parser.add_argument("--processes", type=int, default=20, help="for each size")
+    parser.add_argument("--processes", type=int, default=30, help="for each size")
     parser.add_argument("--searches", type=int, default=50, help="for each filter")
     args = parser.parse_args()
     texts = [row["text"] for row in read_rows(args.folder / "corpus.jsonl")]
@@ -130,6 +139,7 @@ def main():
     first_searches(urls, questions[: args.processes])
     later_searches(urls, questions[: args.searches])
     recall(urls[-1], args.sizes[-1], args.searches)
+    keyword_recall(urls[-1], args.sizes[-1], questions[: args.processes])
     gold_in_top_5(f"{args.url}#gold", args.folder)
 
 

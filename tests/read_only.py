@@ -42,7 +42,7 @@ def reader_of(folder, embedder):
 
     def call(method, *arguments, **options):
         with write_protected(folder):
-            return pool.apply(_call, [folder, embedder, method, arguments, options])
+            return pool.apply_async(_call, [folder, embedder, method, arguments, options]).get(300)
 
     with PROCESSES.Pool(1, _drop_rights, [embedder]) as pool:
         yield call

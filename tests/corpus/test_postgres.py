@@ -156,6 +156,12 @@ def test_a_server_without_pgvector_or_with_an_old_one_is_named(new_database, adm
     assert not is_store(new_database)
 
 
+def test_a_database_that_cannot_hold_every_script_is_refused(admin, postgres_url, name):
+    admin.execute(f"CREATE DATABASE {name} TEMPLATE template0 LOCALE 'C' ENCODING 'SQL_ASCII'")
+    with pytest.raises(StoreError, match="UTF8, not SQL_ASCII"):
+        opened(f"{postgres_url.rpartition('/')[0]}/{name}")
+
+
 def test_a_missing_extra_gives_the_install_command(url, monkeypatch):
     monkeypatch.setitem(sys.modules, "psycopg", None)
     for function in (Corpus, is_store):

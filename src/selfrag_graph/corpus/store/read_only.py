@@ -81,21 +81,20 @@ class ReadOnlyStore(ChromaStore):
         SQLite's locks are in the `-shm` file, which is there while the owner has the store open.
         Without it, the read is valid only if the catalog is the same afterwards.
         """
-        before = self._state()
-        has_log, has_locks = (Path(f"{self._file}-{end}").exists() for end in ("wal", "shm"))
-        if has_log and has_locks:
+        log, locks = Path(f"{self._file}-wal"), Path(f"{self._file}-shm")
+        if log.exists() and locks.exists():
             with closing(self._open("mode=ro")) as db:
                 if _begins(db):  # or else the owner has just closed it
                     yield db
                     return
-            before, has_log = self._state(), Path(f"{self._file}-wal").exists()
+        before, has_log = self._state(), log.exists()
         try:
             # A log without locks is a copy of a store that was open. This reads it in memory.
             with closing(self._open("mode=ro&vfs=unix-none" if has_log else "immutable=1")) as db:
                 db.executescript("PRAGMA locking_mode = EXCLUSIVE; BEGIN")
                 yield db
         finally:
-            if self._state() != before:
+            if self._state() != before or (has_log and not log.exists()):
                 raise _Overtaken(f"the store {self.name} changed while it was read: try again")
 
     def _open(self, options: str) -> sqlite3.Connection:

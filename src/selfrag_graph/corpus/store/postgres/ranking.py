@@ -1,4 +1,4 @@
-"""Rank the chunks that a filter allows, with work that hardly grows with the store."""
+"""Rank the chunks that a filter allows, by vector and by keyword, inside Postgres."""
 
 from selfrag_graph.base.filters import EVERYTHING, Filter, parse_filter
 from selfrag_graph.corpus.store.postgres.catalog import PostgresCatalog, unit
@@ -9,7 +9,9 @@ from selfrag_graph.text.words import query_words
 
 # Up to this many chunks are compared one by one. Beyond it, the indexes choose which.
 _MAX_COMPARED = 2000
-_INDEX_SCAN = "SET LOCAL hnsw.ef_search = 200; SET LOCAL hnsw.iterative_scan = relaxed_order"
+# The planner would rather sort large vectors, since it doesn't count the cost of fetching them.
+_INDEX_SCAN = """SET LOCAL hnsw.ef_search = 200; SET LOCAL hnsw.iterative_scan = relaxed_order;
+    SET LOCAL enable_sort = off"""
 
 # In these queries, OFFSET 0 stops the planner from reordering the steps.
 _NEAREST = """
@@ -80,7 +82,9 @@ class Ranking:
                 data=indexed("data", len(vector)),
                 vector=indexed("%(vector)s::vector", len(vector)),
             )
-            if len(found := self._numbers(near, vector=written)) == self._depth:
+            found = self._numbers(near, vector=written)
+            self._db.execute("SET LOCAL enable_sort TO DEFAULT")
+            if len(found) == self._depth:
                 return found
         return self._numbers(_NEAREST.format(allowed=self._allowed), vector=written)
 

@@ -61,6 +61,10 @@ def create(db: Connection, address: Address) -> None:
     db.execute("SELECT pg_advisory_xact_lock(hashtext('selfrag-graph'))")
     if exists(db, address):
         return
+    if (encoding := db.info.parameter_status("server_encoding")) != "UTF8":
+        raise StoreError(
+            f"the store {address.shown} needs a database whose encoding is UTF8, not {encoding}"
+        )
     try:
         db.execute("CREATE EXTENSION IF NOT EXISTS vector")
     except (psycopg.NotSupportedError, psycopg.errors.UndefinedFile) as error:
