@@ -28,7 +28,7 @@ NEAREST = 10
 FILTERS = {
     "no filter": lambda n: {},
     "50%": lambda n: {"user": {"$lt": 50}},
-    "5%": lambda n: {"user": {"$in": [(n + step) % 100 for step in range(5)]}},
+    "15%, in other clusters": lambda n: {"topic": {"$in": [(n + s) % 100 for s in range(1, 16)]}},
     "5%, in other clusters": lambda n: {"topic": {"$in": [(n + s) % 100 for s in range(1, 6)]}},
     "1%": lambda n: {"user": n % 100},
     "1%, in another cluster": lambda n: {"topic": (n + 1) % 100},

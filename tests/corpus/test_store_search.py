@@ -43,7 +43,8 @@ def corpus(place):
 @pytest.fixture
 def through_indexes(monkeypatch):
     """Postgres would compare each chunk of so small a store."""
-    monkeypatch.setattr("selfrag_graph.corpus.store.postgres.ranking._MAX_COMPARED", 50)
+    for limit in ("_MAX_COMPARED", "_MAX_COMPARED_IF_FILTERED"):
+        monkeypatch.setattr(f"selfrag_graph.corpus.store.postgres.ranking.{limit}", 50)
 
 
 def ids(hits):

@@ -9,6 +9,8 @@ from selfrag_graph.text.words import query_words
 
 # Up to this many chunks are compared one by one. Beyond it, the indexes choose which.
 _MAX_COMPARED = 2000
+# The same under a filter, which makes the indexes slower and less sure.
+_MAX_COMPARED_IF_FILTERED = 10_000
 # The planner would rather sort large vectors, since it doesn't count the cost of fetching them.
 _INDEX_SCAN = """SET LOCAL hnsw.ef_search = 200; SET LOCAL hnsw.iterative_scan = relaxed_order;
     SET LOCAL enable_sort = off"""
@@ -65,10 +67,10 @@ class Ranking:
         self._few = catalog.size() <= self._most
         if (clause := parse_filter(filter or {})) != EVERYTHING:
             self._allowed = f"document IN (SELECT key FROM documents WHERE {condition(clause)})"
-            some = self._numbers(
-                f"SELECT number FROM chunks WHERE {self._allowed} LIMIT {self._most + 1}"
-            )
-            self._few = len(some) <= self._most
+            most = max(depth, _MAX_COMPARED_IF_FILTERED)
+            allowed = f"SELECT number FROM chunks WHERE {self._allowed} LIMIT {most + 1}"
+            [(some,)] = self._db.execute(f"SELECT ARRAY({allowed})")
+            self._few = len(some) <= most
             if self._few:
                 self._allowed = f"number = ANY('{{{','.join(map(str, some))}}}')"
 
