@@ -191,6 +191,17 @@ def test_a_base_url_is_stored_without_its_password_and_can_be_overridden(
     assert ids(Corpus(tmp_path).search("refunds")) == ["doc1"]
 
 
+def test_a_large_folder_gives_few_warnings_and_the_report_has_them_all(tmp_path, caplog):
+    files = {"a.csv": "City,Fee\nYork,9\n\nPlan,Seats\nBasic,3"}
+    for n in range(20):
+        files |= {f"{n}.html": "<p>Fees:<img src=a.png>", f"{n}.png": "?", f"{n}.py": "pass"}
+    files |= {f"{n}.pdf": "Not a PDF." for n in range(5)}
+    report = Corpus(embedder=WordEmbeddings()).add(write(tmp_path, files))
+    assert (len(report.warnings), len(report.skipped), len(caplog.messages)) == (21, 45, 12)
+    for said in ("and 7 more", "a.csv may hold several tables", "4.pdf", "20 .py, 19 .png"):
+        assert said in caplog.text
+
+
 def test_adding_again_without_the_metadata_warns_of_the_field_that_is_lost(tmp_path, caplog):
     (tmp_path / "pay.md").write_text("Salaries are reviewed in March.")
     corpus = Corpus(embedder=WordEmbeddings())

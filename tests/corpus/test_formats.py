@@ -2,6 +2,8 @@
 
 import io
 import json
+import subprocess
+import sys
 from email.message import EmailMessage
 from pathlib import Path
 
@@ -73,12 +75,12 @@ def test_a_slide_is_a_page_and_what_is_left_out_is_named(tmp_path, caplog):
     slide_of(deck, "Draft", "Secret.").element.set("show", "0")
     Image.new("L", (9, 9)).save(picture := io.BytesIO(), "png")
     slide_of(deck, "").shapes.add_picture(picture, 0, 0)
-    slide_of(deck, "Owls", "Owls hoot.")
+    slide_of(deck, "Owls", "Owls hoot.").shapes.add_picture(picture, 0, 0)
     slide_of(deck, "", "Wrens nest.")
     (corpus := Corpus(embedder=WordEmbeddings())).add(write(tmp_path, {"a.pptx": saved(deck)}))
     hits = {hit.metadata["page"]: hit.page_content for hit in corpus.search("birds", k=9)}
     assert hits == {1: "# Birds", 4: "## Owls\n\n- Owls hoot.", 5: "## Slide 5\n\n- Wrens nest."}
-    assert "without the hidden slide 2, the pictures on slide 3" in caplog.text
+    assert "without the hidden slide 2, the pictures on slide 3, 4" in caplog.text
 
 
 def test_the_text_beside_an_equation_is_kept(text, caplog):
@@ -121,6 +123,14 @@ def test_a_notebook_gives_its_text_code_and_output(text, caplog):
     assert "picture or other output of cell 2" in caplog.text
 
 
+def test_a_script_in_a_cells_output_doesnt_make_the_notebook_seem_empty(text, caplog):
+    outputs = [{"output_type": "display_data", "data": {"text/html": "<script>plot()</script>"}}]
+    cell = {"cell_type": "code", "source": "plot()", "outputs": outputs, "metadata": {}}
+    text("a.ipynb", notebook(cell, cell))
+    [warning] = caplog.messages
+    assert warning.endswith("other output of cell 1, 2")
+
+
 @pytest.mark.parametrize("name", ["a.mdx", "a.ipynb"])
 @pytest.mark.parametrize(
     ("source", "expected"),
@@ -128,6 +138,7 @@ def test_a_notebook_gives_its_text_code_and_output(text, caplog):
         (":::tip Be quick\nPay now.\n:::", "Tip: Be quick Pay now."),
         (":::tip[Be quick]{.wide}\nPay now.\n:::", "Tip: Be quick Pay now."),
         ('!!! warning "Late"\n    Pay now.', "Warning: Late Pay now."),
+        ("!!! do not run this", "!!! do not run this"),
         ('=== "Linux"\n\n    Pay now.', "Linux Pay now."),
         ("```{note}\n:class: wide\nPay now.\n```", "Note: Pay now."),
         (":::{admonition} Late\n:class: wide\nPay now.\n:::", "Late Pay now."),
@@ -376,9 +387,25 @@ def test_mail_gives_one_body_and_forwarded_mail_and_names_its_attachments(text, 
     assert "without the attachment rota.txt" in caplog.text
 
 
-def test_each_message_of_a_mailbox_is_a_document(read):
+def mailbox(*messages):
     opening = b"From shop@example.org Tue Oct  1 12:00:00 2024\n"
-    box = b"\n".join(opening + bytes(mail(body)) for body in ("One.", ">From May, two."))
+    return b"\n".join(opening + bytes(message) for message in messages)
+
+
+def test_a_line_that_begins_with_from_is_no_new_message(read):
+    body = "Open:\n\nFrom 10:00 to 12:00 in 2025\nand later."
+    [document] = read("a.mbox", mailbox(mail(body)))
+    assert document.page_content.endswith(body)
+
+
+def test_a_damaged_message_doesnt_cost_the_rest_of_its_mailbox(read, caplog):
+    (damaged := mail()).set_content(bytes(99), "text", "plain")
+    assert [each.id for each in read("a.mbox", mailbox(damaged, mail()))] == ["a.mbox#2"]
+    assert "without message 1" in caplog.text
+
+
+def test_each_message_of_a_mailbox_is_a_document(read):
+    box = mailbox(mail("One."), mail(">From May, two."))
     found = [(each.id, each.page_content.split("\n")[-1]) for each in read("a.mbox", box)]
     assert found == [("a.mbox#1", "One."), ("a.mbox#2", "From May, two.")]
 
@@ -416,6 +443,12 @@ def test_a_file_saved_on_windows_reads_the_same(text, name, encoding):
 def test_an_unreadable_file_is_refused_with_its_cause(read, name, content, cause):
     with pytest.raises(InputError, match=cause):
         read(name, content)
+
+
+def test_a_formats_library_is_loaded_only_to_read_it():
+    program = "import sys; from selfrag_graph import Corpus; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    assert not {"bs4", "docutils", "mammoth", "nbformat", "pptx", "pypdfium2"} & set(loaded)
 
 
 PIECES = sorted({line + "\n" for source in SOURCES.values() for line in source.split("\n")})

@@ -14,8 +14,8 @@ from reportlab.pdfgen.canvas import Canvas
 from selfrag_graph import Corpus, InputError, build_graph
 from selfrag_graph.corpus.chunking import chunk
 from selfrag_graph.corpus.readers import read_file
-from selfrag_graph.corpus.readers.layout import as_text
-from selfrag_graph.corpus.readers.printed import Cell, PdfLine
+from selfrag_graph.corpus.readers.pdf.layout import as_text
+from selfrag_graph.corpus.readers.pdf.lines import Cell, PdfLine
 from selfrag_graph.text.tables import as_prose
 from tests.fakes import REFUNDS, WordEmbeddings
 from tests.samples import HANDBOOK, as_excel, as_pdf, as_word, in_each_format, write
@@ -488,7 +488,7 @@ def test_a_web_pages_boxes_labels_and_formulas_are_kept(text, caplog, html, expe
         (
             "a.xlsx",
             as_excel(ROWS, lambda sheet: setattr(sheet["A1"], "comment", Comment("Old", "Al"))),
-            "without: comments",
+            "without comments",
         ),
     ],
     ids=range(5),

@@ -156,7 +156,7 @@ def test_a_row_that_starts_further_right_stays_in_its_columns():
 )
 def test_what_is_left_out_is_named(caplog, content, named):
     assert text(f"<w:p>{run('Pay.')}{content}</w:p>") == "Pay."
-    assert f"a.docx is read without: {named}" in caplog.text
+    assert f"a.docx was read without {named}" in caplog.text
 
 
 def test_a_picture_is_named(caplog):
@@ -164,4 +164,4 @@ def test_a_picture_is_named(caplog):
     (document := Document()).add_paragraph("Pay.")
     document.add_picture(picture)
     assert read(document) == "Pay."
-    assert "without: pictures" in caplog.text
+    assert "without pictures" in caplog.text

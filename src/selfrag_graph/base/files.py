@@ -2,7 +2,6 @@
 
 import codecs
 import json
-import logging
 import os
 import re
 import sys
@@ -11,9 +10,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
 
+from selfrag_graph.base.file_warnings import warn
 from selfrag_graph.errors import InputError
-
-logger = logging.getLogger(__name__)
 
 Limit = Literal["FILE_MB", "UNPACKED_MB", "UNPACKED_RATIO", "NESTING"]
 
@@ -94,10 +92,7 @@ def decode(data: bytes, path: Path, *, declared: bool = False) -> str:
         raise InputError(f"{path} holds NUL bytes, so it is not UTF-8 text: save it as UTF-8")
     guessed = found["mime_type"] == "text/plain" and not encoding.lower().startswith("utf")
     if guessed and not text.isascii():
-        logger.warning(
-            "%s is not UTF-8, and was read as %s: if that is wrong, save it as UTF-8",
-            *(path, encoding),
-        )
+        warn(path, "is not UTF-8, and was read as %s: if that is wrong, save it as UTF-8", encoding)
     return re.sub(r"\r\n?", "\n", text.removesuffix("\x1a"))
 
 
@@ -112,7 +107,7 @@ def _without_stray_nuls(data: bytes, path: Path) -> bytes:
     if not body or inside > most:
         return data
     if inside:
-        logger.warning("%s has NUL bytes inside its text, which were read as spaces", path)
+        warn(path, "has NUL bytes inside its text, which were read as spaces")
     return body + data[end:].replace(b"\0", b"")
 
 

@@ -2,6 +2,7 @@
 
 import json
 import logging
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -15,6 +16,7 @@ from langchain_core.retrievers import BaseRetriever
 from langchain_core.runnables.config import run_in_executor
 from langchain_core.utils.iter import batch_iterate
 
+from selfrag_graph.base.file_warnings import listed, summarized
 from selfrag_graph.base.files import existing, read_bytes
 from selfrag_graph.base.filters import Filter, compile_filter
 from selfrag_graph.base.passage import Passage, plain_json
@@ -22,7 +24,7 @@ from selfrag_graph.corpus.chunking import MIN_CHARS, version_of
 from selfrag_graph.corpus.embedders import Embedder, embedder_of_store
 from selfrag_graph.corpus.folders import absolute
 from selfrag_graph.corpus.readers import Readers, read_file
-from selfrag_graph.corpus.readers.own import OwnReader
+from selfrag_graph.corpus.readers.custom import CustomReader
 from selfrag_graph.corpus.records import Version
 from selfrag_graph.corpus.store import open_store
 from selfrag_graph.corpus.store.base import Change
@@ -49,6 +51,8 @@ class IndexReport:
     """Documents that are no longer in the files and folders added."""
     skipped: list[str] = field(default_factory=list)
     """For each file of a folder that could not be read, its name and the cause."""
+    warnings: list[str] = field(default_factory=list, compare=False)
+    """For the files that were read this time, what their text lacks or may have wrong."""
 
 
 class Corpus:
@@ -73,7 +77,7 @@ class Corpus:
         embedder: Embeddings | str | None = None,
         base_url: str | None = None,
         chunk_size: int | None = None,
-        readers: Mapping[str, OwnReader] | None = None,
+        readers: Mapping[str, CustomReader] | None = None,
     ) -> None:
         if chunk_size is not None and (not isinstance(chunk_size, int) or chunk_size < MIN_CHARS):
             raise InputError(
@@ -100,7 +104,7 @@ class Corpus:
         What has gone from one of these files or folders since it was last added is removed.
 
         Args:
-            source: One of those, or several.
+            source: A file, a folder or a `Document`, or a list of them.
             metadata: Added to each document's own, and overriding it.
             progress: Called with the number of documents done and the total.
             as_text: Extensions to read as plain text, such as `[".log", ".py"]`. Later syncs of
@@ -109,22 +113,18 @@ class Corpus:
         readers = self._readers.asked_for(as_text)
         plan = SyncPlan(self._store, plain_json(metadata or {}), readers, self._chunk_size)
         documents = []
-        for each in [source] if isinstance(source, str | PathLike | Document) else source:
-            if isinstance(each, Document):
-                documents.append(each)
-            elif isinstance(each, str | PathLike):
-                plan.add_path(existing(each))
-            else:
-                raise InputError(f"a corpus takes paths and LangChain documents, not {each!r:.60}")
+        with summarized() as warnings:
+            for each in [source] if isinstance(source, str | PathLike | Document) else source:
+                if isinstance(each, Document):
+                    documents.append(each)
+                elif isinstance(each, str | PathLike):
+                    plan.add_path(existing(each))
+                else:
+                    raise InputError(
+                        f"a corpus takes paths and LangChain documents, not {each!r:.60}"
+                    )
         plan.add_documents(documents)
-        for fault in plan.skipped:
-            logger.warning("skipped: %s", fault)
-        if lost := plan.fields_lost():
-            logger.warning(
-                "some documents no longer have %s: if a filter needs that, add them again with "
-                "their metadata",
-                ", ".join(lost),
-            )
+        _warn_of_losses(plan)
 
         batch, size, written = [], 0, 0
         for done, record in enumerate(plan.changed.values(), 1):
@@ -142,7 +142,7 @@ class Corpus:
         if plan.receipts:
             self._store.keep_receipts(plan.receipts)
         unchanged = plan.unchanged - plan.changed.keys()
-        return IndexReport(len(plan.changed), len(unchanged), len(removed), plan.skipped)
+        return IndexReport(len(plan.changed), len(unchanged), len(removed), plan.skipped, warnings)
 
     def remove(self, *names: str | PathLike[str]) -> int:
         """Remove documents by id, or by the path of their file or folder. Returns how many."""
@@ -190,7 +190,7 @@ class Corpus:
 
     @staticmethod
     def read(
-        path: str | PathLike[str], *, readers: Mapping[str, OwnReader] | None = None
+        path: str | PathLike[str], *, readers: Mapping[str, CustomReader] | None = None
     ) -> list[Document]:
         """Read a file's documents as `add` does. A citation's offsets are into this text."""
         file, known = existing(path), Readers.of(readers)
@@ -222,6 +222,24 @@ class Corpus:
             vectors.update(zip(ids, embedder.documents([texts[id] for id in ids]), strict=True))
         settings = embedder.settings([*vectors.values()][-1]) if vectors else {}
         self._store.commit(Change(versions, [], vectors, settings))
+
+
+def _warn_of_losses(plan: SyncPlan) -> None:
+    """Name each file that can't be read. Pictures, code and the like are only counted."""
+    others = [fault for fault in plan.skipped if fault in plan.other_kinds]
+    counted = set(others[1:])
+    for fault in plan.skipped:
+        if fault not in counted:
+            logger.warning("skipped: %s", fault)
+    if kinds := Counter(map(plan.other_kinds.get, others[1:])).most_common():
+        counts = listed([f"{count} {kind}" for kind, count in kinds])
+        logger.warning("skipped more files of kinds that aren't read: %s", counts)
+    if lost := plan.fields_lost():
+        logger.warning(
+            "some documents no longer have %s: if a filter needs that, add them again with "
+            "their metadata",
+            ", ".join(lost),
+        )
 
 
 def chunks_in(corpus: Corpus) -> list[Document]:

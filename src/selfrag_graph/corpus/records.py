@@ -19,6 +19,8 @@ class Content(NamedTuple):
     metadata: dict[str, Any]
     row: int | None = None
     id: str | None = None
+    paged: bool = False
+    """Whether a form feed ends each page of the text."""
 
 
 class Recipe(NamedTuple):

@@ -17,7 +17,7 @@ from selfrag_graph.base.files import read_bytes
 from selfrag_graph.base.passage import digest, plain_json
 from selfrag_graph.corpus.chunking import MAX_CHARS, version_of
 from selfrag_graph.corpus.folders import absolute, files_under, is_hidden
-from selfrag_graph.corpus.readers import Readers, read_file
+from selfrag_graph.corpus.readers import OtherKindError, Readers, read_file
 from selfrag_graph.corpus.records import AS_TEXT, Chunk, Entry, Recipe, Record, Version
 from selfrag_graph.corpus.store import Store
 from selfrag_graph.errors import InputError
@@ -41,6 +41,8 @@ class SyncPlan:
     changed: dict[str, Record] = field(default_factory=dict)
     unchanged: set[str] = field(default_factory=set)
     skipped: list[str] = field(default_factory=list)
+    other_kinds: dict[str, str] = field(default_factory=dict)
+    """Those of `skipped` that are only of a kind that isn't read, each with its extension."""
     receipts: dict[str, str] = field(default_factory=dict)
     """A digest of each file's bytes and documents. While it matches, the file isn't parsed."""
     relabelled: list[Version] = field(default_factory=list)
@@ -113,6 +115,8 @@ class SyncPlan:
                 if file == path:
                     raise
                 faults[file] = str(error)
+                if isinstance(error, OtherKindError):
+                    self.other_kinds[str(error)] = file.suffix.lower() or file.name
         for folder, name in inner.items():
             found |= self._sync_inner(path / folder.relative_to(real), name)
         if not found and path.is_dir():
@@ -164,6 +168,7 @@ class SyncPlan:
             return False
         self._gone.update(plan.removed)
         self.skipped += plan.skipped
+        self.other_kinds |= plan.other_kinds
         new = {record.id: _given_metadata(record.metadata) for record in plan.changed.values()}
         with self.store.reading() as catalog:
             stored = catalog.entries("root", [root])
@@ -213,11 +218,10 @@ class SyncPlan:
         if receipt == receipt_for(stored):
             self.unchanged.update(entry.key for entry in stored)
             return stored
+        read = self.readers.function(path, recipe.reader)
         records = [
             replace(record, metadata=record.metadata | self.metadata, root=root, recipe=recipe)
-            for record in read_file(
-                data, path, id, file, self.readers.function(path, recipe.reader)
-            )
+            for record in read_file(data, path, id, file, read)
         ]
         self._compare(records, stored)
         if receipt is None:

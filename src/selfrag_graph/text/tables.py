@@ -23,7 +23,7 @@ def subheaders(header: Span, following: list[Span]) -> list[Span]:
     rows = list(takewhile(_is_body_row, following[:_ROWS_COMPARED]))
     names, body, count = _cells(header), list(map(_cells, rows)), 0
     while count < min(_MAX_SUBHEADERS, len(body) - 1) and _names_columns(names, *body[count:]):
-        names, count = _joined(names, body[count]), count + 1
+        names, count = grouped_names(names, body[count]), count + 1
     return rows[:count]
 
 
@@ -34,7 +34,7 @@ def row_as_prose(row: Span, spans: list[Span]) -> str:
         return row.text
     names, more = _cells(header), subheaders(header, spans[spans.index(header) + 1 :])
     for subheader in more:
-        names = _joined(names, _cells(subheader))
+        names = grouped_names(names, _cells(subheader))
     pairs = (pair for pair in zip(names, _cells(row), strict=False) if pair[1])
     named = (f"{name}: {cell}" if name else cell for name, cell in pairs)
     return "" if row is header or row in more else ", ".join(named) + "."
@@ -46,6 +46,12 @@ def as_prose(text: str) -> str:
     for span in reversed(spans):
         text = text[: span.start] + row_as_prose(span, spans) + text[span.end :]
     return text
+
+
+def grouped_names(groups: list[str], names: list[str]) -> list[str]:
+    """Name each column by its group too: `2024`, ``, over `Q1`, `Q2` gives `2024 Q1`, `2024 Q2`."""
+    pairs = zip_longest(accumulate(groups, _own_or_left), names, fillvalue="")
+    return [" ".join(dict.fromkeys(pair)).strip() for pair in pairs]
 
 
 def _is_body_row(span: Span) -> bool:
@@ -66,7 +72,7 @@ def _names_columns(names: list[str], row: list[str], *below: list[str]) -> bool:
         for at, cell in enumerate(row)
         if cell and not _is_figure(cell)
     )
-    distinct = len(set(_joined(names, row))) == len(names)
+    distinct = len(set(grouped_names(names, row))) == len(names)
     return sum([grouped, no_label, bold, over_figures > 1 and distinct]) >= 2
 
 
@@ -76,12 +82,6 @@ def _is_figure(cell: str) -> bool:
 
 def _is_bold(row: list[str]) -> bool:
     return all(cell.startswith("**") for cell in row if cell)
-
-
-def _joined(groups: list[str], names: list[str]) -> list[str]:
-    """Name each column by its group too: `2024`, ``, over `Q1`, `Q2` gives `2024 Q1`, `2024 Q2`."""
-    pairs = zip_longest(accumulate(groups, _own_or_left), names, fillvalue="")
-    return [" ".join(dict.fromkeys(pair)).strip() for pair in pairs]
 
 
 def _own_or_left(left: str, own: str) -> str:

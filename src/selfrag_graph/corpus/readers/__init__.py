@@ -9,11 +9,12 @@ from typing import Self
 
 from selfrag_graph.base.passage import plain_json
 from selfrag_graph.corpus.chunking import title_in
-from selfrag_graph.corpus.readers import own, plain
+from selfrag_graph.corpus.readers import custom, plain
+from selfrag_graph.corpus.readers.custom_digest import digest_of
 from selfrag_graph.corpus.records import AS_TEXT, Content, Record
 from selfrag_graph.errors import InputError
 
-__all__ = ["Readers", "read_file"]
+__all__ = ["OtherKindError", "Readers", "read_file"]
 
 Read = Callable[[bytes, Path], Iterable[Content]]
 
@@ -25,7 +26,7 @@ _READERS = {
     "asciidoc": (".adoc", ".asciidoc"),
     "pdf": (".pdf",),
     "word": (".docx",),
-    "slides": (".pptx", ".pptm"),
+    "powerpoint": (".pptx", ".pptm"),
     "html": (".html", ".htm"),
     "notebook": (".ipynb",),
     "mail": (".eml", ".mbox"),
@@ -37,23 +38,27 @@ _BY_SUFFIX = {suffix: name for name, suffixes in _READERS.items() for suffix in 
 _SAVE_AS = {".doc": ".docx", ".xls": ".xlsx", ".ppt": ".pptx"}
 
 
+class OtherKindError(InputError):
+    """A file of a kind that isn't read, such as a picture. Nothing is wrong with it."""
+
+
 @dataclass(frozen=True)
 class Readers:
     """Chooses each file's reader: the user's own, plain text, or the one built in for its kind."""
 
-    functions: Mapping[str, own.OwnReader]
+    functions: Mapping[str, custom.CustomReader]
     names: Mapping[str, str] | None
     """A digest of each function. None if the user said nothing of readers."""
     as_text: frozenset[str] = frozenset()
 
     @classmethod
-    def of(cls, given: Mapping[str, own.OwnReader] | None) -> Self:
+    def of(cls, given: Mapping[str, custom.CustomReader] | None) -> Self:
         if given is None:
             return cls({}, None)
         if not isinstance(given, Mapping) or not all(map(callable, given.values())):
             raise InputError('readers must map extensions to functions, as in {".pdf": ocr}')
         functions = {_extension(name): function for name, function in given.items()}
-        return cls(functions, {name: own.digest_of(each) for name, each in functions.items()})
+        return cls(functions, {name: digest_of(each) for name, each in functions.items()})
 
     def asked_for(self, extensions: str | Iterable[str]) -> Self:
         """Read the files with these extensions as plain text too."""
@@ -81,18 +86,20 @@ class Readers:
             raise InputError(f"{path} is in an old Office format: save it as {_SAVE_AS[suffix]}")
         if not plain.is_log_or_code(path):
             kinds = " ".join(_BY_SUFFIX)
-            raise InputError(f"{path} is not a kind of file that can be read ({kinds})")
+            raise OtherKindError(f"{path} is not a kind of file that can be read ({kinds})")
         if not named:
             ask = f", or ask for {suffix} with as_text= or --as-text" if suffix else ""
-            raise InputError(f"{path} is a log, settings or code: to read it, name it{ask}")
+            raise OtherKindError(f"{path} is a log, settings or code: to read it, name it{ask}")
         return AS_TEXT
 
     def function(self, path: Path, reader: str | None) -> Read | None:
         """Return the function for a reader that `choose` named, or None for the built-in one."""
-        if reader in (None, AS_TEXT):
-            return plain.read if reader else None
+        if reader is None:
+            return None
+        if reader == AS_TEXT:
+            return plain.read
         if extension := _longest(path, self.functions):
-            return partial(own.read, self.functions[extension])
+            return partial(custom.read, self.functions[extension])
         raise InputError(
             f"{path} was indexed by a reader of your own, and its text is kept as it was: to "
             "update it, pass Corpus that reader again, or readers={} for the built-in one"
@@ -103,9 +110,8 @@ def read_file(
     data: bytes, path: Path, id: str, file: str, read: Read | None = None
 ) -> list[Record]:
     """Parse a file into documents. `id` names the file, and `file` is its absolute path."""
-    kind = None if read else _BY_SUFFIX[path.suffix.lower()]
-    reader: Read = read or import_module(f"{__name__}.{kind}").read
-    is_markdown = read is not plain.read
+    reader: Read = read or import_module(f"{__name__}.{_BY_SUFFIX[path.suffix.lower()]}").read
+    is_markdown = reader is not plain.read
 
     def record(content: Content) -> Record:
         metadata = plain_json({"source": path.as_posix(), **content.metadata})
@@ -114,8 +120,7 @@ def read_file(
             return Record(f"row:{file}:{row}", row, content.text, metadata, file)
         if is_markdown and "title" not in metadata and (title := title_in(content.text)):
             metadata["title"] = title
-        paged = kind in ("pdf", "slides") or (not kind and is_markdown and "\f" in content.text)
-        return Record(f"file:{file}", id, content.text, metadata, file, paged=paged)
+        return Record(f"file:{file}", id, content.text, metadata, file, paged=content.paged)
 
     try:
         return list(map(record, reader(data, path)))

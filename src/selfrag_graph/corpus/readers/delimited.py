@@ -2,7 +2,6 @@
 
 import csv
 import io
-import logging
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -10,12 +9,11 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
+from selfrag_graph.base.file_warnings import warn
 from selfrag_graph.base.files import decode
-from selfrag_graph.corpus.readers.grid import as_markdown
+from selfrag_graph.corpus.readers.shared.tables import as_markdown
 from selfrag_graph.corpus.records import Content
 from selfrag_graph.errors import InputError
-
-logger = logging.getLogger(__name__)
 
 # A tie goes to the earlier: commas are also found inside cells, and in numbers.
 _SEPARATORS = "\t;,|"
@@ -42,8 +40,8 @@ def read(data: bytes, path: Path) -> Iterator[Content]:
         if len(set(map(len, lines))) == 1:
             cells = lines
         else:
-            logger.warning("%s has a cell that spans rows: look for a stray quote", path)
-    yield Content(as_markdown(cells, str(path)), {})
+            warn(path, "has a cell that spans rows: look for a stray quote")
+    yield Content(as_markdown(cells, path), {})
 
 
 def _separator_of(text: str) -> str:

@@ -1,7 +1,6 @@
 """Read Excel workbooks: each visible sheet becomes a table under its name."""
 
 import io
-import logging
 import re
 import warnings
 from collections.abc import Iterator
@@ -12,11 +11,10 @@ from typing import Any
 from openpyxl.reader.excel import ExcelReader
 from openpyxl.utils.cell import range_boundaries
 
-from selfrag_graph.corpus.readers.grid import as_markdown
-from selfrag_graph.corpus.readers.office import checked_archive
+from selfrag_graph.base.file_warnings import warn, warn_left_out
+from selfrag_graph.corpus.readers.shared.office import checked_archive
+from selfrag_graph.corpus.readers.shared.tables import as_markdown
 from selfrag_graph.corpus.records import Content
-
-logger = logging.getLogger(__name__)
 
 # openpyxl's streaming mode, which alone is safe on sparse sheets, reports neither of these.
 _MERGED = re.compile(rb'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')
@@ -28,6 +26,7 @@ _LEFT_OUT = {
     "comments": r"xl/comments",
     "tick boxes or other controls": r"xl/(ctrlProps|activeX)/",
 }
+_NO_RESULTS = "has formulas without results in sheet %s: open it in Excel and save it"
 _CURRENCIES = "$€£¥₽₹"
 
 
@@ -48,16 +47,11 @@ def read(data: bytes, path: Path) -> Iterator[Content]:
             for merged in _MERGED.findall(source):
                 _fill_down(rows, merged.decode())
             if _NEVER_CALCULATED.search(source):
-                logger.warning(
-                    "%s, sheet %s has formulas without results: open it in Excel and save it",
-                    path,
-                    sheet.title,
-                )
-            if table := as_markdown(rows, f"{path}, sheet {sheet.title}"):
+                warn(path, _NO_RESULTS, sheet.title)
+            if table := as_markdown(rows, path, sheet.title):
                 tables[sheet.title] = table
     names = "\n".join(archive.namelist())
-    if left_out := [what for what, part in _LEFT_OUT.items() if re.search(part, names)]:
-        logger.warning("%s is read without: %s", path, ", ".join(left_out))
+    warn_left_out(path, (what for what, part in _LEFT_OUT.items() if re.search(part, names)))
     text = "\n\n".join(f"## {name}\n\n{table}" for name, table in tables.items())
     # A sheet's name, often "Sheet1", is no title for the workbook.
     yield Content(text, {"title": None})

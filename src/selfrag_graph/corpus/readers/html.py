@@ -1,6 +1,5 @@
 """Read web pages, without their scripts, navigation and other boilerplate."""
 
-import logging
 import re
 import warnings
 from collections.abc import Iterator
@@ -11,13 +10,12 @@ from bs4 import BeautifulSoup, Tag
 from bs4.dammit import EncodingDetector
 from markdownify import MarkdownConverter
 
+from selfrag_graph.base.file_warnings import warn, warn_left_out
 from selfrag_graph.base.files import check_limit, decode
 from selfrag_graph.corpus.chunking import title_in
-from selfrag_graph.corpus.readers.grid import as_markdown
-from selfrag_graph.corpus.readers.numbering import in_form
+from selfrag_graph.corpus.readers.shared.blocks import list_number
+from selfrag_graph.corpus.readers.shared.tables import Cell, merged_table
 from selfrag_graph.corpus.records import Content
-
-logger = logging.getLogger(__name__)
 
 _NEVER_CONTENT = """head, title, script, style, noscript, template, svg, nav, dialog,
     select, [hidden]:not([hidden=until-found]), [role=navigation], [role=banner],
@@ -39,26 +37,43 @@ _FORMULA_SIGNS = {
     "mroot": [" root "],
 }
 _LIST_FORMS = {"a": "lowerLetter", "A": "upperLetter", "i": "lowerRoman", "I": "upperRoman"}
-_MAX_SPAN = 100
 
 
 def read(data: bytes, path: Path) -> Iterator[Content]:
     declared = EncodingDetector.find_declared_encoding(data[:4096], is_html=True)
-    yield content_of(decode(data, path, declared=bool(declared)), path, warn_of_media=True)
+    page = _parse(decode(data, path, declared=bool(declared)), path)
+    title = " ".join(page.title.get_text().split()) if page.title else ""
+    _keep_what_is_shown(page)
+    has_media = page.select_one("img, video, audio, object, embed, canvas, iframe")
+    if not (text := _markdown(page)):
+        warn(path, "holds no text, only pictures or scripts if anything")
+    elif has_media:
+        warn_left_out(path, ["its pictures and other media"])
+    yield Content(text, {"title": title} if title and not title_in(text) else {})
 
 
-def content_of(html: str, path: Path, *, warn_of_media: bool = False) -> Content:
+def to_markdown(html: str, path: Path) -> str:
+    """Convert HTML that is part of a file in another format."""
+    _keep_what_is_shown(page := _parse(html, path))
+    return _markdown(page)
+
+
+def _parse(html: str, path: Path) -> BeautifulSoup:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about a page that looks like XML, or like a URL
         page = BeautifulSoup(html, "lxml")
     depth, level = 0, list[Tag]([page])
     while level := [inner for tag in level for inner in tag.children if isinstance(inner, Tag)]:
         check_limit("NESTING", depth := depth + 1, path)
-    title = " ".join(page.title.get_text().split()) if page.title else ""
+    return page
+
+
+def _keep_what_is_shown(page: BeautifulSoup) -> None:
     _spell_out_fields(page)
     _drop_boilerplate(page)
-    if warn_of_media and page.select_one("img, video, audio, object, embed, canvas, iframe"):
-        logger.warning("%s is read without its pictures and other media", path)
+
+
+def _markdown(page: BeautifulSoup) -> str:
     for frame in page.select("iframe"):
         frame.extract()
     _spell_out_formulas(page)
@@ -73,9 +88,7 @@ def content_of(html: str, path: Path, *, warn_of_media: bool = False) -> Content
         wrap_width=None,
         strip=["a", "img", "b", "strong", "i", "em", "video"],
     )
-    if not (text := converter.convert_soup(page).strip()):
-        logger.warning("%s holds no text, only pictures or scripts if anything", path)
-    return Content(text, {"title": title} if title and not title_in(text) else {})
+    return converter.convert_soup(page).strip()
 
 
 def _spell_out_fields(page: BeautifulSoup) -> None:
@@ -193,39 +206,24 @@ def _label_items(page: BeautifulSoup) -> None:
         for item in items:
             number = _whole(item, "value", number + step)
             opening = item.select_one(":scope > p:first-child") or item
-            opening.insert(0, f"{in_form(number, form)}. ")
+            opening.insert(0, f"{list_number(number, form)}. ")
         numbered.name = "ul"
 
 
 class _Converter(MarkdownConverter):
     def convert_table(self, table: Tag, *_: Any, **__: Any) -> str:
-        """Repeat a cell in each row or column that it spans, so that a row stands alone."""
         if table.find_parent("table"):  # it becomes the text of the outer table's cell
             return ""
         rows = [list(row.find_all(["td", "th"], recursive=False)) for row in _rows_of(table)]
         caption = _text_of(table.caption) if table.caption else ""
         if _is_fields(rows):
             return "\n".join(["\n", caption, "", *map(_fields, rows), "\n"])
-        grid: list[dict[int, str]] = [{} for _ in rows]
-        for at, cells in enumerate(rows):
-            column = 0
-            for cell in cells:
-                while column in grid[at]:
-                    column += 1
-                text = _text_of(cell)
-                # A title over the table, or over some of its columns, is given once.
-                across = [text] + [text if at and len(cells) > 1 else ""] * (
-                    _span(cell, "colspan") - 1
-                )
-                for below in grid[at : at + _span(cell, "rowspan")]:
-                    below.update(enumerate(across, column))
-                column += len(across)
-        lines = [[row.get(n, "") for n in range(max(row, default=-1) + 1)] for row in grid]
-        return f"\n\n{caption}\n\n{as_markdown(lines)}\n\n"
+        cells = [list(map(_cell, row)) for row in rows]
+        return f"\n\n{caption}\n\n{merged_table(cells)}\n\n"
 
 
-def _span(cell: Tag, name: str) -> int:
-    return min(max(_whole(cell, name, 1), 1), _MAX_SPAN)
+def _cell(tag: Tag) -> Cell:
+    return Cell(_text_of(tag), _whole(tag, "colspan", 1), _whole(tag, "rowspan", 1))
 
 
 def _whole(tag: Tag, name: str, default: int) -> int:

@@ -4,6 +4,7 @@ import codecs
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import dataclass, field
 from email import message_from_bytes, policy
 from email.headerregistry import HeaderRegistry, UnstructuredHeader
 from email.message import EmailMessage
@@ -11,14 +12,16 @@ from email.utils import getaddresses
 from pathlib import Path
 from typing import Any
 
+from selfrag_graph.base.file_warnings import warn, warn_left_out
 from selfrag_graph.base.files import decode
 from selfrag_graph.corpus.readers import html
-from selfrag_graph.corpus.readers.blocks import literal, paragraphs, warn_of
+from selfrag_graph.corpus.readers.shared.blocks import literal, paragraphs
 from selfrag_graph.corpus.records import Content
 from selfrag_graph.errors import InputError
 
 _FIELDS = ("From", "To", "Cc", "Date")
-_SEPARATOR = re.compile(rb"(?m)^From \S+ .*\d\d:\d\d.*\n")
+# Not every program escapes a line such as "From 10:00 to 12:00", but no header follows that.
+_SEPARATOR = re.compile(rb"(?m)^From \S+ (?=.*\d\d:\d\d)(?=.*\d{4}).*\n(?=[!-9;-~]+:|>From )")
 # Mail programs declare the first, and write the second.
 _SUPERSETS = {"iso-8859-1": "cp1252", "gb2312": "gb18030", "ks_c_5601-1987": "cp949"}
 _ENCRYPTED = ("multipart/encrypted", "application/pkcs7-mime", "application/x-pkcs7-mime")
@@ -35,21 +38,76 @@ def read(data: bytes, path: Path) -> Iterator[Content]:
     data = (decode(data, path).encode() if resaved else data).lstrip()
     # Python's parser misses the = that joins two lines if spaces or a lone CR follow it.
     data = re.sub(rb"=[ \t]+\n", b"=\n", re.sub(rb"\r\n?", b"\n", data))
-    is_mailbox = path.suffix.lower() == ".mbox"
-    sources = _SEPARATOR.split(data) if is_mailbox else [data]
-    left_out: list[str] = []
-    for number, source in enumerate([each for each in sources if each.strip()] or [b""], 1):
-        source = re.sub(rb"(?m)^>(>*From )", rb"\1", source) if is_mailbox else source
+    reader = _Reader(path, resaved)
+    if path.suffix.lower() == ".mbox":
+        yield from reader.mailbox(data)
+    else:
+        yield reader.message(data)
+    warn_left_out(path, reader.left_out)
+
+
+@dataclass
+class _Reader:
+    path: Path
+    resaved: bool
+    """Whether the file is Unicode now, whatever charset its parts declare."""
+    left_out: list[str] = field(default_factory=list)
+
+    def mailbox(self, data: bytes) -> list[Content]:
+        """Read each message. One that can't be read is named, and doesn't cost the others."""
+        contents, faults = [], []
+        sources = [each for each in _SEPARATOR.split(data) if each.strip()] or [b""]
+        for number, source in enumerate(sources, 1):
+            try:
+                content = self.message(re.sub(rb"(?m)^>(>*From )", rb"\1", source))
+                contents.append(content._replace(row=number))
+            except InputError as fault:
+                faults.append(fault)
+                warn(self.path, "was read without message %s: %s", number, fault)
+        if not contents:
+            raise faults[0]
+        return contents
+
+    def message(self, source: bytes) -> Content:
         head, gap, body = source.partition(b"\n\n")  # a header has no charset to declare
-        source = (head if head.isascii() else decode(head, path).encode()) + gap + body
-        message = message_from_bytes(source, policy=_POLICY)
+        head = head if head.isascii() else decode(head, self.path).encode()
+        message = message_from_bytes(head + gap + body, policy=_POLICY)
         if not any(name in message for name in (*_FIELDS, "Subject", "Content-Type")):
-            raise InputError(f"{path} has no From, To or Subject at its top, so it is not e-mail")
-        if message.get_content_type() in _ENCRYPTED and not is_mailbox:
-            raise InputError(f"{path} is encrypted or sealed: save the message as it is shown")
-        text = paragraphs(_message(message, 1, path, resaved, left_out))
-        yield Content(text, _metadata(message), number if is_mailbox else None)
-    warn_of(left_out, path)
+            raise InputError(f"{self.path} has no From, To or Subject, so it is not e-mail")
+        if message.get_content_type() in _ENCRYPTED and self.path.suffix.lower() == ".eml":
+            raise InputError(f"{self.path} is encrypted or sealed: save the message as it is shown")
+        return Content(paragraphs(self._blocks(message, "#")), _metadata(message))
+
+    def _blocks(self, message: EmailMessage, heading: str) -> Iterator[str]:
+        fields = {name: _field(message, name) for name in ("Subject", *_FIELDS)}
+        for name in (name for name, value in fields.items() if "\ufffd" in value):
+            self.left_out.append(f"letters of its {name} line that are in no known encoding")
+        if subject := fields.pop("Subject"):
+            yield f"{heading} {subject}"
+        yield "\n".join(f"- {name}: {value}" for name, value in fields.items() if value)
+        for part in _parts(message):
+            kind, name = part.get_content_type(), part.get_filename()
+            if kind == "message/rfc822":
+                for inner in part.get_payload():
+                    yield from self._blocks(inner, "##")
+            elif kind == "text/html" and not part.is_attachment():
+                yield html.to_markdown(self._text(part), self.path)
+            elif kind == "text/plain" and not part.is_attachment():
+                yield literal(self._text(part)).rstrip()
+            elif not kind.endswith("-signature"):
+                self.left_out.append(f"the attachment {name or kind}")
+                is_in_the_text = part["Content-ID"] and not part.is_attachment()  # as a logo is
+                if name and not is_in_the_text:
+                    yield f"Attachment: {name}"
+
+    def _text(self, part: Any) -> str:
+        data, charset = part.get_payload(decode=True), part.get_content_charset("utf-8")
+        transfer = part.get("Content-Transfer-Encoding", "").lower()
+        if self.resaved and transfer not in ("base64", "quoted-printable"):
+            charset = "utf-8"
+        with suppress(LookupError, UnicodeError):  # it isn't what it says, so is read as any file
+            data = data.decode(_SUPERSETS.get(charset, charset)).encode()
+        return decode(data, self.path)
 
 
 def _metadata(message: EmailMessage) -> dict[str, Any]:
@@ -63,32 +121,6 @@ def _metadata(message: EmailMessage) -> dict[str, Any]:
 
 def _field(message: EmailMessage, name: str) -> str:
     return " ".join(", ".join(message.get_all(name, [])).split())
-
-
-def _message(
-    message: EmailMessage, level: int, path: Path, resaved: bool, left_out: list[str]
-) -> Iterator[str]:
-    if subject := _field(message, "Subject"):
-        yield f"{'#' * level} {subject}"
-    yield "\n".join(f"- {name}: {value}" for name in _FIELDS if (value := _field(message, name)))
-    garbled = [name for name in ("Subject", *_FIELDS) if "\ufffd" in _field(message, name)]
-    left_out += [f"letters of its {name} line that are in no known encoding" for name in garbled]
-    for part in _parts(message):
-        kind, name = part.get_content_type(), part.get_filename()
-        if kind == "message/rfc822":
-            for inner in part.get_payload():
-                yield from _message(inner, 2, path, resaved, left_out)
-        elif kind in ("text/plain", "text/html") and not part.is_attachment():
-            text = _text(part, path, resaved)
-            yield (
-                html.content_of(text, path).text if kind == "text/html" else literal(text).rstrip()
-            )
-        elif not kind.endswith("-signature"):
-            left_out.append(f"the attachment {name or kind}")
-            if name and (
-                part.is_attachment() or not part["Content-ID"]
-            ):  # which a picture in the text has
-                yield f"Attachment: {name}"
 
 
 def _parts(part: Any) -> Iterator[Any]:
@@ -107,15 +139,3 @@ def _parts(part: Any) -> Iterator[Any]:
 def _has_text(part: Any) -> bool:
     shown = (each for each in part.walk() if each.get_content_type() in ("text/plain", "text/html"))
     return any(each.get_payload().strip() for each in shown)
-
-
-def _text(part: Any, path: Path, resaved: bool) -> str:
-    data, charset = part.get_payload(decode=True), part.get_content_charset("utf-8")
-    if resaved and part.get("Content-Transfer-Encoding", "").lower() not in (
-        "base64",
-        "quoted-printable",
-    ):
-        charset = "utf-8"
-    with suppress(LookupError, UnicodeError):  # then it isn't what it says, and is read as any file
-        data = data.decode(_SUPERSETS.get(charset, charset)).encode()
-    return decode(data, path)

@@ -1,6 +1,5 @@
 """Read Markdown and plain text as they are. Front matter becomes metadata."""
 
-import logging
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,12 +7,11 @@ from typing import Any
 
 import yaml
 
+from selfrag_graph.base.file_warnings import warn
 from selfrag_graph.base.files import check_limit, decode
 from selfrag_graph.corpus.chunking import FRONT_MATTER
 from selfrag_graph.corpus.records import Content
 from selfrag_graph.errors import InputError
-
-logger = logging.getLogger(__name__)
 
 _OPENING_BLOCK = re.compile(r"\s*(---|\+\+\+)[ \t]*\n(.*?)^\1", re.DOTALL | re.MULTILINE)
 _FIELD = re.compile(r"^[\w.-]+(?: \w+){0,5}(?::| =) ", re.MULTILINE)
@@ -26,14 +24,20 @@ def read(data: bytes, path: Path) -> Iterator[Content]:
 def content_of(text: str, path: Path) -> Content:
     found = FRONT_MATTER.match(text)
     if not found and (block := _OPENING_BLOCK.match(text)) and _FIELD.search(block[2]):
-        logger.warning(
-            "%s opens with what may be front matter, but it is read as text: "
-            "put it between lines of ---, and begin it with a short `name: value`",
+        warn(
             path,
+            "opens with what may be front matter, but it is read as text: "
+            "put it between lines of ---, and begin it with a short `name: value`",
         )
     # Blank lines before it make YAML's line numbers the file's.
     lead = "\n" * text.count("\n", 0, found.start("yaml")) if found else ""
     return Content(text, _fields(lead + found["yaml"], path) if found else {})
+
+
+def split_front_matter(text: str) -> tuple[str, str]:
+    """Return the front matter, which may be empty, and the text after it."""
+    end = found.end() if (found := FRONT_MATTER.match(text)) else 0
+    return text[:end], text[end:]
 
 
 def _fields(source: str, path: Path) -> dict[str, Any]:

@@ -8,45 +8,51 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
+from selfrag_graph.base.file_warnings import warn_left_out
 from selfrag_graph.base.files import decode
-from selfrag_graph.corpus.chunking import FRONT_MATTER
-from selfrag_graph.corpus.readers.blocks import warn_of
-from selfrag_graph.corpus.readers.directives import FENCE, without_directives
-from selfrag_graph.corpus.readers.markdown import content_of
+from selfrag_graph.corpus.readers.markdown import content_of, split_front_matter
+from selfrag_graph.corpus.readers.shared.directives import FENCE, without_directives
 from selfrag_graph.corpus.records import Content
 
 _BRACES = r"\{[^{}]*+\}"
-for _ in range(5):
+for _ in range(5):  # braces within braces, as deep as pages go
     _BRACES = rf"\{{(?:[^{{}}]++|{_BRACES})*+\}}"
 _PROPERTY = re.compile(rf"""([\w:-]++)(?:\s*=\s*("[^"]*+"|'[^']*+'|{_BRACES}))?|{_BRACES}""")
+
+_CODE = r"(?P<code>(?<!`)(?P<ticks>`++)(?:[^\n]|\n(?!\n))+?(?P=ticks)|\\[<{])"
+_IMPORT = r"^import\s(?:[\w\s{},*$]{1,2000}?\sfrom\s*)?['\"][^'\"\n]+['\"].*"
+_EXPORT = (
+    rf"^export (?:const|let|var|default|function|async|\{{)(?:{_BRACES}|.|\n(?=\s*[ \t)\]]))*+"
+)
+_STYLE = rf"\s(?:style|className)={_BRACES}"
+_VALUE = r"(?<!\S)(?P<value>\{[A-Za-z_][\w.]*\})"
+_STRING = r"""\{(?P<quote>["'`])(?P<string>[^{}]*?)(?P=quote)\}"""
+_TAG = (
+    r"</?>|<(?P<closing>/)?"
+    r"(?P<name>[A-Z][\w.]*+|div|span|details|summary|section|center|p|iframe|video)"
+    rf"(?P<properties>(?:\s++(?:{_PROPERTY.pattern}))*+)\s*(?P<empty>/)?>"
+)
 _SYNTAX = re.compile(
-    r"(?P<code>(?<!`)(?P<ticks>`++)(?:[^\n]|\n(?!\n))+?(?P=ticks)|\\[<{])"
-    r"|^import\s(?:[\w\s{},*$]+?\sfrom\s*)?['\"][^'\"\n]+['\"].*"
-    rf"|^export (?:const|let|var|default|function|async|\{{)(?:{_BRACES}|.|\n(?=\s*[ \t)\]]))*+"
-    rf"|\s(?:style|className)={_BRACES}|(?<!\S)(?P<value>\{{[A-Za-z_][\w.]*\}})"
-    r"""|\{(?P<quote>["'`])(?P<string>[^{}]*?)(?P=quote)\}"""
-    r"|</?>|<(?P<closing>/)?(?P<name>[A-Z][\w.]*+|div|span|details|summary|section|center|p|iframe|video)"
-    rf"(?P<properties>(?:\s++(?:{_PROPERTY.pattern}))*+)\s*(?P<empty>/)?>",
-    re.MULTILINE,
+    "|".join([_CODE, _IMPORT, _EXPORT, _STYLE, _VALUE, _STRING, _TAG]), re.MULTILINE
 )
 _COMMENT = re.compile(
-    rf"{FENCE.pattern}|`[^`\n]+`|(?P<comment>\{{\s*/\*(?s:.*?)\*/\s*\}})", re.MULTILINE
+    rf"{FENCE.pattern}|`[^`\n]+`|(?P<comment>\{{\s*/\*(?s:(?!\{{/\*).)*?\*/\s*\}})", re.MULTILINE
 )
 _TITLES = ("title", "label", "name", "summary", "caption", "header", "description", "text")
 _STYLING = re.compile(
     r"(?i)class(name)?|style|id|key|\w*(href|src|url|icon|color|size|width|height|Id|Key)"
-    r"|to|slug|variant|cols|align|target|lang|language|frame|alt|allow|sandbox|slot|(default)?value|data-.*"
+    r"|to|slug|variant|cols|align|target|lang|language|frame|alt|allow|sandbox|slot"
+    r"|(default)?value|data-.*"
 )
 
 
 def read(data: bytes, path: Path) -> Iterator[Content]:
-    text = decode(data, path)
-    body = front.end() if (front := FRONT_MATTER.match(text)) else 0
+    front, body = split_front_matter(decode(data, path))
     left_out: list[str] = []
     clean = partial(_SYNTAX.sub, partial(_shown, left_out))
-    shown = _COMMENT.sub(lambda found: "" if found["comment"] else found[0], text[body:])
-    markdown = text[:body] + without_directives(shown, left_out, clean)
-    warn_of(left_out, path)
+    shown = _COMMENT.sub(lambda found: "" if found["comment"] else found[0], body)
+    markdown = front + without_directives(shown, left_out, clean)
+    warn_left_out(path, left_out)
     yield content_of(markdown.strip(), path)
 
 
@@ -69,7 +75,6 @@ def _shown(left_out: list[str], found: re.Match[str]) -> str:
             words.append(said if name in _TITLES else f"{name}: {said}")
     if found["empty"] and found["name"][0].isupper() and (computed or not words):
         left_out.append(f"what <{found['name']}> shows")
-    begins_line = not found.string[
-        found.string.rfind("\n", 0, found.start()) + 1 : found.start()
-    ].strip()
+    line_start = found.string.rfind("\n", 0, found.start()) + 1
+    begins_line = found.start() == line_start or found.string[line_start : found.start()].isspace()
     return ", ".join(words) + ("\n\n" if begins_line else " ") if words else ""

@@ -7,10 +7,11 @@ from typing import Any
 
 import nbformat
 
+from selfrag_graph.base.file_warnings import listed, warn_left_out
 from selfrag_graph.base.files import decode, parse_object
 from selfrag_graph.corpus.readers import html, markdown
-from selfrag_graph.corpus.readers.blocks import fenced, paragraphs, warn_of
-from selfrag_graph.corpus.readers.directives import without_directives
+from selfrag_graph.corpus.readers.shared.blocks import fenced, paragraphs
+from selfrag_graph.corpus.readers.shared.directives import without_directives
 from selfrag_graph.corpus.records import Content
 from selfrag_graph.errors import InputError
 
@@ -27,6 +28,7 @@ def read(data: bytes, path: Path) -> Iterator[Content]:
     language = notebook.metadata.get("language_info", {}).get("name", "")
     blocks: list[str] = []
     left_out: list[str] = []
+    with_pictures = []
     for number, cell in enumerate(notebook.cells, 1):
         source = re.sub(r"\r\n?", "\n", cell.get("source", ""))
         if cell.cell_type != "code":
@@ -35,10 +37,12 @@ def read(data: bytes, path: Path) -> Iterator[Content]:
         blocks.append(fenced(source, language))
         outputs = [_output(output, path) for output in cell.get("outputs", [])]
         if None in outputs:
-            left_out.append(f"a picture or other output of cell {number}")
+            with_pictures.append(number)
         if shown := paragraphs(filter(None, outputs)):
             blocks += ["Output:", shown]
-    warn_of(left_out, path)
+    if with_pictures:
+        left_out.append(f"a picture or other output of cell {listed(with_pictures)}")
+    warn_left_out(path, left_out)
     yield markdown.content_of(paragraphs(blocks), path)
 
 
@@ -56,7 +60,7 @@ def _output(output: Any, path: Path) -> str | None:
         return str(forms["text/markdown"])
     has_words = bool(plain) and not _OBJECT.fullmatch(plain)
     if page and ("<table" in page or not has_words):
-        return html.content_of(page, path).text
+        return html.to_markdown(page, path) or None
     return _printed(plain) if has_words else forms.get("text/latex") or _printed(plain) or None
 
 

@@ -6,21 +6,15 @@ from pathlib import Path
 from textwrap import dedent
 from typing import Any
 
-from bs4 import BeautifulSoup
 from docutils import frontend, nodes, utils
 from docutils.parsers.rst import Parser
 
+from selfrag_graph.base.file_warnings import warn_left_out
 from selfrag_graph.base.files import decode
-from selfrag_graph.corpus.readers.blocks import (
-    Cell,
-    fenced,
-    item,
-    literal,
-    paragraphs,
-    table,
-    warn_of,
-)
-from selfrag_graph.corpus.readers.directives import CODE, NO_TEXT, label, role_text
+from selfrag_graph.corpus.readers import html
+from selfrag_graph.corpus.readers.shared.blocks import fenced, item, literal, paragraphs
+from selfrag_graph.corpus.readers.shared.directives import CODE, NO_TEXT, label, role_text
+from selfrag_graph.corpus.readers.shared.tables import Cell, merged_table
 from selfrag_graph.corpus.records import Content
 
 _SETTINGS = {
@@ -47,7 +41,7 @@ _REPLACEMENT = re.compile(r"(?s)\.\. +\|([^|]+)\| +replace::(.*)")
 def read(data: bytes, path: Path) -> Iterator[Content]:
     writer = _Writer(path)
     text = writer.markdown(decode(data, path))
-    warn_of(writer.left_out, path)
+    warn_left_out(path, writer.left_out)
     yield Content(text, {})
 
 
@@ -85,9 +79,7 @@ class _Writer:
                 return f"{'#' * min(_depth(node), 6)} {self._line(node)}"
             case nodes.literal_block() | nodes.doctest_block() | nodes.math_block():
                 return fenced(node.astext(), "".join(node["classes"][1:2]))
-            case nodes.field_list() if {
-                field.children[0].astext() for field in node
-            } <= _BUILD_FIELDS:
+            case nodes.field_list() if all(f[0].astext() in _BUILD_FIELDS for f in node.children):
                 return ""
             case nodes.bullet_list() | nodes.field_list() | nodes.option_list():
                 return "\n".join(item("-", self._block(each)) for each in node)
@@ -101,7 +93,7 @@ class _Writer:
                 return f"[{''.join(node['names']) or '#'}] {said}"
             case nodes.tgroup():
                 rows = [row for part in node for row in part.children if isinstance(row, nodes.row)]
-                return table([list(map(self._cell, row)) for row in rows], self.path)
+                return merged_table([list(map(self._cell, row)) for row in rows])
             case nodes.Admonition():
                 return paragraphs([label(type(node).__name__, ""), self._blocks(node)])
             case nodes.TextElement():
@@ -148,7 +140,7 @@ class _Writer:
             self.left_out.append(f"the included {argument or 'file'}")
             return ""
         if name == "raw" and argument == "html":
-            return literal(" ".join(BeautifulSoup(f"<div>{body}", "lxml").get_text(" ").split()))
+            return html.to_markdown(body, self.path)
         if name == "raw":
             self.left_out.append(f"its raw {argument}")
             return ""

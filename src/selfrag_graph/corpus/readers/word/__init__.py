@@ -4,7 +4,6 @@ mammoth makes the HTML. What it would drop is first rewritten as plain text, or 
 """
 
 import io
-import logging
 import re
 import zipfile
 from collections.abc import Iterator
@@ -14,13 +13,12 @@ from typing import Any
 import mammoth
 from lxml import etree
 
-from selfrag_graph.corpus.readers.equations import as_line
-from selfrag_graph.corpus.readers.html import content_of
-from selfrag_graph.corpus.readers.numbering import Numbering, attribute, setting
-from selfrag_graph.corpus.readers.office import checked_archive
+from selfrag_graph.base.file_warnings import warn, warn_left_out
+from selfrag_graph.corpus.readers.html import to_markdown
+from selfrag_graph.corpus.readers.shared.office import checked_archive, find_all
+from selfrag_graph.corpus.readers.word.equations import as_line
+from selfrag_graph.corpus.readers.word.numbering import Numbering, attribute, setting
 from selfrag_graph.corpus.records import Content
-
-logger = logging.getLogger(__name__)
 
 _STYLES = r"""
 p[style-name='Title'] => h1:fresh
@@ -34,7 +32,8 @@ p[style-name='HTML Preformatted'] => pre:separator('\n')
 _TEXT_PARTS = re.compile(r"word/(document|footnotes|endnotes)\d*\.xml")
 # Word's own number of a paragraph stands between two of these, which no text may hold.
 _LABEL = "\ufdd0"
-_LABELLED = re.compile(rf"(?m)(^[ >]*(?:(?:\d+\.|-) )*?)?(\d+\. |- )?{_LABEL}(.*?){_LABEL}")
+# An item's indent, the marker that Markdown gave it, and Word's own label.
+_LABELLED = re.compile(rf"(?m)(^[ >]*(?:(?:\d+\.|-) )*?)?(\d{{1,9}}\. |- )?{_LABEL}(.*?){_LABEL}")
 _LEFT_OUT = {
     "blip": "pictures",
     "imagedata": "pictures",
@@ -45,7 +44,7 @@ _LEFT_OUT = {
     "control": "ActiveX controls",
     "altChunk": "embedded documents",
     "subDoc": "linked documents",
-    "tc/{*}tbl": "the columns of a table that holds another",
+    "tc/tbl": "the columns of a table that holds another",
 }
 _OFF = ("0", "false", "off")
 
@@ -59,31 +58,26 @@ def read(data: bytes, path: Path) -> Iterator[Content]:
     left_out = []
     for part in parts.values():
         _drop_unseen(part)
-        left_out += [what for tag, what in _LEFT_OUT.items() if _all(part, tag)]
+        left_out += [what for tag, what in _LEFT_OUT.items() if find_all(part, tag)]
         _unwrap(part)
         _spell_out(part, numbering)
-    with zipfile.ZipFile(rewritten := io.BytesIO(), "w") as copy:
-        for name in dict.fromkeys(archive.namelist()):
-            if name.endswith((".xml", ".rels")):
-                copy.writestr(
-                    name, etree.tostring(parts[name]) if name in parts else archive.read(name)
-                )
     converted = mammoth.convert_to_html(
-        rewritten,
+        _repacked(archive, parts),
         style_map=_STYLES,
         include_embedded_style_map=False,
+        external_file_access=False,
         convert_image=mammoth.images.img_element(lambda image: {}),  # only its description
     )
     said = "\n".join(message.message for message in converted.messages)
     for tag in re.findall(r"(?m)^An unrecognised element was ignored: .*?(\w+)$", said):
-        if any(_all(part, f"{tag}//{{*}}t") for part in parts.values()):
+        if any(find_all(part, f"{tag}//t") for part in parts.values()):
             left_out.append(f"the text in <{tag}>")
     if "w:sym" in said or re.search("[\uf020-\uf0ff]", converted.value):
         left_out.append("the meaning of some symbols")
-    if left_out:
-        logger.warning("%s is read without: %s", path, ", ".join(dict.fromkeys(left_out)))
-    content = content_of(converted.value, path)
-    yield Content(_LABELLED.sub(_as_printed, content.text).replace(_LABEL, ""), content.metadata)
+    warn_left_out(path, left_out)
+    if not (text := to_markdown(converted.value, path)):
+        warn(path, "holds no text")
+    yield Content(_LABELLED.sub(_as_printed, text).replace(_LABEL, ""), {})
 
 
 def _xml(archive: zipfile.ZipFile, name: str) -> Any:
@@ -93,21 +87,28 @@ def _xml(archive: zipfile.ZipFile, name: str) -> Any:
     return etree.fromstring(archive.read(name), parser)
 
 
-def _all(element: Any, path: str) -> list[Any]:
-    return list(element.iterfind(f".//{{*}}{path}"))
+def _repacked(archive: zipfile.ZipFile, parts: dict[str, Any]) -> io.BytesIO:
+    """Copy the file with these parts in place of its own, and without its pictures."""
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as copy:
+        for name in dict.fromkeys(archive.namelist()):
+            if name in parts:
+                copy.writestr(name, etree.tostring(parts[name]))
+            elif name.endswith((".xml", ".rels")):
+                copy.writestr(name, archive.read(name))
+    return file
 
 
 def _drop_unseen(part: Any) -> None:
     """Remove hidden text, and the second copy that a drawing has for older programs."""
-    for hidden in _all(part, "r/{*}rPr/{*}vanish"):
+    for hidden in find_all(part, "r/rPr/vanish"):
         if attribute(hidden) not in _OFF:
             etree.strip_elements(hidden.getparent().getparent(), "{*}t", "{*}sym")
-    for choices in _all(part, "AlternateContent"):
+    for choices in find_all(part, "AlternateContent"):
         fallback = choices.find("{*}Fallback")
         choices[:] = choices[:1] if fallback is None else [fallback]
     etree.strip_tags(part, "{*}AlternateContent", "{*}Choice", "{*}Fallback")
     for tag in ("del", "moveFrom"):
-        for deleted in _all(part, tag):
+        for deleted in find_all(part, tag):
             deleted[:] = []
 
 
@@ -115,14 +116,14 @@ def _unwrap(part: Any) -> None:
     """Bring text out of the fields and shapes that mammoth doesn't look into."""
     etree.strip_elements(part, "{*}rt", "{*}rubyPr")  # a guide to pronunciation
     etree.strip_tags(part, "{*}fldSimple", "{*}dir", "{*}bdo", "{*}ruby", "{*}rubyBase")
-    for box in reversed(_all(part, "txbxContent")):
+    for box in reversed(find_all(part, "txbxContent")):
         for anchor in list(box.iterancestors("{*}p"))[:1]:
             for block in reversed(box):
                 anchor.addnext(block)
     for old, new in {"cr": "br", "ptab": "tab", "dstrike": "strike"}.items():
-        for element in _all(part, old):
+        for element in find_all(part, old):
             element.tag = etree.QName(element, new).text
-    for skipped in _all(part, "tr/{*}trPr/{*}gridBefore"):  # a row that starts further right
+    for skipped in find_all(part, "tr/trPr/gridBefore"):  # a row that starts further right
         for _ in range(min(int(attribute(skipped) or 0), 63)):
             skipped.getparent().addnext(etree.Element(etree.QName(part, "tc")))
 
@@ -136,22 +137,22 @@ def _spell_out(part: Any, numbering: Numbering) -> None:
         return element
 
     for tag in ("oMathPara", "oMath"):
-        for equation in _all(part, tag):
+        for equation in find_all(part, tag):
             equation.getparent().replace(equation, run(as_line(equation)))
-    for choice in _all(part, "fldChar/{*}ffData/{*}ddList"):
+    for choice in find_all(part, "fldChar/ffData/ddList"):
         at = int(setting(choice, "result") or setting(choice, "default") or 0)
-        for entry in _all(choice, "listEntry")[at : at + 1]:
+        for entry in find_all(choice, "listEntry")[at : at + 1]:
             choice.getparent().getparent().addprevious(run(attribute(entry) or "")[0])
-    for paragraph in _all(part, "p"):
+    for paragraph in find_all(part, "p"):
         deleted = paragraph.find("{*}pPr/{*}rPr/{*}del") is not None
-        if not deleted and (label := numbering.label(paragraph)) and _all(paragraph, "t"):
+        if not deleted and (label := numbering.label(paragraph)) and find_all(paragraph, "t"):
             paragraph.find("{*}pPr").addnext(run(f"{_LABEL}{label}{_LABEL} "))
 
 
 def _as_printed(item: re.Match[str]) -> str:
     """Put Word's label in the place of the number that the Markdown list gave its item."""
     indent, number, label = item.groups("")
-    is_marker = re.fullmatch(r"\d+[.)]", label)
-    return (
-        indent + (number if item[1] is None else "- " if number and not is_marker else "") + label
-    )
+    if item[1] is None:  # it is inside a line, so no list's number is before it
+        return number + label
+    needs_bullet = number and not re.fullmatch(r"\d+[.)]", label)
+    return f"{indent}- {label}" if needs_bullet else indent + label

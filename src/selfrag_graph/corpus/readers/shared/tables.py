@@ -1,23 +1,49 @@
 """Write cells as a Markdown table, whatever format they came from."""
 
-import logging
 import re
 from collections.abc import Iterable, Sequence
-from itertools import accumulate, pairwise, zip_longest
+from itertools import pairwise, zip_longest
+from pathlib import Path
 from statistics import median_high
+from typing import NamedTuple
 
-logger = logging.getLogger(__name__)
+from selfrag_graph.base.file_warnings import warn
+from selfrag_graph.text.tables import grouped_names
 
 Row = list[str]
 
+MAX_SPAN = 100
 _MAX_ROW_CHARS = 700
 _MAX_TITLE_ROWS = 20
 
 
-def as_markdown(cells: Iterable[Sequence[str]], source: str | None = None) -> str:
+class Cell(NamedTuple):
+    text: str
+    columns: int = 1
+    rows: int = 1
+
+
+def merged_table(rows: list[list[Cell]]) -> str:
+    """Write a table with merged cells. Each is repeated, so that a row stands alone."""
+    grid: list[dict[int, str]] = [{} for _ in rows]
+    for at, cells in enumerate(rows):
+        column = 0
+        for cell in cells:
+            while column in grid[at]:
+                column += 1
+            # A title over the table, or over some of its columns, is given once.
+            again = cell.text if at and len(cells) > 1 else ""
+            across = [cell.text] + [again] * (min(cell.columns, MAX_SPAN) - 1)
+            for below in grid[at : at + min(max(cell.rows, 1), MAX_SPAN)]:
+                below.update(enumerate(across, column))
+            column += len(across)
+    return as_markdown([row.get(n, "") for n in range(max(row, default=-1) + 1)] for row in grid)
+
+
+def as_markdown(cells: Iterable[Sequence[str]], path: Path | None = None, sheet: str = "") -> str:
     """Write a table without empty rows and columns. Rows above its header become paragraphs.
 
-    Given the name of their `source`, warn if the cells don't look like one table under one header.
+    Given their file's `path`, warn if the cells don't look like one table under one header.
     """
     spaced = [[" ".join(cell.split()) for cell in given] for given in cells]
     at = _header_in(rows := _trimmed(list(filter(any, spaced))))
@@ -25,15 +51,13 @@ def as_markdown(cells: Iterable[Sequence[str]], source: str | None = None) -> st
         return "\n\n".join(map(_paragraph, rows))
     titles, header, body = rows[:at], rows[at], rows[at + 1 :]
     if titles and len(header) > 2 and _names_groups(titles[-1], [header, *body]):
-        groups = accumulate(titles.pop(), _spanning)
-        header = [
-            " ".join(dict.fromkeys(pair)).strip() for pair in zip(groups, header, strict=True)
-        ]
+        header = grouped_names(titles.pop(), header)
     header, *body = _trimmed([header, *body])
-    if source and (_has_unnamed_columns(header, body) or _has_a_second_header(spaced)):
-        logger.warning("%s may hold several tables, which are read as one: check the text", source)
-    elif source and any(len(header) > _filled(row) >= max(3, len(header) - 1) for row in titles):
-        logger.warning("%s has a short row above its header: check which is the header", source)
+    where = f" in sheet {sheet}" if sheet else ""
+    if path and (_has_unnamed_columns(header, body) or _has_a_second_header(spaced)):
+        warn(path, "may hold several tables%s, which are read as one: check the text", where)
+    elif path and any(len(header) > _filled(row) >= max(3, len(header) - 1) for row in titles):
+        warn(path, "has a short row above its header%s: check which is the header", where)
     if any(sum(map(len, row)) > _MAX_ROW_CHARS for row in body):  # prose, which has sentences
         blocks = [_as_fields(header, row) for row in body]
     else:
@@ -94,10 +118,6 @@ def _names_groups(row: Row, table: list[Row]) -> bool:
     """Tell a row of column groups, such as `,2024,,2025,`, from a title or `Exported:,May`."""
     over_columns = all(any(below[n] for below in table) for n, name in enumerate(row) if name)
     return over_columns and any(name and not before for before, name in pairwise(row))
-
-
-def _spanning(before: str, name: str) -> str:
-    return name or before
 
 
 def _filled(row: Row) -> int:

@@ -1,7 +1,7 @@
 """Read PowerPoint files. A slide is a page, headed by its title and followed by its notes."""
 
 import io
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import zip_longest
 from pathlib import Path
@@ -12,45 +12,46 @@ from pptx.enum.shapes import PP_PLACEHOLDER
 from pptx.oxml import parse_xml
 from pptx.shapes.group import GroupShape
 
-from selfrag_graph.corpus.readers.blocks import Cell, literal, paragraphs, table, warn_of
-from selfrag_graph.corpus.readers.grid import as_markdown
-from selfrag_graph.corpus.readers.office import checked_archive
+from selfrag_graph.base.file_warnings import listed, warn_left_out
+from selfrag_graph.corpus.readers.shared.blocks import literal, paragraphs
+from selfrag_graph.corpus.readers.shared.office import checked_archive, find_all
+from selfrag_graph.corpus.readers.shared.tables import Cell, as_markdown, merged_table
 from selfrag_graph.corpus.records import Content
 from selfrag_graph.errors import InputError
 
 _MARGINS = (PP_PLACEHOLDER.DATE, PP_PLACEHOLDER.FOOTER, PP_PLACEHOLDER.SLIDE_NUMBER)
 _TITLES = (PP_PLACEHOLDER.TITLE, PP_PLACEHOLDER.CENTER_TITLE, PP_PLACEHOLDER.VERTICAL_TITLE)
 _LISTS = (PP_PLACEHOLDER.BODY, PP_PLACEHOLDER.OBJECT)
-_UNREAD = {"oMath": "an equation", "oleObj": "an embedded object"}
+_UNREAD = {"pic": "the pictures", "oMath": "an equation", "oleObj": "an embedded object"}
 
 
 def read(data: bytes, path: Path) -> Iterator[Content]:
     checked_archive(data, path)
-    pages, left_out, has_text = [], [], False
+    pages, left_out = [], defaultdict[str, list[int]](list)
     for number, slide in enumerate(Presentation(io.BytesIO(data)).slides, 1):
         if slide.element.get("show") in ("0", "false"):
             pages.append("")
-            left_out.append(f"the hidden slide {number}")
+            left_out["the hidden slide"].append(number)
             continue
-        title, body, unread = _slide(slide, path)
-        has_text |= bool(title or body)
-        left_out += [f"{what} on slide {number}" for what in unread]
+        title, body, unread = _slide(slide)
+        for what in dict.fromkeys(unread):
+            left_out[f"{what} on slide"].append(number)
         heading = f"# {title}" if title and number == 1 else f"## {title or f'Slide {number}'}"
         # A comment ends a chunk, so a slide that is only a title doesn't join the next.
-        pages.append(
-            f"<!-- slide {number} -->\n\n{paragraphs([heading, body])}" if title or body else ""
-        )
-    if not has_text:
+        page = paragraphs([f"<!-- slide {number} -->", heading, body])
+        pages.append(page if title or body else "")
+    if not any(pages):
         raise InputError(f"{path} has no text on any slide that is shown, and there is no OCR")
-    warn_of(left_out, path)
-    yield Content("\n\f\n\n".join(pages), {} if pages[0].count("\n# ") else {"title": path.stem})
+    warn_left_out(path, (f"{what} {listed(numbers)}" for what, numbers in left_out.items()))
+    metadata = {} if "\n# " in pages[0] else {"title": path.stem}
+    yield Content("\n\f\n\n".join(pages), metadata, paged=True)
 
 
-def _slide(slide: Any, path: Path) -> tuple[str, str, list[str]]:
+def _slide(slide: Any) -> tuple[str, str, list[str]]:
     """Return a slide's title, its text, and what couldn't be read."""
-    unread = [what for tag, what in _UNREAD.items() if _all(slide.element, tag)]
+    unread = [what for tag, what in _UNREAD.items() if find_all(slide.element, tag)]
     # A shape that has an equation or a newer effect is wrapped, and python-pptx would pass it over.
-    for wrapper in _all(slide.element, "AlternateContent"):
+    for wrapper in find_all(slide.element, "AlternateContent"):
         for shape in list(wrapper[0]):
             wrapper.addprevious(shape)
         wrapper.getparent().remove(wrapper)
@@ -60,7 +61,7 @@ def _slide(slide: Any, path: Path) -> tuple[str, str, list[str]]:
         if role in _TITLES and not title:
             title = " ".join(_text(shape.element).split())
         elif getattr(shape, "has_table", False):
-            blocks.append(_table(shape.table, path))
+            blocks.append(_table(shape.table))
         elif getattr(shape, "has_chart", False):
             try:
                 blocks += _chart(shape.chart)
@@ -72,8 +73,6 @@ def _slide(slide: Any, path: Path) -> tuple[str, str, list[str]]:
             unread.append("a chart")
         elif role not in _MARGINS:
             blocks.append(_lines(shape.element, role in _LISTS))
-    if not paragraphs(blocks) and _all(slide.element, "pic"):
-        unread.append("the pictures")
     notes = slide.notes_slide.notes_placeholder if slide.has_notes_slide else None
     if notes is not None and (said := _lines(notes.element, False)):
         blocks += ["Speaker notes:", said]
@@ -85,25 +84,21 @@ def _ungrouped(shapes: Iterable[Any]) -> Iterator[Any]:
         yield from _ungrouped(shape.shapes) if isinstance(shape, GroupShape) else [shape]
 
 
-def _all(element: Any, tag: str) -> list[Any]:
-    return list(element.iter(f"{{*}}{tag}"))
-
-
 def _lines(element: Any, bulleted: bool) -> str:
     """Write a shape's paragraphs, with their bullets or numbers."""
     lines, counts = [], Counter[int]()
-    for paragraph in _all(element, "p"):
+    for paragraph in find_all(element, "p"):
         if not (text := literal(_text(paragraph).strip())):
             continue
-        level = next((int(style.get("lvl", 0)) for style in _all(paragraph, "pPr")), 0)
-        numbering = _all(paragraph, "buAutoNum")
+        level = next((int(style.get("lvl", 0)) for style in find_all(paragraph, "pPr")), 0)
+        numbering = find_all(paragraph, "buAutoNum")
         counts = Counter({n: c for n, c in counts.items() if n < level + bool(numbering)})
         if numbering:
             lines.append(
                 f"{'   ' * level}{int(numbering[0].get('startAt', 1)) + counts[level]}. {text}"
             )
             counts[level] += 1
-        elif _all(paragraph, "buChar") or (bulleted and not _all(paragraph, "buNone")):
+        elif find_all(paragraph, "buChar") or (bulleted and not find_all(paragraph, "buNone")):
             lines.append(f"{'   ' * level}- {text}")
         else:
             lines.append(f"\n{text}\n")
@@ -118,7 +113,7 @@ def _text(element: Any) -> str:
             parts.append(" ")
             continue
         text = run.findtext("{*}t") or ""
-        style: dict[str, str] = next((each.attrib for each in _all(run, "rPr")), {})
+        style: dict[str, str] = next((each.attrib for each in find_all(run, "rPr")), {})
         if style.get("baseline", "0")[0] not in "0-" and text.lstrip("-−+")[:1].isdigit():
             text = f"^{text}"
         struck = style.get("strike", "noStrike") != "noStrike" and text.strip()
@@ -126,21 +121,25 @@ def _text(element: Any) -> str:
     return "".join(parts)
 
 
-def _table(grid: Any, path: Path) -> str:
+def _table(grid: Any) -> str:
     rows = [[cell for cell in row.cells if not cell.is_spanned] for row in grid.rows]
-    return table([[Cell(_text(c._tc), c.span_width, c.span_height) for c in r] for r in rows], path)
+    return merged_table(
+        [[Cell(_text(c._tc), c.span_width, c.span_height) for c in r] for r in rows]
+    )
 
 
 def _chart(chart: Any) -> Iterator[str]:
     """Write a chart's titles, and its figures as a table."""
-    yield from (_text(title).strip() for title in _all(chart.element, "title"))
+    yield from (_text(title).strip() for title in find_all(chart.element, "title"))
     for plot in chart.plots:
         labels = [" ".join(label) for label in plot.categories.flattened_labels]
-        if not labels or _all(chart.element, "dateAx"):  # points on two axes, or serial days
+        if not labels or find_all(chart.element, "dateAx"):  # points on two axes, or serial days
             raise ValueError
         columns = [["Category", *labels]]
         for series in plot.series:
-            percent = any("%" in (code.text or "") for code in _all(series._element, "formatCode"))
+            percent = any(
+                "%" in (code.text or "") for code in find_all(series._element, "formatCode")
+            )
             columns.append([series.name or "Value", *(_figure(v, percent) for v in series.values)])
         yield as_markdown(zip_longest(*columns, fillvalue=""))
 

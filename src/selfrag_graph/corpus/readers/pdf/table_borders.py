@@ -12,7 +12,7 @@ import numpy as np
 from scipy.sparse import bmat, csr_matrix
 from scipy.sparse.csgraph import connected_components
 
-from selfrag_graph.corpus.readers.printed import (
+from selfrag_graph.corpus.readers.pdf.lines import (
     RIGHT_TO_LEFT,
     Box,
     Cell,

@@ -1,4 +1,4 @@
-"""What is printed on a PDF's page: words, and the cells and lines that they make.
+"""A PDF's words, and the cells and lines that they make.
 
 Places are in points from the top left corner, once the page is turned so that its text is upright.
 """

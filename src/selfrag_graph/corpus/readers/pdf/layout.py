@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
 
-from selfrag_graph.corpus.readers.pdf_table import Table
-from selfrag_graph.corpus.readers.printed import PdfLine, is_figure
+from selfrag_graph.corpus.readers.pdf.lines import PdfLine, is_figure
+from selfrag_graph.corpus.readers.pdf.tables import Table
 
 _MARGIN = 0.12  # of the page's height
 _LARGER = 1.12  # than the body's font, for a heading

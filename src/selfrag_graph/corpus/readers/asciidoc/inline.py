@@ -6,6 +6,7 @@ _BUILT_IN = {"nbsp": " ", "sp": " ", "empty": "", "zwsp": "", "plus": "+", "pp":
 _BUILT_IN |= {"cpp": "C++", "amp": "&", "lt": "<", "gt": ">", "startsb": "[", "endsb": "]"}
 _BUILT_IN |= {"asterisk": "*", "backtick": "`", "caret": "^", "tilde": "~", "apos": "'", "deg": "°"}
 _MAX_VALUE = 2000
+_MAX_LINE = 5000  # a longer one keeps its markup, as the patterns' time grows with its square
 
 _REFERENCE = re.compile(r"(\\?)\{(\w[\w-]*)\}")
 _QUOTED = re.compile(r"""(?<![`\w])(["'])`([^`]+)`\1""")
@@ -15,15 +16,20 @@ _VERBATIM = re.compile(
 )
 _LINK = r"link:|xref:|mailto:|javadoc:"
 _REWRITES = [
+    # Anchors, index terms and line breaks
     (r"\[\[[\w:.-]+(?:,[^\]]*)?\]\]|\(\(\(.*?\)\)\)|anchor:[^\s\[]*\[[^\]]*\]| \+$", ""),
+    # Pictures and icons give their description, if any
     (r'image:[^\s\[]*\["?([^\],="]*)(?=[\],"])[^\]]*\]|icon:([\w-]+)\[[^\]]*\]', r"\1\2"),
     (r"image:[^\s\[]*\[[^\]]*\]", ""),
+    # Links and cross-references give their words, or else their target
     (rf"(?:{_LINK}|(?=https?://))([^\s\[]+)\[\^?\]", r"\1"),
     (rf'(?:{_LINK}|https?://|{{[\w-]+}})[^\s\[]*\["?([^\]]+?)"?\^?(?:,\s*\w+=[^\]]*)?\]', r"\1"),
     (r"<<[\w#:./-]+, *([^<>]+)>>|<<(\w[^<>]*)>>", r"\1\2"),
+    # Other macros
     (r"footnote:[\w-]*\[([^\]]*)\]", r" (\1)"),
     (r"menu:([^\[]+)\[([^\]]+)\]", r"\1 > \2"),
     (r"(?:kbd|btn|stem|latexmath|asciimath):\[([^\]]*)\]", r"\1"),
+    # Struck, styled, marked, bold, italic and raised text
     (r"\[\.?line-through\]#+([^#]+)#+", r"~~\1~~"),
     (r"\[[.#][\w.#-]+\](?=[#*_`\0])", ""),
     (r"##([^#]+)##|(?<![\w#])#(?=\S)([^#]+)(?<=\S)#(?!\w)", r"\1\2"),
@@ -39,6 +45,8 @@ class Inline:
         self.left_out: list[str] = []
 
     def __call__(self, line: str) -> str:
+        if len(line) > _MAX_LINE:
+            return line
         kept: list[str] = []
 
         def set_aside(found: re.Match[str]) -> str:

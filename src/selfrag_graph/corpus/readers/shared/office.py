@@ -1,8 +1,9 @@
-"""Check the zip archive of a Word or Excel file."""
+"""Open the zip archive of a Word, Excel or PowerPoint file, and look into its XML."""
 
 import io
 import zipfile
 from pathlib import Path
+from typing import Any
 
 from selfrag_graph.base.files import MB, check_limit
 from selfrag_graph.errors import InputError
@@ -29,3 +30,8 @@ def checked_archive(data: bytes, path: Path) -> zipfile.ZipFile:
     if damaged := archive.testzip():  # which also finds a part that is larger than it claims
         raise InputError(f"{path} is corrupt: its part {damaged} is damaged")
     return archive
+
+
+def find_all(element: Any, path: str) -> list[Any]:
+    """Find what is at a path such as `r/rPr/vanish`, at any depth and in any namespace."""
+    return list(element.iterfind(".//" + "/".join(s and f"{{*}}{s}" for s in path.split("/"))))

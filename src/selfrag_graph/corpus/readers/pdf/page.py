@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import pypdfium2 as pdfium
 from pypdfium2 import raw
 
-from selfrag_graph.corpus.readers.printed import RIGHT_TO_LEFT, Box, Word
+from selfrag_graph.corpus.readers.pdf.lines import RIGHT_TO_LEFT, Box, Word
 
 # What PDFium puts for a hyphen at the end of a line. It joins the two lines.
 _LINE_END_HYPHEN = "\x02\ufffe"

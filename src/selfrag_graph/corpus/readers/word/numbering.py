@@ -4,9 +4,7 @@ import re
 from collections import defaultdict
 from typing import Any
 
-_ROMAN = {"m": 1000, "cm": 900, "d": 500, "cd": 400, "c": 100, "xc": 90, "l": 50, "xl": 40}
-_ROMAN |= {"x": 10, "ix": 9, "v": 5, "iv": 4, "i": 1}
-_LARGEST_IN_LETTERS = 4000
+from selfrag_graph.corpus.readers.shared.blocks import list_number
 
 
 def attribute(element: Any, name: str = "val") -> str | None:
@@ -64,7 +62,7 @@ class Numbering:
             at = int(reference[1]) - 1
             legal = level is not None and level.find("{*}isLgl") is not None
             form = None if legal else setting(levels.get(str(at)), "numFmt")
-            return in_form(counts.get(at, start(at)), form or "decimal")
+            return list_number(counts.get(at, start(at)), form or "decimal")
 
         if (id, depth) not in self._begun and setting(overrides.get(str(depth)), "startOverride"):
             counts.pop(depth, None)
@@ -84,18 +82,3 @@ class Numbering:
 def _by(parent: Any, tag: str, key: str) -> dict[str | None, Any]:
     children = () if parent is None else parent.iterfind(f"{{*}}{tag}")
     return {attribute(child, key): child for child in children}
-
-
-def in_form(number: int, form: str) -> str:
-    """Write 4 as `d` for the form `lowerLetter`, or as `IV` for `upperRoman`."""
-    if not (form.endswith(("Letter", "Roman")) and 0 < number < _LARGEST_IN_LETTERS):
-        return {"none": "", "decimalZero": f"{number:02}"}.get(form, str(number))
-    if form.endswith("Letter"):
-        rounds, place = divmod(number - 1, 26)
-        letters = chr(ord("a") + place) * (rounds + 1)
-    else:
-        letters = ""
-        for numeral, worth in _ROMAN.items():
-            times, number = divmod(number, worth)
-            letters += numeral * times
-    return letters.upper() if form.startswith("upper") else letters

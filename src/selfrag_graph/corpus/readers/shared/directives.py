@@ -4,18 +4,10 @@ import re
 from collections.abc import Callable, Iterator
 from textwrap import dedent
 
-from selfrag_graph.corpus.readers.blocks import fenced
+from selfrag_graph.corpus.readers.shared.blocks import fenced
 
-CODE = {
-    "code",
-    "code-block",
-    "code-cell",
-    "sourcecode",
-    "doctest",
-    "testcode",
-    "testoutput",
-    "math",
-}
+CODE = {"code", "code-block", "code-cell", "sourcecode", "math"}
+CODE |= {"doctest", "testcode", "testoutput"}
 """Directives whose body is code. MyST and reStructuredText share these names."""
 NO_TEXT = {"toctree", "contents", "index", "highlight", "currentmodule", "module", "image", "meta"}
 """Directives that only steer the build."""
@@ -36,9 +28,10 @@ FENCE = re.compile(
     re.MULTILINE,
 )
 _OPTIONS = r"(?:[ \t]*:[\w-]+:(?: .*)?\n)*"
+# MkDocs takes one word and a quoted title, so "!!! do not run this" is only an exclamation.
+_MKDOCS = r"""(?:!!!|\?\?\?\+?) (?=[\w-]+(?: inline)?(?: end)?(?: +".*")? *$)|===(?= ")"""
 _OPENING = re.compile(
-    r"^([ \t]*)(?::{3,} ?\{?|(?:!!!|\?\?\?\+?) |===(?= \"))([\w-]*)\}?(.*)\n?" + _OPTIONS,
-    re.MULTILINE,
+    rf"^([ \t]*)(?::{{3,}} ?\{{?|{_MKDOCS})([\w-]*)\}}?(.*)\n?{_OPTIONS}", re.MULTILINE
 )
 _ROLE = re.compile(r"(?<!`)\{[a-z][\w:-]*\}`([^`\n]+)`(?!\w)")
 _ANCHOR = re.compile(r"^\([\w:.-]+\)=[ \t]*$|(?<=\S) +\\?\{#[\w-]+\\?\}[ \t]*$", re.MULTILINE)

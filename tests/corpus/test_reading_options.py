@@ -3,14 +3,14 @@
 import subprocess
 import sys
 from functools import partial
-from uuid import uuid4
+from uuid import SafeUUID, uuid4
 
 import pytest
 from langchain_core.documents import Document
 
 from selfrag_graph import Corpus, InputError
 from selfrag_graph.corpus.corpus import IndexReport, chunks_in
-from selfrag_graph.corpus.readers.own import digest_of
+from selfrag_graph.corpus.readers.custom_digest import digest_of
 from tests.fakes import WordEmbeddings
 from tests.samples import write
 
@@ -99,13 +99,18 @@ def test_a_readers_digest_follows_its_code_and_settings():
 
     readers = [lambda p: "a", lambda p: "b", made("de"), made("en"), Reader("de"), Reader("en")]
     readers += [partial(scan, words=["de"]), partial(scan, words=["en"]), Reader("de").__call__]
+    settings = [SafeUUID.safe, SafeUUID.unsafe, {"de"}, {"en"}]
+    settings += [IndexReport(1), IndexReport(2), Document("de"), Document("en")]
+    readers += [partial(scan, words=setting) for setting in settings]
     assert len(set(map(digest_of, readers))) == len(readers)
     assert digest_of(made("de")) == digest_of(made("de"))
 
 
 def test_a_readers_digest_is_the_same_in_another_process():
     source = "lambda path, seen=object(): [x for x in 'ab' if path.suffix in {'.a', '.b', '.c'}]"
-    program = f"from selfrag_graph.corpus.readers.own import *; print(digest_of({source}))"
+    program = (
+        f"from selfrag_graph.corpus.readers.custom_digest import *; print(digest_of({source}))"
+    )
     printed = subprocess.check_output([sys.executable, "-c", program], text=True)
     assert printed.strip() == digest_of(eval(source))
 

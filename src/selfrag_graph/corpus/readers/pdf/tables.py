@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import groupby
 
-from selfrag_graph.corpus.readers.printed import Cell, PdfLine, is_figure
+from selfrag_graph.corpus.readers.pdf.lines import Cell, PdfLine, is_figure
 
 _YEARS = re.compile(r"(19|20)\d\d([/–-]\d\d(\d\d)?)?(\^\d+)?")
 _MAX_HEADER_ROWS = 3

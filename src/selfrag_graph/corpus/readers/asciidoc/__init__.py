@@ -3,37 +3,38 @@
 Python's mature AsciiDoc processors are under the GPL, so this covers what documents commonly use.
 """
 
-import csv
 import re
 from collections import Counter, deque
 from collections.abc import Iterator
 from pathlib import Path
 
+from selfrag_graph.base.file_warnings import warn_left_out
 from selfrag_graph.base.files import decode
-from selfrag_graph.corpus.chunking import FRONT_MATTER
 from selfrag_graph.corpus.readers import html, markdown
-from selfrag_graph.corpus.readers.asciidoc_inline import Inline
-from selfrag_graph.corpus.readers.blocks import Cell, fenced, literal, table, warn_of
+from selfrag_graph.corpus.readers.asciidoc.inline import Inline
+from selfrag_graph.corpus.readers.asciidoc.tables import table
+from selfrag_graph.corpus.readers.shared.blocks import fenced, literal
 from selfrag_graph.corpus.records import Content
 
 _DELIMITER = re.compile(r"([-.=*_+/])\1{3,}|--|[|,:]={3,}|```.*")
 _ATTRIBUTE = re.compile(r":(!?)(\w[\w-]*)(!?):(?:\s+(.*))?")
 _CONDITION = re.compile(r"(ifdef|ifndef|ifeval|endif)::([^\[]*)\[(.*)\]")
-_INCLUDE = re.compile(r"(?m)^include::([^\[]*)\[.*\]$")
+_INCLUDE = re.compile(r"(?m)^include::([^\[\n]*)\[.*\]$")
 _ITEM = re.compile(r"\s*(\*{1,5}|-|\.{1,5}|\d+\.|<(?:\d+|\.)>)\s+(.*)")
 _TERM = re.compile(r"\s*(\S.*?)(?::{2,4}|;;)(?:\s+(.*))?")
-# Before a cell's bar may stand how often it repeats or what it spans, its alignment and its style.
-_CELL = re.compile(r"(?:(?<!\S)(?:(\d*)(?:\.(\d+))?([+*]))?[<^>]?(?:\.[<^>])?[adehlms]?)?(?<!\\)\|")
+_COMMENTS = re.compile(r"(?m)^(/{4,})\n(?s:.*?)^\1$|^//.*\n?")
+_STYLE = re.compile(r"\[\[[^\[\]]*\]\]|\[(?![ \[])[^\[\]]*\]|\[(?>.*?=\").*\]")
+_BLOCK_TITLE = re.compile(r"\.([^\s.].*)")
+_HEADING = re.compile(r"(={1,6}|#{1,6}) +(.*?)(?:(?<! ) +=+)?")
+_BLOCK_MACRO = re.compile(r"(include|image|video|audio|toc)::[^\[]*\[.*\]")
 _ADMONITIONS = ("NOTE", "TIP", "IMPORTANT", "WARNING", "CAUTION")
-_MAX_SPAN = 100
 
 
 def read(data: bytes, path: Path) -> Iterator[Content]:
-    text = decode(data, path)
-    body = front.end() if (front := FRONT_MATTER.match(text)) else 0
+    front, body = markdown.split_front_matter(decode(data, path))
     writer = _Writer(path)
-    written = f"{text[:body]}\n\n{writer.markdown(text[body:])}"
-    warn_of(writer.inline.left_out, path)
+    written = f"{front}\n\n{writer.markdown(body)}"
+    warn_left_out(path, writer.inline.left_out)
     yield markdown.content_of(written.strip(), path)
 
 
@@ -67,22 +68,22 @@ class _Writer:
             elif line.startswith("//"):
                 in_text = was_in_text
                 continue
-            elif re.fullmatch(r"\[\[[^\[\]]*\]\]|\[(?![ \[])[^\[\]]*\]|\[.*=\".*\]", line):
+            elif _STYLE.fullmatch(line):
                 style += line
                 yield f"\n{line[1:-1].capitalize()}:\n" if line[1:-1] in _ADMONITIONS else ""
                 continue
-            elif found := re.fullmatch(r"\.([^\s.].*)", line) if not was_in_text else None:
+            elif not was_in_text and (found := _BLOCK_TITLE.fullmatch(line)):
                 yield f"\n{self.inline(found[1])}\n"
                 if not attached:
                     steps.clear()
                 continue
-            elif found := re.fullmatch(r"(={1,6}|#{1,6}) +(.*?)(?: +=+)?", line):
+            elif found := _HEADING.fullmatch(line):
                 steps.clear()
                 yield f"\n{'#' * len(found[1])} {self.inline(found[2])}\n"
             elif not was_in_text and lines and (level := _underlined(line, lines[0])):
                 lines.popleft()
                 yield f"\n{'#' * level} {self.inline(line)}\n"
-            elif re.fullmatch(r"(include|image|video|audio|toc)::[^\[]*\[.*\]", line):
+            elif _BLOCK_MACRO.fullmatch(line):
                 self._without_includes(line)
             elif line in ("", "+", "'''", "---", "<<<"):
                 yield ""
@@ -112,9 +113,10 @@ class _Writer:
         if delimiter.startswith("/") or "[comment" in style:
             return ""
         if delimiter[0] in "|,:":
-            return self._table(delimiter, style, body)
+            body = self._without_includes(_COMMENTS.sub("", body).strip())
+            return table(body, delimiter[0], style, self._cell_text)
         if delimiter.startswith("+") and "<" in body:
-            return html.content_of(body, self.path).text
+            return html.to_markdown(body, self.path)
         if delimiter[0] in "-.`+" and (delimiter != "--" or "[source" in style):
             body = self._without_includes(body)
             language = re.search(r"\[(?:source[^,\]]*)?, *([\w+#-]+)", style)
@@ -142,33 +144,8 @@ class _Writer:
             if inner := _CONDITION.fullmatch(lines.popleft()):
                 depth += -1 if inner[1] == "endif" else inner[1] == "ifeval" or not inner[3]
 
-    def _table(self, delimiter: str, style: str, body: str) -> str:
-        body = re.sub(r"(?m)^(/{4,})\n(?s:.*?)^\1$|^//.*\n?", "", body).strip()
-        body = self._without_includes(body)
-        if delimiter[0] != "|" or "csv" in style:
-            records = csv.reader(body.split("\n"), delimiter=delimiter[0].replace("|", ","))
-            return table([[Cell(self.inline(text)) for text in row] for row in records], self.path)
-        if own := re.search(r"separator=\"?([^\"\],|])", style):
-            body = body.replace("|", "\\|").replace(own[1], "|")
-        cells = self._cells(body)
-        width = _width(style) or sum(cell.columns for cell in self._cells(body.partition("\n")[0]))
-        rows: list[list[Cell]] = [[]]
-        taken = Counter[int]()
-        for cell in cells:
-            while taken[len(rows)] >= max(width, 1):
-                rows.append([])
-            rows[-1].append(cell)
-            taken.update(dict.fromkeys(range(len(rows), len(rows) + cell.rows), cell.columns))
-        return table(rows, self.path)
-
-    def _cells(self, body: str) -> list[Cell]:
-        parts, cells = _CELL.split(body)[1:], []
-        for at in range(0, len(parts), 4):
-            across, down = (min(int(count or 1), _MAX_SPAN) for count in parts[at : at + 2])
-            text = parts[at + 3].replace("\\|", "|").strip()
-            text = self.markdown(text) if "\n" in text else self.inline(text)
-            cells += [Cell(text)] * across if parts[at + 2] == "*" else [Cell(text, across, down)]
-        return cells
+    def _cell_text(self, source: str) -> str:
+        return self.markdown(source) if "\n" in source else self.inline(source)
 
 
 def _until(closing: str, lines: deque[str]) -> list[str]:
@@ -195,13 +172,3 @@ def _marker(given: str, steps: Counter[int]) -> str:
         del steps[deeper]
     steps[level] += 1
     return f"{'   ' * (level - 1)}{steps[level]}."
-
-
-def _width(style: str) -> int:
-    """Count a table's columns: `cols="1,2*"` gives 3, as does `cols=3`."""
-    if not (found := re.search(r"""cols=(?:["']([^"']*)|([^,\]]*))""", style)):
-        return 0
-    if (given := (found[1] or found[2] or "").strip()).isdecimal():
-        return int(given)
-    repeats = (re.match(r"\s*(\d+)\*", column) for column in re.split("[,;]", given))
-    return sum(int(repeat[1]) if repeat else 1 for repeat in repeats)

@@ -1,0 +1,52 @@
+"""Warn of what a file's text lacks or may have wrong, without a line for each of 500 files."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from pathlib import Path
+
+logger = logging.getLogger(__name__)
+
+_FILES_IN_FULL = 3
+_MAX_NAMES = 10
+
+# For each kind of problem and of file: the messages, and the file that each is about.
+_held: ContextVar[defaultdict[tuple[str, str], dict[str, Path]]] = ContextVar("held")
+
+
+def warn(path: Path, problem: str, *details: object) -> None:
+    """Warn of a file: `warn(path, "has no text on page %s", 3)`."""
+    message = f"{path} {problem % details}"
+    if (held := _held.get(None)) is None:
+        logger.warning("%s", message)
+    else:
+        held[problem, path.suffix.lower()][message] = path
+
+
+def warn_left_out(path: Path, parts: Iterable[str]) -> None:
+    if names := list(dict.fromkeys(parts)):
+        warn(path, "was read without %s", listed(names))
+
+
+def listed(names: Sequence[object]) -> str:
+    more = f" and {len(names) - _MAX_NAMES} more" if len(names) > _MAX_NAMES else ""
+    return ", ".join(map(str, names[:_MAX_NAMES])) + more
+
+
+@contextmanager
+def summarized() -> Iterator[list[str]]:
+    """Hold warnings back, then log a few of each kind. The list ends up with all of them."""
+    messages: list[str] = []
+    token = _held.set(held := defaultdict(dict))
+    try:
+        yield messages
+    finally:
+        _held.reset(token)
+        for alike in held.values():
+            messages += alike
+            for message in list(alike)[:_FILES_IN_FULL]:
+                logger.warning("%s", message)
+            if rest := list(dict.fromkeys(list(alike.values())[_FILES_IN_FULL:])):
+                logger.warning("there are warnings like that for %s", listed(rest))
