@@ -192,6 +192,10 @@ def test_mdx_gives_its_words_and_names_what_only_javascript_could_show(read, cap
     assert "the value of {days}, what <Prices> shows" in caplog.text
 
 
+def test_a_components_value_is_kept_with_its_label(text):
+    assert text("a.mdx", '<Stat label="Members" value="5,000" />') == "Members, value: 5,000"
+
+
 RST = """:orphan:
 
 .. _top:

@@ -92,6 +92,24 @@ def test_merged_and_wrapped_cells_stay_with_their_rows():
     assert text(pdf) == f"Our fees\n\n{expected}"
 
 
+@pytest.mark.parametrize("column", range(3))
+@pytest.mark.parametrize("align", ["TOP", "MIDDLE", "BOTTOM"])
+def test_a_wrapped_cell_without_rules_stays_in_its_row_or_is_warned_of(caplog, column, align):
+    rows = [
+        ["City", "Way", "Fee"],
+        ["York", "Bike", "9"],
+        ["Bath", "Van", "7"],
+        ["Ely", "Bus", "5"],
+    ]
+    rows[2][column] = "Sent by bike on most days of the week in summer"
+    cells = [[paragraph(cell) for cell in row] for row in rows]
+    read = text(built(platypus.Table(cells, 130, style=[("VALIGN", (0, 0), (-1, -1), align)])))
+    if align != "TOP" or not column:
+        assert read == table(*rows) or "table or chart on page 1" in caplog.text
+    else:
+        assert (read, caplog.text) == (table(*rows), "")
+
+
 def test_a_header_may_leave_its_corner_empty_and_name_years():
     rows = [["", "2024", "2025"], ["York", "5", "6"], ["Bath", "7", "8"]]
     assert text(built(platypus.Table(rows, 90))) == table(*rows)

@@ -99,7 +99,7 @@ def test_a_readers_digest_follows_its_code_and_settings():
 
     readers = [lambda p: "a", lambda p: "b", made("de"), made("en"), Reader("de"), Reader("en")]
     readers += [partial(scan, words=["de"]), partial(scan, words=["en"]), Reader("de").__call__]
-    settings = [SafeUUID.safe, SafeUUID.unsafe, {"de"}, {"en"}]
+    settings = [SafeUUID.safe, SafeUUID.unsafe, {"fr"}, {"it"}]
     settings += [IndexReport(1), IndexReport(2), Document("de"), Document("en")]
     readers += [partial(scan, words=setting) for setting in settings]
     assert len(set(map(digest_of, readers))) == len(readers)

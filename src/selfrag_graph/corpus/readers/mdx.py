@@ -42,7 +42,7 @@ _TITLES = ("title", "label", "name", "summary", "caption", "header", "descriptio
 _STYLING = re.compile(
     r"(?i)class(name)?|style|id|key|\w*(href|src|url|icon|color|size|width|height|Id|Key)"
     r"|to|slug|variant|cols|align|target|lang|language|frame|alt|allow|sandbox|slot"
-    r"|(default)?value|data-.*"
+    r"|defaultValue|data-.*"
 )
 
 
@@ -67,7 +67,8 @@ def _shown(left_out: list[str], found: re.Match[str]) -> str:
     words, computed = [], False
     for name, value in _PROPERTY.findall(found["properties"]):
         plain = re.fullmatch(r"""(?s)\{?\s*(["'`])(.*)\1\s*\}?|\{([\d.]+|true|false)\}""", value)
-        if _STYLING.fullmatch(name) or not value:
+        is_a_tabs_key = name == "value" and not found["empty"]
+        if _STYLING.fullmatch(name) or is_a_tabs_key or not value:
             continue
         if not plain:
             computed = True

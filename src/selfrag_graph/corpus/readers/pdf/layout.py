@@ -34,13 +34,15 @@ def as_text(pages: list[list[PdfLine]]) -> tuple[str, set[int]]:
         fonts[line.size, line.bold, line.monospace] += len(line.text)
     body = PdfLine([], 0, 0, *max(fonts, key=fonts.__getitem__))
     skipped = _headers_and_footers(pages, body)
-    blocks = list(_blocks([line for page in pages for line in page if line not in skipped], body))
+    lines = [line for page in pages for line in page if line not in skipped]
+    blocks = list(_blocks(lines, body))
     tables = [block for block in blocks if isinstance(block, Table)]
     prose = [block for block in blocks if isinstance(block, list)]
     levels = sorted({block[0].size for block in prose if _is_heading(block, body)}, reverse=True)
     words = set(re.findall(r"[\w-]+", " ".join(line.text for page in pages for line in page)))
 
-    unclear = _pages_with_loose_cells([line for block in prose for line in block], body)
+    loose = [line for block in prose for line in block]
+    unclear = _pages_with_loose_cells(loose, body) | _pages_with_broken_rows(lines, set(loose))
     for before, table in zip([None, *tables], tables, strict=False):
         if not table.find_header(before):
             unclear.add(table.rows[0].page + 1)
@@ -68,6 +70,22 @@ def _pages_with_loose_cells(lines: list[PdfLine], body: PdfLine) -> set[int]:
         if sum(len(cell) < 25 for cell in cells) > (1 if any(map(is_figure, cells)) else 2)
     )
     return {page for page, count in rows.items() if count > 2}
+
+
+def _pages_with_broken_rows(lines: list[PdfLine], loose: set[PdfLine]) -> set[int]:
+    """Find pages where a cell of several lines has split its row, in a table without rules."""
+    with_tables = {line.page for line in lines if line not in loose and not line.grid}
+
+    def is_split(before: PdfLine, line: PdfLine) -> bool:
+        end, start, step = before.cells[-1], line.cells[0], (line.y - before.y) / (before.size or 1)
+        if step < 0:  # back up from a tall cell to the top of the next
+            return step > -6 and start.left > end.right and not loose.isdisjoint([before, line])
+        # A cell's last line is level with the cells after it, and so opens a row.
+        same_cell = abs(start.left - end.left) < 1 and step < 1.35 and _wraps(before, line)
+        return same_cell and _is_row(line) and line not in loose
+
+    pairs = (pair for pair in pairwise(lines) if not any(line.grid for line in pair))
+    return {b.page + 1 for a, b in pairs if a.page == b.page in with_tables and is_split(a, b)}
 
 
 def _headers_and_footers(pages: list[list[PdfLine]], body: PdfLine) -> set[PdfLine]:
@@ -128,7 +146,9 @@ def _with_tables(lines: list[PdfLine]) -> Iterator[PdfLine | Table]:
     parts: list[PdfLine | Table] = []
     for line in lines:
         table = parts[-1] if parts and isinstance(parts[-1], Table) else None
-        if not (table and (table.takes_wrapped(line) or (_is_row(line) and table.takes(line)))):
+        if table and (table.takes_wrapped(line) or table.takes_rest(line)):
+            continue
+        if not (table and _is_row(line) and table.takes(line)):
             parts.append(Table(line) if _is_row(line) else line)
     for part in parts:
         yield part.rows[0] if isinstance(part, Table) and len(part.rows) == 1 else part

@@ -17,6 +17,7 @@ class Table:
     def __init__(self, first: PdfLine) -> None:
         self.rows = [first]
         self._widest = first
+        self._top = first.y  # the first line of the last row
         self._header: list[str] = []
         self._header_rows = 0
 
@@ -32,6 +33,7 @@ class Table:
         if apart and stands_out and not (repeated or _has_figures(row)):
             return False
         self.rows.append(row)
+        self._top = row.y
         self._widest = max(self._widest, row, key=lambda line: len(line.cells))
         return True
 
@@ -54,6 +56,17 @@ class Table:
         ]
         self.rows[-1] = replace(last, cells=cells, y=line.y)
         return True
+
+    def takes_rest(self, line: PdfLine) -> bool:
+        """Add the cells that follow a wrapped one, which are back on their row's first line."""
+        last = self.rows[-1]
+        level = line.page == last.page and abs(line.y - self._top) < 1 and last.y > self._top
+        if line.grid or not level or line.cells[0].left < last.cells[-1].right:
+            return False
+        whole = replace(last, cells=last.cells + line.cells, y=line.y)
+        if fits := _in_columns(self._widest, whole) is not None:
+            self.rows[-1] = whole
+        return fits
 
     def find_header(self, before: "Table | None") -> bool:
         """Take the top rows, or else the header of the table before. Tell whether all is well."""
