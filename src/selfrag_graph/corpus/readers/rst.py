@@ -79,7 +79,7 @@ class _Writer:
                 return f"{'#' * min(_depth(node), 6)} {self._line(node)}"
             case nodes.literal_block() | nodes.doctest_block() | nodes.math_block():
                 return fenced(node.astext(), "".join(node["classes"][1:2]))
-            case nodes.field_list() if all(f[0].astext() in _BUILD_FIELDS for f in node.children):
+            case nodes.field_list() if _steers_the_build(node):
                 return ""
             case nodes.bullet_list() | nodes.field_list() | nodes.option_list():
                 return "\n".join(item("-", self._block(each)) for each in node)
@@ -157,6 +157,10 @@ class _Writer:
             return paragraphs([opening, self.markdown(body)])
         # An argument may run on over the lines below it.
         return self.markdown(f"{label(name, argument)}\n{body}")
+
+
+def _steers_the_build(fields: Any) -> bool:
+    return all(name.astext() in _BUILD_FIELDS for name, _ in fields)
 
 
 def _quoted_in(message: Any) -> str:
