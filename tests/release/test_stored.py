@@ -210,12 +210,10 @@ def test_a_chat_judge_whose_prompt_is_the_same_finds_its_verdicts_in_the_cache(r
 
 
 @pytest.mark.models
-def test_the_local_support_judge_finds_its_verdicts_in_the_cache():
-    """The other three judges have new weights, so their old verdicts must not be used."""
+def test_the_local_judges_open_their_cache_and_reuse_no_verdict_of_older_weights():
     result = program.ask_local_critics(SqliteCache(path="critics_cache.sqlite"))
     assert result["status"] == "supported"
-    assert_cached(result, "support")
-    for role in set(JUDGES) - {"support"}:
+    for role in JUDGES:
         with pytest.raises(AssertionError):
             assert_cached(result, role)
 

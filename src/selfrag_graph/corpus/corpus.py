@@ -59,8 +59,8 @@ class Corpus:
     """Documents, searched by meaning and by keyword.
 
     Args:
-        path: The store: a folder, made if need be, or the URL of a Chroma server. Without one the
-            corpus lives in memory.
+        path: The store: a folder, made if need be, or the URL of a Postgres database or a Chroma
+            server. Without one the corpus lives in memory.
         embedder: LangChain `Embeddings` or a spec. By default the store's own, or else `local`.
         base_url: The server of a provider's embedder.
         chunk_size: The most characters in a chunk. By default, what was added before keeps its
