@@ -2,8 +2,10 @@
 
 import multiprocessing
 import sys
+import threading
 import traceback
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from uuid import uuid4
 
 import psycopg
@@ -282,3 +284,40 @@ def test_nothing_is_kept_of_what_was_replaced_or_removed(url, admin, name, tmp_p
     for table in ("documents", "chunks", "vectors", "words", "receipts"):
         assert admin.execute(f"SELECT * FROM {table}").fetchall() == []
     assert admin.execute("SELECT chunks, words FROM store").fetchall() == [(0, 0)]
+
+
+def test_a_read_inside_a_read_waits_for_no_connection(url, monkeypatch):
+    monkeypatch.setattr("selfrag_graph.corpus.store.postgres.connections._MAX_CONNECTIONS", 1)
+    corpus, found = filled(url), []
+
+    def nested():
+        with corpus._store.reading() as catalog:
+            found.extend([best(corpus), catalog.size()])
+
+    (thread := threading.Thread(target=nested, daemon=True)).start()
+    thread.join(10)
+    assert found == [REFUNDS, 2]
+
+
+def test_a_temporary_table_that_a_pooler_passes_on_hides_none_of_the_stores(url):
+    corpus = filled(url)
+    with corpus._store._connections.transaction(write=True) as db:
+        db.execute("CREATE TEMPORARY TABLE documents (key text)")
+    assert best(corpus) == REFUNDS
+
+
+@pytest.mark.parametrize(
+    "place",
+    [
+        Path("postgresql://me:s3cret@host/db"),
+        "host=host user=me password=s3cret",
+        "password='s3cret and more' dbname=db",
+    ],
+)
+def test_a_login_in_another_form_does_not_become_a_folder(place, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for function in (Corpus, lambda at: is_store(str(at)), lambda at: shown(str(at))):
+        with pytest.raises(InputError, match="isn't of the form postgresql://") as error:
+            function(place)
+        assert "s3cret" not in str(error.value)
+    assert list(tmp_path.iterdir()) == []

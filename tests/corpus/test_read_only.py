@@ -1,5 +1,6 @@
 """A store in a folder that the process may not write."""
 
+import os
 import shutil
 import sqlite3
 from contextlib import closing
@@ -78,6 +79,20 @@ def test_a_search_that_the_owner_overtakes_is_made_again(folder, monkeypatch):
 
     monkeypatch.setattr(Catalog, "matching", overtaken)
     assert texts(reader.search("days")) == [SHIPPING]
+
+
+def test_what_a_filter_allowed_in_an_overtaken_read_is_forgotten(folder, monkeypatch):
+    crashes.afresh(fill_and_close, folder, REFUNDS)
+    monkeypatch.setattr("selfrag_graph.corpus.store.is_read_only", lambda _: True)
+    reader = Corpus(folder, embedder=WordEmbeddings())
+
+    def torn(catalog):
+        monkeypatch.undo()
+        os.utime(folder / "catalog.sqlite3", (0, 0))
+        return [(1, '{"team": "hr"}')]
+
+    monkeypatch.setattr(Catalog, "metadata_by_chunk", torn)
+    assert reader.search("days", filter={"team": "hr"}) == []
 
 
 @pytest.mark.parametrize("barred", [".", "catalog.sqlite3"])

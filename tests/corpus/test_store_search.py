@@ -1,6 +1,7 @@
 """Every kind of store finds the same things."""
 
 import math
+import os
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from langchain_core.documents import Document
 from selfrag_graph import Corpus, InputError
 from selfrag_graph.base.filters import compile_filter
 from tests.fakes import REFUNDS, SHIPPING, WordEmbeddings, documents
+from tests.samples import write
 
 ODD = "a\0b\1\1\2 'c' \"d\" \\ %s ? $1 😀"
 VALUES = [
@@ -125,6 +127,8 @@ def test_keywords_are_found_in_any_form_and_script(corpus):
         "退款": "退款需要五天。",
         "Haus": "Die Häuser sind nicht alt und das ist gut.",
         "1e5": "About 1e5 rows.",
+        "학교는": "학교에서는 공부한다.",
+        "고양이": "고양이가 잔다.",
     }
     corpus.add(Document(text, id=query) for query, text in found_by.items())
     assert [by_keyword(corpus, query)[:1] for query in found_by] == [[q] for q in found_by]
@@ -168,3 +172,27 @@ def test_another_embedder_is_refused(corpus, place):
     for other in (WordEmbeddings(model="b"), WordEmbeddings(size=8)):
         with pytest.raises(InputError, match="WordEmbeddings:words"):
             Corpus(place, embedder=other).search("refunds")
+
+
+def test_a_name_that_is_not_unicode_matches_nothing(corpus, tmp_path):
+    docs = write(tmp_path / "docs", {"a.md": REFUNDS, os.fsdecode(b"caf\xe9.md"): SHIPPING})
+    report = corpus.add(docs)
+    assert (report.indexed, ["rename it" in fault for fault in report.skipped]) == (1, [True])
+
+
+def test_a_field_is_named_by_a_string(corpus):
+    corpus.add(documents(REFUNDS), metadata={2024: "private"})
+    with pytest.raises(InputError, match="is a string, not 2024"):
+        corpus.search("refunds", filter={2024: {"$ne": "private"}})
+
+
+def test_a_sync_follows_a_new_reader_or_chunk_size(place, tmp_path):
+    docs = write(tmp_path / "docs", {"a.md": f"{REFUNDS} " * 10})
+
+    def synced(**options):
+        corpus = Corpus(place, embedder=WordEmbeddings(), **options)
+        return corpus.add(docs).indexed, corpus.documents()[0]["chunks"] > 1
+
+    assert [synced(), synced(chunk_size=200), synced()] == [(1, False), (1, True), (0, True)]
+    own = {".md": lambda _: SHIPPING}
+    assert [synced(readers=r) for r in (own, own, {})] == [(1, False), (0, False), (1, True)]

@@ -9,13 +9,12 @@ import pytest
 
 from selfrag_graph.cli.parser import build_parser
 from tests.docs.pages import PAGES, ROOT, fences_in, for_each, tokens_in
-from tests.services import postgres
 
 # An address in a snippet, and the fixture whose server takes its place.
 SERVERS = {
     r"http://localhost:\d+/v1": "provider_url",
     r"http://(?:host|localhost):8000": "chroma_url",
-    r"postgres(?:ql)?://[^\"'#]*": "postgres_server",
+    r"postgres(?:ql)?://[^\"'#]*": "postgres_url",
 }
 REPLIES = {"joint_check": '1: yes 98 "Refunds take 5"\nUSEFUL: 90', "custom": "On Thursday."}
 
@@ -23,12 +22,6 @@ REPLIES = {"joint_check": '1: yes 98 "Refunds take 5"\nUSEFUL: 90', "custom": "O
 @pytest.fixture
 def provider_url(provider):
     return provider.url
-
-
-@pytest.fixture(scope="module")
-def postgres_server():
-    with postgres() as url:
-        yield url
 
 
 def snippets_in(page):

@@ -90,12 +90,14 @@ def _group(name: str, clauses: Iterable[Clause]) -> Clause:
     return parts[0] if len(parts) == 1 else Group(name, parts)
 
 
-def _clause(key: str, value: Any) -> Clause:
+def _clause(key: object, value: Any) -> Clause:
+    if not isinstance(key, str):  # no stored field has it, so $ne on it would allow everything
+        raise InputError(f"a field's name in a filter is a string, not {key!r}")
     if key in ("$and", "$or"):
         if not isinstance(value, list | tuple) or not value:
             raise InputError(f"{key} in a filter takes a list of one or more filters")
         return _group(key, map(parse_filter, value))
-    if str(key).startswith("$"):
+    if key.startswith("$"):
         raise InputError(f"unknown filter operator {key}: a filter's keys are fields, $and or $or")
     conditions = value if isinstance(value, Mapping) else {"$eq": value}
     if not conditions:

@@ -41,7 +41,7 @@ CREATE VIRTUAL TABLE keywords USING fts5(text, tokenize = 'porter unicode61');
 PRAGMA user_version = {FORMAT};
 COMMIT;
 """
-_IN_LIST = "IN (SELECT value FROM json_each(?))"
+_IN_JSON = "IN (SELECT value FROM json_each(?))"
 
 
 class Catalog(Tables):
@@ -66,7 +66,7 @@ class Catalog(Tables):
 
     def vectors(self, ids: Iterable[str] | None = None) -> Iterator[tuple[str, Vector]]:
         """Yield the stored vectors that have these ids, or all of them."""
-        where, given = ("", []) if ids is None else (f"WHERE id {_IN_LIST}", [json.dumps([*ids])])
+        where, given = ("", []) if ids is None else (f"WHERE id {_IN_JSON}", [json.dumps([*ids])])
         for id, data in self._db.execute(f"SELECT id, data FROM vectors {where}", given):
             yield id, np.frombuffer(data, "<f4")
 
@@ -77,7 +77,7 @@ class Catalog(Tables):
         """Yield the ids and vectors of the allowed chunks, some thousands at a time."""
         where, given = "", []
         if allowed is not None:
-            where = f"WHERE id IN (SELECT vector FROM chunks WHERE number {_IN_LIST})"
+            where = f"WHERE id IN (SELECT vector FROM chunks WHERE number {_IN_JSON})"
             given = [json.dumps(np.flatnonzero(allowed).tolist())]
         found = self._db.execute(f"SELECT id, data FROM vectors {where}", given)
         while rows := found.fetchmany(2000):
@@ -87,13 +87,13 @@ class Catalog(Tables):
     def keep_vectors(self, new: Mapping[str, Vector], unused: Iterable[str]) -> None:
         rows = ((id, vector.astype("<f4").tobytes()) for id, vector in new.items())
         self._db.executemany("INSERT INTO vectors VALUES (?, ?)", rows)
-        self._db.execute(f"DELETE FROM vectors WHERE id {_IN_LIST}", [json.dumps([*unused])])
+        self._db.execute(f"DELETE FROM vectors WHERE id {_IN_JSON}", [json.dumps([*unused])])
 
     def vector_ids(self, allowed: Mask | None) -> list[str]:
         if allowed is None:
             return self._column("SELECT DISTINCT vector FROM chunks")
         numbers = json.dumps(np.flatnonzero(allowed).tolist())
-        return self._column(f"SELECT DISTINCT vector FROM chunks WHERE number {_IN_LIST}", numbers)
+        return self._column(f"SELECT DISTINCT vector FROM chunks WHERE number {_IN_JSON}", numbers)
 
     def metadata_by_chunk(self) -> Iterator[tuple[int, str]]:
         return self._db.execute(f"SELECT number, metadata FROM {CHUNKS}")

@@ -16,8 +16,9 @@ from filelock import BaseFileLock
 
 from selfrag_graph.base.filters import Filter
 from selfrag_graph.corpus.store.base import Rankings, Store
-from selfrag_graph.corpus.store.catalog import FORMAT, SCHEMA, Catalog, Mask, Vector
+from selfrag_graph.corpus.store.catalog import FORMAT, SCHEMA, Catalog, Mask
 from selfrag_graph.corpus.store.selection import Selection
+from selfrag_graph.corpus.store.tables import Vector
 from selfrag_graph.corpus.store.vectors import Vectors
 from selfrag_graph.errors import StoreError
 

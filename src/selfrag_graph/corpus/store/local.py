@@ -19,9 +19,10 @@ from filelock import FileLock, Timeout
 
 from selfrag_graph.base.files import MB
 from selfrag_graph.corpus.store.base import Change
-from selfrag_graph.corpus.store.catalog import Catalog, Vector
+from selfrag_graph.corpus.store.catalog import Catalog
 from selfrag_graph.corpus.store.chroma import ChromaStore
 from selfrag_graph.corpus.store.embedded import Embedded
+from selfrag_graph.corpus.store.tables import Vector
 from selfrag_graph.corpus.store.vectors import Vectors
 from selfrag_graph.errors import InputError
 

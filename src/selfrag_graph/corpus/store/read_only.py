@@ -15,9 +15,11 @@ from tenacity import retry, retry_if_exception_type, stop_after_attempt
 
 from selfrag_graph.base.filters import Filter
 from selfrag_graph.corpus.store.base import Change
-from selfrag_graph.corpus.store.catalog import FORMAT, Catalog, Vector
+from selfrag_graph.corpus.store.catalog import FORMAT, Catalog
 from selfrag_graph.corpus.store.chroma import ChromaStore
 from selfrag_graph.corpus.store.local import CATALOG, OWN_FILES
+from selfrag_graph.corpus.store.selection import Selection
+from selfrag_graph.corpus.store.tables import Vector
 from selfrag_graph.errors import StoreError
 
 
@@ -95,6 +97,7 @@ class ReadOnlyStore(ChromaStore):
                 yield db
         finally:
             if self._state() != before or (has_log and not log.exists()):
+                self._selection = Selection(None)  # it may hold what a filter allowed in that read
                 raise _Overtaken(f"the store {self.name} changed while it was read: try again")
 
     def _open(self, options: str) -> sqlite3.Connection:

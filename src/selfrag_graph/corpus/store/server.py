@@ -26,8 +26,9 @@ from langchain_core.utils.iter import batch_iterate
 
 from selfrag_graph.corpus.records import Chunk, Entry, Version
 from selfrag_graph.corpus.store.base import Change
-from selfrag_graph.corpus.store.catalog import FORMAT, Catalog, Mask, Vector
+from selfrag_graph.corpus.store.catalog import FORMAT, Catalog, Mask
 from selfrag_graph.corpus.store.chroma import ChromaStore
+from selfrag_graph.corpus.store.tables import Vector
 from selfrag_graph.corpus.store.vectors import Vectors
 from selfrag_graph.errors import InputError, StoreError
 from selfrag_graph.models.providers import without_secrets

@@ -9,7 +9,7 @@ from chromadb.errors import InternalError
 from langchain_core.utils.iter import batch_iterate
 from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_random_exponential
 
-from selfrag_graph.corpus.store.catalog import Vector
+from selfrag_graph.corpus.store.tables import Vector
 
 # Half the default `ef_construction` builds a third faster, and costs 0.002 of recall.
 _CONFIGURATION: Any = {"hnsw": {"space": "cosine", "ef_search": 200, "ef_construction": 50}}

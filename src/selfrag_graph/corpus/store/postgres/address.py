@@ -5,15 +5,21 @@ from dataclasses import dataclass, field
 
 from selfrag_graph.errors import InputError
 
-_SCHEME = re.compile(r"postgres(ql)?(\+\w+)?://", re.IGNORECASE)
+# Also a URL that `Path` has left with one slash, and libpq's `host=... password=...`. These are
+# refused, since as a folder's name they would show the password.
+_MEANT_FOR_POSTGRES = re.compile(
+    r"\s*(postgres(ql)?(\+\w+)?:[/\\]|(\w+=.* )?(password|dbname)=)", re.IGNORECASE
+)
 # Stricter than libpq, which would take the end of the password `a/b` for the database's name.
-_PARTS = re.compile(r"(?P<login>[^@/?]*@)?(?P<place>[^@?#]*)(?P<options>\?[^@#]*)?(#(?P<name>.*))?")
+_PARTS = re.compile(
+    r"[\w+]+://(?P<login>[^@/?]*@)?(?P<place>[^@?#]*)(?P<options>\?[^@#]*)?(#(?P<name>.*))?"
+)
 # Postgres cuts a schema's name at 63 characters.
 _NAME = re.compile(r"[\w-]{0,48}", re.ASCII)
 
 MALFORMED = (
     "the store's URL isn't of the form postgresql://USER:PASSWORD@HOST:PORT/DATABASE?OPTIONS#NAME: "
-    "check the options, and percent-encode any @, /, ?, % or space in the password"
+    "check the options, and percent-encode any @, /, ?, #, % or space in the password"
 )
 
 
@@ -27,12 +33,12 @@ class Address:
 
 
 def is_postgres(place: str) -> bool:
-    return bool(_SCHEME.match(place))
+    return bool(_MEANT_FOR_POSTGRES.match(place))
 
 
 def address_of(url: str) -> Address:
     """`postgresql://host/db#hr` is the schema `selfrag_corpus_hr` of that database."""
-    parts = _PARTS.fullmatch(url.strip().partition("://")[2])
+    parts = _PARTS.fullmatch(url.strip())
     if not parts or "@" in (name := parts["name"] or ""):
         raise InputError(MALFORMED)
     if not _NAME.fullmatch(name):

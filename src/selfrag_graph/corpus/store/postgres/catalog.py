@@ -74,7 +74,8 @@ class PostgresCatalog(Tables):
         documents, rows = [], []
         for key, version in versions.items():
             entry, metadata, chunks = version
-            documents.append([*entry, json.dumps(metadata), fields_of(metadata)])
+            stored = json.dumps(metadata)
+            documents.append([*entry, stored, fields_of(json.loads(stored))])
             parts = zip(chunks, version.embeddable(), version.keywords(), strict=True)
             # Whether Postgres lowers letters beyond ASCII depends on the database's locale.
             rows += [
@@ -94,7 +95,8 @@ class PostgresCatalog(Tables):
         return self._column("DELETE FROM chunks WHERE document = ANY(?) RETURNING vector", keys)
 
     def _list(self, values: Iterable[str]) -> list[str]:
-        return list(values)
+        """Leave out what isn't Unicode, as a file's name may not be: nothing stored equals it."""
+        return [each for each in values if each == each.encode(errors="replace").decode()]
 
     def _rows(self, sql: str, parameters: Sequence[Any] = ()) -> Iterator[Any]:
         return self.db.execute(sql.replace("?", "%s"), parameters)

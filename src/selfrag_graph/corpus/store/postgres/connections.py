@@ -8,7 +8,7 @@ import os
 import threading
 import weakref
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import psycopg
@@ -56,6 +56,8 @@ class _Pool:
         self.places = threading.Semaphore(_MAX_CONNECTIONS)
         self.writer = threading.Lock()
         """Writers queue here, so that they don't take the searches' connections while they wait."""
+        self.reading: dict[int, Connection] = {}
+        """The connection of each thread that is in a read."""
 
 
 class Connections:
@@ -73,18 +75,35 @@ class Connections:
     def transaction(self, *, write: bool = False) -> Iterator[Connection]:
         """Commit if the block ends well. Whatever Postgres refuses is a `StoreError`."""
         pool = self._by_process.setdefault(os.getpid(), _Pool())
+        thread = threading.get_ident()
         try:
-            with pool.writer if write else nullcontext(), pool.places:
-                db = self._begun(pool, _WRITE if write else _READ)
-                try:
+            if write:
+                with pool.writer, self._lent(pool, _WRITE) as db:
                     yield db
-                    db.execute("COMMIT")
-                except BaseException:
-                    db.close()  # which rolls back, whatever state it was left in
-                    raise
-                pool.idle.append(db)
+            elif thread in pool.reading:
+                # Threads that each held one connection and waited for a second would never end.
+                yield pool.reading[thread]
+            else:
+                with self._lent(pool, _READ) as db:
+                    pool.reading[thread] = db
+                    try:
+                        yield db
+                    finally:
+                        del pool.reading[thread]
         except psycopg.Error as error:
             raise StoreError(f"the store {self._name} failed: {_cause(error)}") from error
+
+    @contextmanager
+    def _lent(self, pool: _Pool, begin: str) -> Iterator[Connection]:
+        with pool.places:
+            db = self._begun(pool, begin)
+            try:
+                yield db
+                db.execute("COMMIT")
+            except BaseException:
+                db.close()  # which rolls back, whatever state it was left in
+                raise
+            pool.idle.append(db)
 
     def _begun(self, pool: _Pool, begin: str) -> Connection:
         with suppress(IndexError):
@@ -117,6 +136,7 @@ def _cause(error: psycopg.Error) -> str:
     if isinstance(error, psycopg.errors.InsufficientPrivilege):
         return (
             f"{said}: a role needs USAGE on the store's schema and SELECT on its tables to search, "
-            "INSERT, UPDATE and DELETE to write, and CREATE on the database to make a store"
+            "INSERT, UPDATE and DELETE to write, and CREATE on the database to make a store. "
+            "The first documents must come from the tables' owner"
         )
     return said

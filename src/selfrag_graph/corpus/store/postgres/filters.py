@@ -25,7 +25,7 @@ def condition(clause: Clause) -> str:
     if isinstance(clause, Group):
         joint, empty = (" AND ", "true") if clause.operator == "$and" else (" OR ", "false")
         return f"({joint.join(map(condition, clause.parts)) or empty})"
-    field = _hex(str(clause.field))
+    field = _hex(clause.field)
     if isinstance(clause, Range):
         for bound in _comparable([clause.bound]):
             test = f"@ {_COMPARISONS[clause.operator]} {json.dumps(bound)}"

@@ -14,6 +14,7 @@ _OLDEST_PGVECTOR = (0, 8)
 _MAX_INDEXED_DIMENSIONS = 4000
 
 # "C" sorts by code point, as SQLite does. A hash index takes an id of any length.
+# `serial` is there because logical replication needs a primary key.
 _TABLES = f"""
 CREATE TABLE store (format integer PRIMARY KEY, chunks bigint, words bigint);
 INSERT INTO store VALUES ({FORMAT}, 0, 0);
@@ -85,7 +86,8 @@ def entering(db: Connection, address: Address) -> psycopg.sql.Composed:
     home, version = db.execute(installed).fetchone() or ("", "0")
     if tuple(map(int, version.split(".")[:2])) < _OLDEST_PGVECTOR:
         raise _needs_pgvector(address, "upgrade it, and run ALTER EXTENSION vector UPDATE")
-    path = SQL("SET LOCAL search_path = {}, {}; SET LOCAL jit = off;")
+    # Unless named, temporary tables come first, and a pooler may pass on another client's.
+    path = SQL("SET LOCAL search_path = {}, {}, pg_temp; SET LOCAL jit = off;")
     return path.format(Identifier(address.schema), Identifier(home))
 
 
