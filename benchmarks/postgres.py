@@ -1,7 +1,8 @@
 """How a store in Postgres grows, and how well it searches.
 
 The large stores have real sentences and synthetic vectors in 100 clusters. They stay in the
-database, under the names `scale10000` and so on, and a second run reuses them.
+database, under the names `scale10000` and so on, and a second run reuses them. Drop their schemas
+after a change to how passages are stored.
 """
 
 import argparse
