@@ -13,6 +13,14 @@ RETURNED = [
     "core.result.Usage",
     "corpus.corpus.IndexReport",
 ]
+ALIASES = [
+    "backends.resolve.BackendLike",
+    "backends.resolve.RoleLike",
+    "base.filters.Filter",
+    "base.passage.Grade",
+    "core.result.Reason",
+    "roles.retriever.search.RetrieverLike",
+]
 STATE = "Only [some of its keys](customising.md#what-each-node-reads-and-writes) are stable."
 OPENING = """\
 # API reference
@@ -42,6 +50,8 @@ def page() -> str:
     body += ["## Returned types", "You get these from the calls above, and needn't import them."]
     for member in (package[path] for path in RETURNED):
         body += [f"### `{member.name}`", *entry(member)]
+    body += ["## Names in the signatures"]
+    body += [part for path in ALIASES for part in entry(package[path])]
     return "\n\n".join([OPENING, "\n".join(index), *body]) + "\n"
 
 

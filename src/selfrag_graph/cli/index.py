@@ -43,6 +43,7 @@ def in_memory(documents: list[Any], args: Namespace) -> Corpus:
 def stored_corpus(store: str) -> Corpus:
     if not is_store(store):
         raise InputError(
-            f"there is no store at {shown(store)}: make one with selfrag index PATH --store DIR"
+            f"there is no store at {shown(store)}: check its spelling, "
+            "or make it with selfrag index PATH and the same --store"
         )
     return Corpus(store)

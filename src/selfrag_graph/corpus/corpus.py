@@ -192,7 +192,10 @@ class Corpus:
     def read(
         path: str | PathLike[str], *, readers: Mapping[str, CustomReader] | None = None
     ) -> list[Document]:
-        """Read a file's documents as `add` does. A citation's offsets are into this text."""
+        """Read a file's documents as `add` does. A citation's offsets are into this text.
+
+        It is a static method and knows no corpus, so give it your `readers` again.
+        """
         file, known = existing(path), Readers.of(readers)
         function = known.function(file, known.choose(file, None, named=True))
         records = read_file(read_bytes(file), file, file.name, absolute(file), function)

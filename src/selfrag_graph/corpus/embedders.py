@@ -8,7 +8,7 @@ import numpy as np
 from langchain_core.embeddings import Embeddings
 
 from selfrag_graph.corpus.bert import BertEmbeddings
-from selfrag_graph.corpus.store.catalog import Vector
+from selfrag_graph.corpus.store.tables import Vector
 from selfrag_graph.errors import InputError, ModelError
 from selfrag_graph.models.onnx import DEFAULT_EMBEDDER, OnnxEmbeddings
 from selfrag_graph.models.providers import building, connection, server_of, without_keys

@@ -40,6 +40,9 @@ def build_graph(
 ) -> Graph:
     """Build the Self-RAG graph.
 
+    Ask it with `graph.invoke({"question": "..."})`. To limit one call's search, add
+    `context={"filter": {"team": "shop"}}`. `Answer.model_validate(result)` types the result.
+
     Args:
         retriever: A LangChain retriever, or a function of `(query, filter)`.
         backend: What stands behind every role not given: a spec, a chat model or a backend.

@@ -12,8 +12,6 @@ from selfrag_graph.corpus.records import Version
 from selfrag_graph.corpus.store.tables import CHUNKS, Tables, Vector
 from selfrag_graph.text.words import query_words
 
-__all__ = ["FORMAT", "SCHEMA", "Catalog", "Mask", "Vector"]
-
 Mask = NDArray[np.bool_]
 """For each chunk's number, whether it may be found."""
 
