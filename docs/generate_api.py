@@ -51,7 +51,8 @@ def page() -> str:
     for member in (package[path] for path in RETURNED):
         body += [f"### `{member.name}`", *entry(member)]
     body += ["## Names in the signatures"]
-    body += [part for path in ALIASES for part in entry(package[path])]
+    aliases = [[code(package[path].name), code(package[path].value)] for path in ALIASES]
+    body += [table(["name", "stands for"], aliases)]
     return "\n\n".join([OPENING, "\n".join(index), *body]) + "\n"
 
 
