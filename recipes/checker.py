@@ -23,7 +23,8 @@ from selfrag_graph.backends.local.models import shipped
 from selfrag_graph.models.hub import revision_of
 from selfrag_graph.models.pretrained import device, fastest_dtype
 
-RANK, RATE, RATE_OF_HEADS, BATCH = 32, 5e-4, 2e-3, 16
+RANK, BATCH = 32, 16
+FIRST_RATE, SECOND_RATE, RATE_OF_HEADS = 5e-4, 3e-4, 2e-3
 TOP_LAYERS = r".*layer\.([4-9]|1[01])\..*(_proj|dense)|pooler\.dense"
 WEIGHT_OF_LINES, SMOOTHING = 0.5, 0.02
 
@@ -79,8 +80,8 @@ def rows_of(all_examples, words=evidence.MAX_WORDS):
             yield {"kind": kind, "ids": ids, "labels": labels, "lines": lines}
 
 
-def training_rows(args):
-    """As many as two cores learn in an hour. Most have short evidence, so that more fit."""
+def first_round(args):
+    """Mostly near misses, and with short evidence, so that more fit in the time."""
     real, invented = list(examples.from_documents(args.sets)), list(examples.from_invented())
     return [
         *rows_of(some_pairs(real, 2300), words=50),
@@ -89,6 +90,21 @@ def training_rows(args):
         *rows_of([*records.from_records(200), *records.from_empty_results(70)]),
         *rows_of(records.from_sums(40)),
         *rows_of(examples.from_remarks(args.sets, "train"), words=30),
+    ]
+
+
+def second_round(args):
+    """Mostly what one round leaves weak: long claims, figures changed round, and remarks."""
+    public = list(examples.from_public(args.data, "train"))
+    long = [each for each in public if each.kind in ("ragtruth-qa", "ragtruth-summary", "wice")]
+    return [
+        *rows_of(random.sample(long, 800)),
+        *rows_of(some_pairs(list(examples.from_documents(args.sets)), 220), words=50),
+        *rows_of(some_pairs(list(examples.from_invented()), 450)),
+        *rows_of([*examples.from_exchanges(args.sets), *records.from_exceptions(90)]),
+        *rows_of([*records.from_records(40), *records.from_empty_results(90)]),
+        *rows_of([*records.from_sums(15), *records.from_conversions(60)]),
+        *rows_of(examples.from_remarks(args.sets, "train"), words=20),
     ]
 
 
@@ -139,10 +155,10 @@ def report(model, rows):
         )
 
 
-def train(model, rows):
+def train(model, rows, rate):
     steps, adapter = batches(rows), [w for w in model.base.parameters() if w.requires_grad]
     heads = [*model.labels.parameters(), *model.lines.parameters()]
-    groups = [{"params": adapter, "lr": RATE}, {"params": heads, "lr": RATE_OF_HEADS}]
+    groups = [{"params": adapter, "lr": rate}, {"params": heads, "lr": RATE_OF_HEADS}]
     optimizer = torch.optim.AdamW(groups, fused=True)
     schedule = get_linear_schedule_with_warmup(optimizer, 20, len(steps))
     for batch in track(steps, "training"):
@@ -160,8 +176,9 @@ def main():
     base = AutoModelForSequenceClassification.from_pretrained(
         checker.BASE, revision=revision_of(checker.BASE), dtype=torch.float32
     )
-    model = Checker(base).to(device()).eval()  # no dropout: each example is seen once
-    train(model, training_rows(args))
+    model = Checker(base).to(device()).eval()  # no dropout: few examples are seen twice
+    train(model, first_round(args), FIRST_RATE)
+    train(model, second_round(args), SECOND_RATE)
     path = Path(shipped(checker.FILE))
     save_file(model.weights(), path)
     identity = {"sha256": hashlib.sha256(path.read_bytes()).hexdigest()}

@@ -12,6 +12,7 @@ from selfrag_graph import Passage, Request
 from selfrag_graph.backends.local.rules.figures import figures
 from selfrag_graph.corpus.chunking import chunk, title_in
 from selfrag_graph.roles import Segment
+from selfrag_graph.text.sentences import split_sentences
 from selfrag_graph.text.words import coverage, keywords
 
 CLAIMS = Path(__file__).parent / "claims"
@@ -155,6 +156,21 @@ def from_invented():
         for pair in row["pairs"]:
             others = [each["text"] for each in random.sample(rows, random.choice([0, 0, 0, 1]))]
             yield from twins(pair, random.sample([row["text"], *others], 1 + len(others)))
+
+
+def from_exchanges(sets):
+    """A sentence as it stands, and with its two figures changed round."""
+    texts = [row["text"] for row in read_rows(CLAIMS / "invented.jsonl")]
+    rows = [row for name in USES["train"] for row in passages_in(sets, name)]
+    texts += [quote for row in rows for pair in row["pairs"] for quote in pair["quotes"]]
+    for said in dict.fromkeys(span.text for text in texts for span in split_sentences(text)):
+        parts = re.split(r"(?<![\w.:/-])(\d+(?:[.,:]\d+)*)(?![\w/-])", said)
+        # In "3 or 4" the order may not matter.
+        if len(parts) == 5 and len(parts[2].split()) > 2 and len(said) < 140 and "|" not in said:
+            before, first, between, second, after = parts
+            if first != second:
+                yield example("exchange", said, [said], FULL)
+                yield example("exchange", before + second + between + first + after, [said], NONE)
 
 
 def from_remarks(sets, use):

@@ -25,6 +25,14 @@ ADMISSIONS = [
     *("I'm sorry, but I can't tell you the {f} of {n}.", "I don't know the {f} for {n}."),
 ]
 GOODS = ["ticket", "chair", "lesson", "badge", "permit", "locker", "towel", "map", "parcel", "key"]
+UNITS = [("week", 7, "days"), ("year", 12, "months"), ("hour", 60, "minutes"), ("day", 24, "hours")]
+SPANS = [
+    ("The {} is valid for {}.", "You can use the {} for {}."),
+    ("A new {} takes {}.", "You'll wait {1} for a new {0}."),
+    ("We hold each {} for {}.", "Your {} is kept for {}."),
+]
+RULES = ["A {0} costs ${1}", "You get {1} days to collect a {0}", "The {0} desk closes at {1}"]
+CASES = ["on Sundays", "for members", "in August", "if you book online", "during exams", "abroad"]
 
 
 def from_records(count):
@@ -95,6 +103,32 @@ def from_sums(count):
         text += f"\n\nThe sum is ${total} ({working} = ${total})."
         for thing, labels in zip(things, (FULL, NOT_FULL), strict=True):
             yield example("sum", wording.format(thing, total), [text], labels)
+
+
+def from_conversions(count):
+    """The same time in other units, and another time."""
+    for _ in range(count):
+        (unit, ratio, small), thing = random.choice(UNITS), random.choice(GOODS)
+        (stated, claimed), counts = random.choice(SPANS), random.sample([1, 2, 3, 4], 2)
+        text = stated.format(thing, f"{counts[0] * ratio} {small}")
+        for n, labels in zip(counts, (FULL, NONE), strict=True):
+            time = f"{['one', 'two', 'three', 'four'][n - 1]} {unit}{'s' * (n > 1)}"
+            yield example("conversion", claimed.format(thing, time), [text], labels)
+
+
+def from_exceptions(count):
+    """A rule and its exception, in other words, and with their figures changed round."""
+    for _ in range(count):
+        rule, thing, case = random.choice(RULES), random.choice(GOODS), random.choice(CASES)
+        x, y = random.sample(range(2, 13), 2)
+        stated, claimed = random.choices([", or", ", but", " as a rule, and", " normally, or"], k=2)
+        sign = "$" * ("$" in rule)
+        text, true, false = (
+            f"{rule.format(thing, a)}{joint} {sign}{b} {case}."
+            for a, joint, b in [(x, stated, y), (x, claimed, y), (y, claimed, x)]
+        )
+        yield example("exception", true, [text], FULL)
+        yield example("exception", false, [text], NONE)
 
 
 def _records():
