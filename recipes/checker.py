@@ -98,7 +98,7 @@ def second_round(args):
     public = list(examples.from_public(args.data, "train"))
     long = [each for each in public if each.kind in ("ragtruth-qa", "ragtruth-summary", "wice")]
     return [
-        *rows_of(random.sample(long, 800)),
+        *rows_of(random.sample(long, 1600)),
         *rows_of(some_pairs(list(examples.from_documents(args.sets)), 220), words=50),
         *rows_of(some_pairs(list(examples.from_invented()), 450)),
         *rows_of([*examples.from_exchanges(args.sets), *records.from_exceptions(90)]),
