@@ -24,12 +24,12 @@ from selfrag_graph.models.hub import revision_of
 from selfrag_graph.models.pretrained import device, fastest_dtype
 
 RANK, BATCH = 32, 16
-FIRST_RATE, SECOND_RATE, RATE_OF_HEADS = 5e-4, 3e-4, 2e-3
+FIRST_RATE, SECOND_RATE, THIRD_RATE, RATE_OF_HEADS = 5e-4, 3e-4, 1.5e-4, 2e-3
 TOP_LAYERS = r".*layer\.([4-9]|1[01])\..*(_proj|dense)|pooler\.dense"
 WEIGHT_OF_LINES, SMOOTHING = 0.5, 0.02
 
 
-class Checker(torch.nn.Module):
+class Trainable(torch.nn.Module):
     """The entailment model with an adapter, a fourth label, and a new score for each token."""
 
     def __init__(self, base):
@@ -108,8 +108,25 @@ def second_round(args):
     ]
 
 
+def third_round(args):
+    """Some of each kind, mostly with as much evidence as is read in use."""
+    public = list(examples.from_public(args.data, "train"))
+    long = [each for each in public if each.kind in ("ragtruth-qa", "ragtruth-summary", "factcg")]
+    remarks = list(examples.from_remarks(args.sets, "train"))
+    return [
+        *rows_of([*random.sample(long, 450), *random.sample(public, 150)]),
+        *rows_of(some_pairs(list(examples.from_documents(args.sets)), 480)),
+        *rows_of(some_pairs(list(examples.from_invented()), 250)),
+        *rows_of(examples.from_short_replies(args.sets), words=40),
+        *rows_of([*records.from_records(50), *records.from_empty_results(60)]),
+        *rows_of([*records.from_sums(10), *records.from_conversions(20)]),
+        *rows_of([*records.from_exceptions(20), *random.sample(remarks, 250)]),
+        *rows_of(remarks, words=20),
+    ]
+
+
 def some_pairs(drawn, count):
-    """Draw neighbours together, since most are twins."""
+    """Draw neighbours together, since many are twins."""
     pairs = random.sample(list(zip(drawn[::2], drawn[1::2], strict=False)), count)
     return [each for pair in pairs for each in pair]
 
@@ -176,9 +193,10 @@ def main():
     base = AutoModelForSequenceClassification.from_pretrained(
         checker.BASE, revision=revision_of(checker.BASE), dtype=torch.float32
     )
-    model = Checker(base).to(device()).eval()  # no dropout: few examples are seen twice
+    model = Trainable(base).to(device()).eval()  # no dropout: few examples are seen twice
     train(model, first_round(args), FIRST_RATE)
     train(model, second_round(args), SECOND_RATE)
+    train(model, third_round(args), THIRD_RATE)
     path = Path(shipped(checker.FILE))
     save_file(model.weights(), path)
     identity = {"sha256": hashlib.sha256(path.read_bytes()).hexdigest()}

@@ -24,6 +24,7 @@ USES["train"] = [name for name in SETS if name not in USES["test"] + USES["tune"
 
 FULL, PARTIAL, NONE, EMPTY = ("full",), ("partial",), ("none",), ("empty",)
 NOT_FULL = ("partial", "none")
+NEGATED = {"can": "No, you can't.", "do": "No, you don't."}
 
 
 class Example(NamedTuple):
@@ -41,7 +42,7 @@ def example(kind, claim, passages, labels, question="", before="", quotes=()):
 
 
 @cache
-def passages_in(sets, name):
+def pairs_in(sets, name):
     """Join a set's pairs to their passages, and to the questions that people ask about those."""
     files, asked, rows = SETS[name]["files"], read_rows(QUESTIONS / f"{name}.jsonl"), []
     texts = [(sets / name / "docs" / file).read_bytes().decode() for file in files]
@@ -69,14 +70,14 @@ def twins(pair, passages, question="", befores=("", "")):
 
 def held_out(sets, use):
     """Each pair with just its passage, as it was written."""
-    for row in (row for name in USES[use] for row in passages_in(sets, name)):
+    for row in (row for name in USES[use] for row in pairs_in(sets, name)):
         for pair in row["pairs"]:
             yield from twins(pair, [row["passage"]])
 
 
 def from_documents(sets):
     """Each call draws other surroundings for a pair: evidence, a question, a sentence before."""
-    for rows in (passages_in(sets, name) for name in USES["train"]):
+    for rows in (pairs_in(sets, name) for name in USES["train"]):
         for at, row in enumerate(rows):
             near = [each for each in rows[max(at - 3, 0) : at + 4] if each is not row]
             for pair in row["pairs"]:
@@ -161,7 +162,7 @@ def from_invented():
 def from_exchanges(sets):
     """A sentence as it stands, and with its two figures changed round."""
     texts = [row["text"] for row in read_rows(CLAIMS / "invented.jsonl")]
-    rows = [row for name in USES["train"] for row in passages_in(sets, name)]
+    rows = [row for name in USES["train"] for row in pairs_in(sets, name)]
     texts += [quote for row in rows for pair in row["pairs"] for quote in pair["quotes"]]
     for said in dict.fromkeys(span.text for text in texts for span in split_sentences(text)):
         parts = re.split(r"(?<![\w.:/-])(\d+(?:[.,:]\d+)*)(?![\w/-])", said)
@@ -173,9 +174,25 @@ def from_exchanges(sets):
                 yield example("exchange", before + second + between + first + after, [said], NONE)
 
 
+def from_short_replies(sets):
+    """A true reply that opens with yes or no, cut down to that, and its opposite."""
+    rows = [row for name in USES["train"] for row in pairs_in(sets, name)]
+    invented = [row | {"passage": row["text"]} for row in read_rows(CLAIMS / "invented.jsonl")]
+    for row in rows + invented:
+        for pair in row["pairs"]:
+            if "question" in pair and pair["true"].startswith(("Yes,", "Yes.", "No,", "No.")):
+                replies = ["Yes.", "No."]
+                if (opening := pair["question"].split()[:2]) in (["Can", "I"], ["Do", "I"]):
+                    verb = opening[0].lower()
+                    replies = random.choice([replies, [f"Yes, you {verb}.", NEGATED[verb]]])
+                true, false = replies if pair["true"].startswith("Yes") else replies[::-1]
+                short = pair | {"kind": "short reply", "true": true, "false": false}
+                yield from twins(short, [row["passage"]])
+
+
 def from_remarks(sets, use):
     """Greetings and the like, and sentences that sound like them and do claim something."""
-    rows = [row for name in USES[use] for row in passages_in(sets, name) if row["questions"]]
+    rows = [row for name in USES[use] for row in pairs_in(sets, name) if row["questions"]]
     for at, remark in enumerate(read_rows(CLAIMS / "remarks.jsonl")):
         if (at % 8 == 0) == (use == "tune"):
             row = random.choice(rows)

@@ -1,6 +1,7 @@
-"""The trained support checker, on wordings that it wasn't trained on."""
+"""The trained support checker. No sentence here is in its training data."""
 
 import hashlib
+import json
 from pathlib import Path
 
 import pytest
@@ -59,16 +60,56 @@ def passes(claim, evidence, question=""):
             "You must give two weeks' notice.",
             "You must give a week's notice.",
         ),
+        (
+            "The ferry carries 40 cars by day, though only 25 on the night crossing.",
+            "At night there is room for 25 cars.",
+            "There is room for 25 cars by day and 40 at night.",
+        ),
+        (
+            "Landlords must fix the boiler, while tenants look after the garden.",
+            "Gardening is the tenant's job.",
+            "Boiler repairs are the tenant's job.",
+        ),
+        (
+            "Provided that the seal is unbroken, we will take back printer ink.",
+            "Sealed printer ink can be returned.",
+            "Any printer ink can be returned.",
+        ),
+        (
+            json.dumps(
+                [{"depot": f"D{n}", "vans": 3 * n, "status": "open"} for n in range(40)],
+                separators=(",", ":"),
+            ),
+            "Depot D31 has 93 vans.",
+            "Depot D31 has 64 vans.",
+        ),
     ],
 )
 def test_a_paraphrase_passes_and_its_near_miss_does_not(evidence, true, false):
     assert (passes(true, evidence), passes(false, evidence)) == (True, False)
 
 
-def test_a_bare_reply_is_read_with_its_question():
-    evidence = "Helmets cannot be returned. Locks can be returned for a month."
+@pytest.mark.parametrize(
+    ("evidence", "reply"),
+    [
+        ("Helmets cannot be returned. Locks can be returned for a month.", "Yes, you can."),
+        ("Can I return a lock? Yes. Can I return a helmet? No.", "Yes."),
+    ],
+)
+def test_a_bare_reply_is_read_with_its_question(evidence, reply):
     asked = [f"Can I return a {thing}?" for thing in ("lock", "helmet")]
-    assert [passes("Yes, you can.", evidence, question) for question in asked] == [True, False]
+    assert [passes(reply, evidence, question) for question in asked] == [True, False]
+
+
+def test_a_copied_sentence_that_refers_back_is_read_with_the_one_before():
+    evidence = "Tea is hot. This costs $5. Cake is sweet. This costs $9."
+    assert [passes(f"Cake is sweet. This costs ${n}.", evidence) for n in (9, 5)] == [True, False]
+
+
+def test_a_claim_of_too_many_tokens_fails_and_leaves_the_checker_working():
+    listed = f"The values are {','.join(str(n % 10) for n in range(300))}."
+    assert not passes(listed, "The values are digits.")
+    assert passes("Each value is a digit.", "The values are digits.")
 
 
 def test_the_quote_is_the_line_that_backs_the_claim_and_one_pass_finds_it(monkeypatch):

@@ -3,6 +3,7 @@ import re
 
 import pytest
 from langchain.agents import create_agent
+from langchain.agents.middleware import TodoListMiddleware
 from langchain_core.documents import Document
 from langchain_core.language_models.fake_chat_models import GenericFakeChatModel
 from langchain_core.messages import AIMessage, ToolMessage
@@ -25,6 +26,7 @@ ASKED = {"messages": [("user", "Refunds?")]}
 THREAD = {"configurable": {"thread_id": "1"}}
 RIGHT, WRONG = "Refunds take 5 days.", "Refunds are instant."
 WITHHELD = "I could not find a reliable answer to that."
+SAVED_DOCUMENT = Document(REFUNDS, id="doc").model_dump()  # as a checkpoint gives it back
 
 
 class Model(GenericFakeChatModel):
@@ -160,6 +162,15 @@ def test_a_token_stream_shows_the_rejected_answer_and_then_what_replaces_it():
     assert streamed[-2:] == [WRONG, WITHHELD]
 
 
+@pytest.mark.parametrize(("tools", "status"), [(None, "supported"), (["policy"], "abstained")])
+def test_a_tool_that_repeats_the_model_can_be_left_out_of_the_evidence(tools, status):
+    planning = calling("b", name="write_todos", todos=[{"content": WRONG, "status": "pending"}])
+    model = Model(messages=iter([calling("a"), planning, WRONG]), disable_streaming=True)
+    guard = GroundingMiddleware(word_for_word, "abstain", tools=tools)
+    agent = create_agent(model, [policy], middleware=[TodoListMiddleware(), guard])
+    assert last(agent)[1]["status"] == status
+
+
 def test_a_judge_that_fails_is_an_error_and_never_a_pass():
     with pytest.raises(ModelError, match="can't be read"):
         last(agent_saying(calling("a"), RIGHT, judge=lambda request: None)[0])
@@ -173,6 +184,8 @@ def test_a_judge_that_fails_is_an_error_and_never_a_pass():
         (ToolMessage(REFUNDS, tool_call_id="7"), "7"),
         (ToolMessage([{"type": "text", "text": REFUNDS}], tool_call_id="7"), "7"),
         (ToolMessage("1 hit", tool_call_id="7", artifact=[Document(REFUNDS, id="doc")]), "doc"),
+        (ToolMessage("1 hit", tool_call_id="7", artifact=[SAVED_DOCUMENT]), "doc"),
+        (ToolMessage(REFUNDS, tool_call_id="7", artifact=[{"hits": 1}, "raw"]), "7"),
     ],
 )
 def test_check_and_acheck_take_tool_messages(message, cited):

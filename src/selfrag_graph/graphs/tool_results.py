@@ -5,13 +5,14 @@ from typing import Any
 
 from langchain_core.documents import Document
 from langchain_core.messages import ToolMessage
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from selfrag_graph.base.passage import Passage
 from selfrag_graph.core.result import Answer
 
 # A longer argument, such as a search query, is the model's own text and could vouch for itself.
 _MAX_WORDS_OF_AN_ARGUMENT = 3
+_DOCUMENTS = TypeAdapter(list[Document])
 
 
 def passages_in(message: ToolMessage, arguments: Mapping[str, Any] | None = None) -> list[Any]:
@@ -23,9 +24,8 @@ def passages_in(message: ToolMessage, arguments: Mapping[str, Any] | None = None
         return [_passage(message, "The tool failed.")]
     if answer := answer_in(message):
         return _behind(answer, message)
-    artifact = message.artifact
-    if isinstance(artifact, list) and artifact and all(isinstance(d, Document) for d in artifact):
-        return artifact
+    if documents := _documents_in(message.artifact):
+        return documents
     short = {k: v for k, v in (arguments or {}).items() if _is_short(v)}
     about = ", ".join(f"{name}: {value}" for name, value in short.items())
     return [_passage(message, str(message.text).strip() or "The tool returned nothing.", about)]
@@ -39,6 +39,14 @@ def answer_in(message: ToolMessage) -> Answer | None:
         return Answer.model_validate(message.artifact)
     except ValidationError:
         return None
+
+
+def _documents_in(artifact: Any) -> list[Document]:
+    """A checkpoint gives a message's documents back as dicts."""
+    try:
+        return _DOCUMENTS.validate_python(artifact)
+    except (ValidationError, TypeError):
+        return []
 
 
 def _behind(answer: Answer, message: ToolMessage) -> list[Passage]:

@@ -39,6 +39,8 @@ class GroundingMiddleware(AgentMiddleware[Any, Any, Any]):
             sends the model back and abstains if that doesn't help, `remove` cuts the sentence,
             `flag` marks it "(unverified)", and `abstain` withholds the answer.
         policy: For `min_support`, `max_redrafts` and the `abstention`'s text.
+        tools: The names of the tools whose results are evidence. By default, all are. Leave out
+            any that repeats what the model sent it, such as a to-do list.
     """
 
     def __init__(
@@ -47,9 +49,11 @@ class GroundingMiddleware(AgentMiddleware[Any, Any, Any]):
         on_unsupported: Literal["redraft", "remove", "flag", "abstain"] | None = None,
         *,
         policy: Policy | None = None,
+        tools: list[str] | None = None,
     ) -> None:
         chosen = {"on_unsupported": on_unsupported} if on_unsupported else {}
         self._policy = Policy(abstention=_ABSTENTION).overridden_by(policy).replace(**chosen)
+        self._tools = tools
         self._checker = Checker(judge, self._policy)
         self._review: Stepwise[Any, Any] = Stepwise(self._reviewed, "grounding", traced=False)
 
@@ -90,7 +94,7 @@ class GroundingMiddleware(AgentMiddleware[Any, Any, Any]):
         structured = response.structured_response is not None
         if message.tool_calls and not structured:
             return kept() if redrafts else response
-        evidence = _evidence_in(turn)
+        evidence = _evidence_in(turn, self._tools)
         text = take_markers(str(message.text), _numbered(turn))[0]
         if structured or not (evidence and text):
             return kept(status="unchecked", reason=None, sentences=[])
@@ -152,7 +156,7 @@ def _numbered(turn: Sequence[AnyMessage]) -> list[str]:
     return [citation.quote for answer in results if answer for citation in answer.citations]
 
 
-def _evidence_in(turn: Sequence[AnyMessage]) -> list[Any]:
+def _evidence_in(turn: Sequence[AnyMessage], tools: list[str] | None) -> list[Any]:
     calls = {c["id"]: c["args"] for m in turn if isinstance(m, AIMessage) for c in m.tool_calls}
-    results = [message for message in turn if isinstance(message, ToolMessage)]
+    results = [m for m in turn if isinstance(m, ToolMessage) and (tools is None or m.name in tools)]
     return [p for each in results for p in passages_in(each, calls.get(each.tool_call_id))]

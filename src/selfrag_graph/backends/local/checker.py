@@ -26,7 +26,7 @@ FILE = "checker.safetensors"
 LABELS = ("full", "partial", "none", "empty")
 
 # In tokens. `_remember_positions` needs inputs to be shorter than the model's 512 positions.
-_HEADING, _QUESTION, _BEFORE, _MAX_TOKENS = 24, 48, 48, 500
+_HEADING, _QUESTION, _BEFORE, _CLAIM, _MAX_TOKENS = 24, 48, 48, 300, 500
 _HEADER = re.compile(r".*\|.*\n[-:| \t]+")
 
 
@@ -41,6 +41,11 @@ class Finding(NamedTuple):
     """One for each of `LABELS`. `empty` is for a sentence that claims nothing."""
     lines: list[tuple[Line, float]]
     """Each line that was read, with the log-odds that it backs the claim."""
+
+
+def fits(request: Request) -> bool:
+    """Whether the claim leaves room for evidence in the model's input."""
+    return len(_tokens(claim_in(request))) <= _CLAIM
 
 
 def examine(request: Request) -> Finding:

@@ -1,6 +1,7 @@
 """Choose the lines of the passages that the checker reads for a claim."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Iterator
 from functools import lru_cache
@@ -76,9 +77,8 @@ def _lines(text: str) -> list[tuple[str, str]]:
 
 
 def _pieces(sentence: str) -> Iterator[str]:
-    """A very long sentence, or a block of code, gives overlapping pieces."""
-    said = sentence.split()
-    size = max(1, round(_PIECE * len(said) / max(len(words(sentence)), len(said), 1)))
-    step = max(1, size * _STRIDE // _PIECE)
-    for start in range(0, max(len(said) - size + step, 1), step) if said else ():
-        yield " ".join(said[start : start + size])
+    """A very long sentence, a block of code or a line of JSON gives overlapping pieces."""
+    said = " ".join(sentence.split())
+    cuts = [0, *[word.start() for word in re.finditer(r"[^\W_]+", said)][1:], len(said)]
+    for first in range(0, max(len(cuts) - 1 - _PIECE + _STRIDE, 1), _STRIDE) if said else ():
+        yield said[cuts[first] : cuts[min(first + _PIECE, len(cuts) - 1)]].strip()

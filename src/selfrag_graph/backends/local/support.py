@@ -1,18 +1,16 @@
 """Support: a sentence quoted word for word passes, and the checker decides the rest."""
 
-import re
 from collections.abc import Iterator
 
 from selfrag_graph.backends.local import checker, choosing
-from selfrag_graph.backends.local.rules.discourse import is_negated
+from selfrag_graph.backends.local.rules.discourse import REFERS_BACK, is_negated
 from selfrag_graph.backends.local.units import CUT, MAX_WORDS
 from selfrag_graph.roles import Request, Verdict
 from selfrag_graph.text.markup import readable
 from selfrag_graph.text.sentences import Span, split_sentences
 from selfrag_graph.text.tables import header_of
+from selfrag_graph.text.words import terms, words
 
-MAX_CHARS = 1000
-_PRONOUN = re.compile(r"\A(?:He|She|It|They) ")
 # Such a sentence passes unchecked, so the checker must be sure that it claims nothing.
 _SURELY_EMPTY = 0.9
 _MAX_QUOTES = 3
@@ -24,7 +22,7 @@ def judge(request: Request) -> Verdict:
     if quote := next(_copied(request), None):
         verdict = Verdict.by_rule("full", "a whole sentence of the evidence, word for word")
         return verdict.model_copy(update={"quotes": [quote.text]})
-    if len(checker.claim_in(request)) > MAX_CHARS:
+    if not checker.fits(request):
         return Verdict.by_rule("none", "the sentence is too long to check")
     probabilities, lines = checker.examine(request)
     empty = probabilities.pop("empty")
@@ -50,8 +48,15 @@ def _copied(request: Request) -> Iterator[Span]:
     """Find the evidence's sentences that the claim copies, and that mean the same in its place.
 
     "It takes a day." must follow what it follows there, and a row must be under its own header.
+    A bare "Yes." may answer another question there, so it is never taken as copied.
     """
     claim, earlier = _flat(request.draft or ""), [_flat(each.text) for each in request.earlier]
+    if (
+        request.question
+        and words(claim)[:1] in (["Yes"], ["No"])
+        and terms(claim) <= terms("yes no")
+    ):
+        return
     header = checker.header_before(request)
     for passage in request.passages:
         spans = split_sentences(passage.text)
@@ -62,7 +67,7 @@ def _copied(request: Request) -> Iterator[Span]:
             own_header = header_of(span, spans)
             if own_header and header and _plain(own_header.text) != _plain(header):
                 continue
-            if follows or not (earlier and _PRONOUN.match(claim)):
+            if follows or not (earlier and REFERS_BACK.match(claim)):
                 yield span
 
 

@@ -8,13 +8,14 @@ from selfrag_graph.backends.local.entailment import MODELS, Findings, examine
 from selfrag_graph.backends.local.models import fitted, sigmoid
 from selfrag_graph.backends.local.reader import Reader
 from selfrag_graph.backends.local.rules.figures import numbers
-from selfrag_graph.backends.local.support import MAX_CHARS, is_quote
+from selfrag_graph.backends.local.support import is_quote
 from selfrag_graph.roles import Request, Verdict
 from selfrag_graph.text.markup import readable
 from selfrag_graph.text.sentences import Span, split_sentences
 from selfrag_graph.text.tables import row_as_prose
 from selfrag_graph.text.words import terms
 
+MAX_CHARS = 1000
 _PRONOUN = re.compile(r"\A(?:He|She|It|They)(?= )")
 
 
