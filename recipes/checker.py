@@ -27,6 +27,9 @@ RANK, BATCH = 32, 16
 FIRST_RATE, SECOND_RATE, THIRD_RATE, RATE_OF_HEADS = 5e-4, 3e-4, 1.5e-4, 2e-3
 TOP_LAYERS = r".*layer\.([4-9]|1[01])\..*(_proj|dense)|pooler\.dense"
 WEIGHT_OF_LINES, SMOOTHING = 0.5, 0.02
+# Half of the examples are false, which leaves the model too strict with long, true claims. This
+# raises a probability of 0.3 for `full` to the default threshold. It was chosen on `tuning_rows`.
+BIAS_OF_FULL = 0.85
 
 
 class Trainable(torch.nn.Module):
@@ -57,22 +60,24 @@ class Trainable(torch.nn.Module):
         for layer in encoder.layer:
             layer.attention.self.pos_ebd_size = span
 
+    def trained(self):
+        return {name: weight for name, weight in self.named_parameters() if weight.requires_grad}
+
     def weights(self):
         """What `checker.py` merges into the hub's model."""
         names = {".lora_A.default.weight": ".down", ".lora_B.default.weight": ".up", "base.": ""}
         weights = {}
-        for name, weight in self.named_parameters():
+        for name, weight in self.trained().items():
             for old, new in names.items():
                 name = name.replace(old, new)
-            if weight.requires_grad:
-                weights[name] = weight.detach().half().cpu()
+            weights[name] = weight.detach().half().cpu()
         return weights
 
 
 def rows_of(all_examples, words=evidence.MAX_WORDS):
     """Tokenize. A true claim whose quote wasn't among the chosen lines would teach guessing."""
     for kind, request, labels, quotes in all_examples:
-        ids, places = checker.encoded(request, words)
+        ids, places = checker.encoded(request, words, spare=0)
         lines = [[at.start, at.stop, line.quote in quotes] for line, at in places if quotes]
         read = {line.quote for line, _ in places}
         unread = {line.quote for line in evidence.lines_in(request.passages)} - read
@@ -196,7 +201,11 @@ def main():
     model = Trainable(base).to(device()).eval()  # no dropout: few examples are seen twice
     train(model, first_round(args), FIRST_RATE)
     train(model, second_round(args), SECOND_RATE)
+    second = {name: weight.detach().clone() for name, weight in model.trained().items()}
     train(model, third_round(args), THIRD_RATE)
+    for name, weight in model.trained().items():  # the mean keeps what each round is best at
+        weight.data.lerp_(second[name], 0.5)
+    model.labels.bias.data[checker.LABELS.index("full")] += BIAS_OF_FULL
     path = Path(shipped(checker.FILE))
     save_file(model.weights(), path)
     identity = {"sha256": hashlib.sha256(path.read_bytes()).hexdigest()}

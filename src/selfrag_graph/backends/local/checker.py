@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from tokenizers import Tokenizer
 
-from selfrag_graph.backends.local.evidence import MAX_WORDS, Line, chosen, lines_in
+from selfrag_graph.backends.local.evidence import MAX_WORDS, SPARE_WORDS, Line, chosen, lines_in
 from selfrag_graph.backends.local.models import once, shipped
 from selfrag_graph.models.concurrency import model_slot
 from selfrag_graph.models.hub import fetch, hub_file, revision_of
@@ -62,7 +62,7 @@ def examine(request: Request) -> Finding:
         return Finding(probabilities, [(line, float(tokens[at].mean())) for line, at in places])
 
 
-def encoded(request: Request, words: int = MAX_WORDS) -> Input:
+def encoded(request: Request, words: int = MAX_WORDS, spare: int = SPARE_WORDS) -> Input:
     """The chosen lines under their headings, then the question, the sentence before, the claim."""
     claim, question = claim_in(request), request.query
     before = readable(request.earlier[-1].text) if request.earlier else ""
@@ -73,7 +73,7 @@ def encoded(request: Request, words: int = MAX_WORDS) -> Input:
     ]
     asked += _tokens(f"Answer: {claim}" if asked else claim)
     ids, places, room = [start], [], _MAX_TOKENS - len(asked)
-    lines = chosen(lines_in(request.passages), claim, f"{question} {before}", words)
+    lines = chosen(lines_in(request.passages), claim, f"{question} {before}", words, spare)
     for at, its_lines in groupby(lines, lambda line: line.passage):
         heading = request.passages[at].heading
         ids += _tokens(f"{heading}:")[-_HEADING:] if heading else []

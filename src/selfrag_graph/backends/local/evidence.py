@@ -13,7 +13,7 @@ from selfrag_graph.text.sentences import split_sentences
 from selfrag_graph.text.tables import header_of, row_as_prose
 from selfrag_graph.text.words import terms, words
 
-MAX_WORDS = 150
+MAX_WORDS, SPARE_WORDS = 150, 130
 _PIECE, _STRIDE = 70, 55
 # Beside the claim's words that no chosen line has yet, a line's merit counts these.
 _WORDS_SEEN, _WORDS_OF_THE_CONTEXT, _NEXT_TO_A_CHOSEN_LINE = 0.3, 0.2, 0.15
@@ -37,10 +37,11 @@ def lines_in(passages: list[Passage]) -> list[Line]:
     ]
 
 
-def chosen(lines: list[Line], claim: str, context: str, room: int) -> list[Line]:
+def chosen(lines: list[Line], claim: str, context: str, room: int, spare: int) -> list[Line]:
     """Keep, in their order, the lines that best cover the claim and fit in `room` words.
 
     Their neighbours fill what room is left, since a condition often stands in the next sentence.
+    A line with a word of the claim that no kept line has may also use `spare` words more.
     """
     sizes, has = [len(words(line.text)) for line in lines], [terms(line.text) for line in lines]
     counts = Counter(term for each in has for term in each)
@@ -54,7 +55,11 @@ def chosen(lines: list[Line], claim: str, context: str, room: int) -> list[Line]
         _WORDS_SEEN * weight(each & wanted) + _WORDS_OF_THE_CONTEXT * weight(each & terms(context))
         for each in has
     ]
-    while fitting := [at for at, size in enumerate(sizes) if size <= room and at not in taken]:
+
+    def fits(at: int) -> bool:
+        return at not in taken and sizes[at] <= (room + spare if has[at] & wanted else room)
+
+    while fitting := [at for at in range(len(lines)) if fits(at)]:
         best = max(fitting, key=lambda at: weight(has[at] & wanted) + standing[at])
         bonus = _NEXT_TO_A_CHOSEN_LINE * weight(has[best] & terms(claim))
         for at in (best - 1, best + 1):

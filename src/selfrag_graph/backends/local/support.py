@@ -11,8 +11,8 @@ from selfrag_graph.text.sentences import Span, split_sentences
 from selfrag_graph.text.tables import header_of
 from selfrag_graph.text.words import terms, words
 
-# Such a sentence passes unchecked, so the checker must be sure that it claims nothing.
-_SURELY_EMPTY = 0.9
+# Such a sentence passes unchecked, so the checker must be fairly sure that it claims nothing.
+_SURELY_EMPTY = 0.6
 _MAX_QUOTES = 3
 
 
