@@ -27,9 +27,6 @@ RANK, BATCH = 32, 16
 FIRST_RATE, SECOND_RATE, THIRD_RATE, RATE_OF_HEADS = 5e-4, 3e-4, 1.5e-4, 2e-3
 TOP_LAYERS = r".*layer\.([4-9]|1[01])\..*(_proj|dense)|pooler\.dense"
 WEIGHT_OF_LINES, SMOOTHING = 0.5, 0.02
-# Half of the examples are false, which leaves the model too strict with long, true claims. This
-# raises a probability of 0.3 for `full` to the default threshold. It was chosen on `tuning_rows`.
-BIAS_OF_FULL = 0.85
 
 
 class Trainable(torch.nn.Module):
@@ -74,10 +71,10 @@ class Trainable(torch.nn.Module):
         return weights
 
 
-def rows_of(all_examples, words=evidence.MAX_WORDS):
+def rows_of(all_examples, words=evidence.MAX_WORDS, spare=0):
     """Tokenize. A true claim whose quote wasn't among the chosen lines would teach guessing."""
     for kind, request, labels, quotes in all_examples:
-        ids, places = checker.encoded(request, words, spare=0)
+        ids, places = checker.encoded(request, words, spare)
         lines = [[at.start, at.stop, line.quote in quotes] for line, at in places if quotes]
         read = {line.quote for line, _ in places}
         unread = {line.quote for line in evidence.lines_in(request.passages)} - read
@@ -130,6 +127,26 @@ def third_round(args):
     ]
 
 
+def last_round(args):
+    """As many true claims as false from each source, so that one threshold suits them all."""
+    public, drawn = list(examples.from_public(args.data, "train")), []
+    for source, count in [("ragtruth-qa", 200), ("ragtruth-summary", 50), ("wice", 130)]:
+        for true in (True, False):
+            pool = [e for e in public if e.kind == source and (e.labels == examples.FULL) == true]
+            drawn += random.sample(pool, count)
+    drawn += some_pairs(list(examples.without_their_source(public)), 110)
+    drawn += some_pairs(list(examples.from_documents(args.sets)), 200)
+    drawn += some_pairs(list(examples.from_invented()), 150)
+    drawn += [*records.from_records(30), *records.from_empty_results(50)]
+    drawn += [*records.from_sums(8), *records.from_conversions(15), *records.from_exceptions(15)]
+    remarks = list(examples.from_remarks(args.sets, "train"))
+    return [
+        *rows_of([*drawn, *random.sample(remarks, 60)], spare=evidence.SPARE_WORDS),
+        *rows_of(some_pairs(list(examples.from_short_replies(args.sets)), 40), words=40),
+        *rows_of(random.sample(remarks, 350), words=20),
+    ]
+
+
 def some_pairs(drawn, count):
     """Draw neighbours together, since many are twins."""
     pairs = random.sample(list(zip(drawn[::2], drawn[1::2], strict=False)), count)
@@ -139,7 +156,8 @@ def some_pairs(drawn, count):
 def tuning_rows(args):
     pairs = [each._replace(kind="pairs") for each in examples.held_out(args.sets, "tune")]
     remarks = examples.from_remarks(args.sets, "tune")
-    return list(rows_of([*pairs, *remarks, *examples.from_public(args.data, "tune")]))
+    public = examples.from_public(args.data, "tune")
+    return list(rows_of([*pairs, *remarks, *public], spare=evidence.SPARE_WORDS))
 
 
 def batches(rows):
@@ -205,7 +223,7 @@ def main():
     train(model, third_round(args), THIRD_RATE)
     for name, weight in model.trained().items():  # the mean keeps what each round is best at
         weight.data.lerp_(second[name], 0.5)
-    model.labels.bias.data[checker.LABELS.index("full")] += BIAS_OF_FULL
+    train(model, last_round(args), THIRD_RATE)
     path = Path(shipped(checker.FILE))
     save_file(model.weights(), path)
     identity = {"sha256": hashlib.sha256(path.read_bytes()).hexdigest()}

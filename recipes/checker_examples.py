@@ -230,3 +230,16 @@ def from_public(data, use):
                 topic = keywords(random.choice(row["claims"])["claim"].lower())[:5]
                 question = f"{random.choice(['how to', 'what is', 'why'])} {' '.join(topic)}"
                 yield example(source, claim["claim"], row["evidence"], labels, question * asks)
+
+
+def without_their_source(public):
+    """A model's true sentence, and the same once the line that it came from is gone."""
+    for each in public:
+        if each.kind == "ragtruth-qa" and each.labels == FULL:
+            claim, texts = each.request.draft, [p.text for p in each.request.passages]
+            lines = [span.text for text in texts for span in split_sentences(text)]
+            source = max(lines, key=lambda line: coverage(claim, line))
+            left = [text.replace(source, "") for text in texts]
+            if coverage(claim, " ".join(texts)) - coverage(claim, " ".join(left)) >= 0.3:
+                yield each
+                yield example("unbacked", claim, left, NOT_FULL, each.request.question)
