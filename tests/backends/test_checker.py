@@ -128,7 +128,8 @@ def test_the_quote_is_the_line_that_backs_the_claim_and_one_pass_finds_it(monkey
     ("sentence", "idle"),
     [
         ("Good afternoon, and thanks for writing in!", True),
-        ("Shout if anything else comes up.", True),
+        ("Is there something else I could check for you?", True),
+        ("Here is how it works.", True),
         ("Sorry, I couldn't find anything about bike racks.", True),
         ("Good afternoon, your refund is on its way!", False),
     ],

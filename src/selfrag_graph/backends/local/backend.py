@@ -68,7 +68,7 @@ class Critics:
         if name != "support":
             return role
         role.quotes = self._uses_checker
-        return rules.with_sums_and_signposts(role)
+        return rules.with_sums(role, signposts=not self._uses_checker)
 
     def writer(self, name: WriterName) -> Writer:
         raise InputError(f"critics only judge: give the {name} another model, such as local")

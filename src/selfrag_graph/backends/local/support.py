@@ -11,8 +11,6 @@ from selfrag_graph.text.sentences import Span, split_sentences
 from selfrag_graph.text.tables import header_of
 from selfrag_graph.text.words import terms, words
 
-# Such a sentence passes unchecked, so the checker must be fairly sure that it claims nothing.
-_SURELY_EMPTY = 0.6
 _MAX_QUOTES = 3
 
 
@@ -26,7 +24,7 @@ def judge(request: Request) -> Verdict:
         return Verdict.by_rule("none", "the sentence is too long to check")
     probabilities, lines = checker.examine(request)
     empty = probabilities.pop("empty")
-    if empty >= _SURELY_EMPTY:
+    if empty > 0.5:
         return Verdict(probabilities={"full": empty}, no_claim=True, model=checker.MODEL)
     probabilities["none"] += empty
     best = sorted(lines, key=lambda pair: -pair[1])[:_MAX_QUOTES]

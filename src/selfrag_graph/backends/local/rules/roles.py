@@ -11,11 +11,14 @@ from selfrag_graph.text.sentences import split_sentences
 from selfrag_graph.text.words import coverage
 
 
-def with_sums_and_signposts(judge: Role[Verdict]) -> Role[Verdict]:
-    """Pass filler ("Here is how.") and fail wrong sums by rule. Show the judge correct sums."""
+def with_sums(judge: Role[Verdict], *, signposts: bool) -> Role[Verdict]:
+    """Fail wrong sums by rule, and show the judge correct ones.
+
+    `signposts` also passes filler ("Here is how."), for a judge that can't tell it.
+    """
 
     def logic(requests: list[Request]) -> Steps[list[Verdict]]:
-        worked = [_worked_out(request) for request in requests]
+        worked = [_worked_out(request, signposts) for request in requests]
         said = iter((yield from call_each(judge, [r for r, _ in worked if isinstance(r, Request)])))
         return [
             ruled if isinstance(ruled, Verdict) else next(said).model_copy(update={"derived": sums})
@@ -50,10 +53,10 @@ def with_conflicts(writer: Role[Draft]) -> Role[Draft]:
     return writer.replaced(logic)
 
 
-def _worked_out(request: Request) -> tuple[Request | Verdict, list[str] | None]:
+def _worked_out(request: Request, signposts: bool) -> tuple[Request | Verdict, list[str] | None]:
     """A rule's verdict, or else the request to judge and the working of its sums."""
     sentence, passages = request.draft or "", request.passages
-    if claims_nothing(sentence):
+    if signposts and claims_nothing(sentence):
         signpost = Verdict.by_rule("full", "it claims nothing")
         return signpost.model_copy(update={"no_claim": True}), None
     evidence = "\n\n".join(f"{passage.heading}\n\n{passage.text}" for passage in passages)
