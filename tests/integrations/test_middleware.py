@@ -171,6 +171,31 @@ def test_a_tool_that_repeats_the_model_can_be_left_out_of_the_evidence(tools, st
     assert last(agent)[1]["status"] == status
 
 
+def test_a_misnamed_tool_does_not_turn_the_guard_off_in_silence(caplog):
+    for wrong in ([policy], "policy"):
+        with pytest.raises(InputError, match="names of tools"):
+            GroundingMiddleware(word_for_word, tools=wrong)
+    last(agent_saying("Hello.")[0])
+    assert not caplog.messages
+    model = Model(messages=iter([calling("a"), WRONG]), disable_streaming=True)
+    guard = GroundingMiddleware(word_for_word, tools=["policies"])
+    last(create_agent(model, [policy], middleware=[guard]))
+    assert caplog.messages == [
+        "the answer is unchecked: tools= has ['policies'], the agent ['policy']"
+    ]
+
+
+def test_the_log_names_the_sentence_for_which_an_answer_was_withheld(caplog):
+    caplog.set_level("INFO", "selfrag_graph")
+    last(agent_saying(calling("a"), f"{RIGHT} {WRONG}", on_unsupported="abstain")[0])
+    assert caplog.messages == [f"the tool results don't back {WRONG!r}"]
+
+
+def test_one_text_in_place_of_a_list_of_evidence_is_an_error_that_says_so():
+    with pytest.raises(InputError, match="give a list"):
+        check(RIGHT, REFUNDS, judge=word_for_word)
+
+
 def test_a_judge_that_fails_is_an_error_and_never_a_pass():
     with pytest.raises(ModelError, match="can't be read"):
         last(agent_saying(calling("a"), RIGHT, judge=lambda request: None)[0])

@@ -13,7 +13,8 @@ _FILES_IN_FULL = 3
 _MAX_NAMES = 10
 
 # For each kind of problem and of file: the messages, and the file that each is about.
-_held: ContextVar[defaultdict[tuple[str, str], dict[str, Path]]] = ContextVar("held")
+_Held = defaultdict[tuple[str, str], dict[str, Path]]
+_held: ContextVar[_Held] = ContextVar("held")
 
 
 def warn(path: Path, problem: str, *details: object) -> None:
@@ -39,7 +40,8 @@ def listed(names: Sequence[object]) -> str:
 def summarized() -> Iterator[list[str]]:
     """Hold warnings back, then log a few of each kind. The list ends up with all of them."""
     messages: list[str] = []
-    token = _held.set(held := defaultdict(dict))
+    held: _Held = defaultdict(dict)
+    token = _held.set(held)
     try:
         yield messages
     finally:

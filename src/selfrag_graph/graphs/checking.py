@@ -29,6 +29,8 @@ class _Input(BaseModel):
     @field_validator("passages", mode="before")
     @classmethod
     def _accept_tool_results(cls, passages: Any) -> Any:
+        if isinstance(passages, str):
+            raise ValueError("give a list, such as [text]")
         if not isinstance(passages, list | tuple):
             return passages
         each = (passages_in(p) if isinstance(p, ToolMessage) else [p] for p in passages)

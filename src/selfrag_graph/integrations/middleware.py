@@ -1,21 +1,27 @@
 """Check what an agent tells its user against what its tools returned."""
 
+import logging
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from typing import Any, Literal, cast
 
 from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
 from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolMessage
+from langchain_core.tools import BaseTool
+from pydantic import TypeAdapter
 
 from selfrag_graph.backends.resolve import RoleLike
 from selfrag_graph.base.sync_async import Steps, Stepwise, call
 from selfrag_graph.core.claims import Claim
 from selfrag_graph.core.policy import Policy
 from selfrag_graph.core.result import Answer
+from selfrag_graph.errors import validating
 from selfrag_graph.graphs.checking import Checker
 from selfrag_graph.graphs.tool_results import answer_in, passages_in
 from selfrag_graph.text.markers import take_markers
 from selfrag_graph.text.sentences import without
+
+logger = logging.getLogger(__name__)
 
 _FEEDBACK = """\
 The tool results don't back these sentences of your answer:
@@ -53,7 +59,8 @@ class GroundingMiddleware(AgentMiddleware[Any, Any, Any]):
     ) -> None:
         chosen = {"on_unsupported": on_unsupported} if on_unsupported else {}
         self._policy = Policy(abstention=_ABSTENTION).overridden_by(policy).replace(**chosen)
-        self._tools = tools
+        with validating("names of tools"):
+            self._tools = None if tools is None else TypeAdapter(list[str]).validate_python(tools)
         self._checker = Checker(judge, self._policy)
         self._review: Stepwise[Any, Any] = Stepwise(self._reviewed, "grounding", traced=False)
 
@@ -96,11 +103,15 @@ class GroundingMiddleware(AgentMiddleware[Any, Any, Any]):
             return kept() if redrafts else response
         evidence = _evidence_in(turn, self._tools)
         text = take_markers(str(message.text), _numbered(turn))[0]
+        if not evidence:
+            _warn_of_unknown(self._tools or [], request)
         if structured or not (evidence and text):
             return kept(status="unchecked", reason=None, sentences=[])
 
         claims = yield from call(self._checker, (text, evidence, question))
         failed = [claim for claim in claims if claim.support != "full"]
+        for claim in failed:
+            logger.info("the tool results don't back %r", claim.span.text)
         may_redraft = redrafts < self._policy.max_redrafts
         if failed and self._policy.on_unsupported == "redraft" and may_redraft:
             listed = "\n".join(f"- {claim.span.text}" for claim in failed)
@@ -154,6 +165,13 @@ def _numbered(turn: Sequence[AnyMessage]) -> list[str]:
     """The quote behind each `[n]` that our own tool has given the model, which may repeat it."""
     results = [answer_in(message) for message in turn if isinstance(message, ToolMessage)]
     return [citation.quote for answer in results if answer for citation in answer.citations]
+
+
+def _warn_of_unknown(names: list[str], request: ModelRequest[Any]) -> None:
+    """This is no error, since another middleware may hide a tool from the model for a turn."""
+    offered = [tool.name for tool in request.tools if isinstance(tool, BaseTool)]
+    if unknown := [name for name in names if name not in offered]:
+        logger.warning("the answer is unchecked: tools= has %s, the agent %s", unknown, offered)
 
 
 def _evidence_in(turn: Sequence[AnyMessage], tools: list[str] | None) -> list[Any]:
