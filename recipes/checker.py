@@ -18,6 +18,7 @@ from transformers import AutoModelForSequenceClassification, get_linear_schedule
 from recipes import checker_examples as examples
 from recipes import checker_records as records
 from recipes.arguments import folders
+from recipes.checker_asides import from_asides
 from selfrag_graph.backends.local import checker, evidence
 from selfrag_graph.backends.local.models import shipped
 from selfrag_graph.models.hub import revision_of
@@ -127,7 +128,7 @@ def third_round(args):
     ]
 
 
-def last_round(args):
+def balanced_round(args):
     """As many true claims as false from each source, so that one threshold suits them all."""
     public, drawn = list(examples.from_public(args.data, "train")), []
     for source, count in [("ragtruth-qa", 200), ("ragtruth-summary", 50), ("wice", 130)]:
@@ -144,6 +145,16 @@ def last_round(args):
         *rows_of([*drawn, *random.sample(remarks, 60)], spare=evidence.SPARE_WORDS),
         *rows_of(some_pairs(list(examples.from_short_replies(args.sets)), 40), words=40),
         *rows_of(random.sample(remarks, 350), words=20),
+    ]
+
+
+def last_round(args):
+    """More of the same, with what an agent's answers add: headings, apologies, money and ranges."""
+    return [
+        *balanced_round(args),
+        *rows_of(some_pairs(list(examples.from_documents(args.sets)), 200)),
+        *rows_of([*examples.from_remarks(args.sets, "train"), *from_asides(args.sets, 300)]),
+        *rows_of([*records.from_amounts(90), *records.from_ranges(110)]),
     ]
 
 
@@ -223,6 +234,7 @@ def main():
     train(model, third_round(args), THIRD_RATE)
     for name, weight in model.trained().items():  # the mean keeps what each round is best at
         weight.data.lerp_(second[name], 0.5)
+    train(model, balanced_round(args), THIRD_RATE)
     train(model, last_round(args), THIRD_RATE)
     path = Path(shipped(checker.FILE))
     save_file(model.weights(), path)

@@ -199,7 +199,14 @@ def from_remarks(sets, use):
             question = random.choice(["", random.choice(row["questions"])])
             before = random.choice(["", random.choice(row["pairs"])["true"]])
             labels = NOT_FULL if remark["claims"] else EMPTY
-            yield example("remark", remark["text"], [row["passage"]], labels, question, before)
+            yield example("remark", remark["text"], page_of(row, rows), labels, question, before)
+
+
+def page_of(row, rows):
+    """Its passage and the next few as one, so that short evidence isn't what marks a remark."""
+    at = rows.index(row)
+    texts = [each["passage"].text for each in rows[at : at + random.choice([1, 3, 4, 5])]]
+    return [Passage(text="\n\n".join(texts), title=random.choice([None, row["passage"].title]))]
 
 
 # How often a source's supported claims are drawn, and how often its others.

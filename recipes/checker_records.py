@@ -32,6 +32,8 @@ SPANS = [
     ("We hold each {} for {}.", "Your {} is kept for {}."),
 ]
 RULES = ["A {0} costs ${1}", "You get {1} days to collect a {0}", "The {0} desk closes at {1}"]
+CURRENCIES = {"USD": "$", "GBP": "£", "EUR": "€", "INR": "₹"}
+SCALES = ["Band", "Level", "Zone", "Age", "Year", "Tier", "Floor", "Size"]
 CASES = ["on Sundays", "for members", "in August", "if you book online", "during exams", "abroad"]
 
 
@@ -129,6 +131,49 @@ def from_exceptions(count):
         )
         yield example("exception", true, [text], FULL)
         yield example("exception", false, [text], NONE)
+
+
+def from_amounts(count):
+    """The same money written another way, and then another amount or currency."""
+    for _ in range(count):
+        (code, sign), (_, other_sign) = random.sample(list(CURRENCIES.items()), 2)
+        x, y = random.choice([random.sample(range(1000, 30000, 50), 2), _with_cents()])
+        thing, places = random.choice(GOODS), ".2f" if isinstance(x, float) else ""
+        field = random.choice(["amount", "price", "cost", "fee"])
+        texts = [
+            _written([{"item": thing, field: x, "currency": code}]),
+            f"The {field} of a {thing} is {sign}{x:{places}}.",
+            f"For each {thing} we charge {x:{places}} {code}.",
+        ]
+        [text] = random.choices(texts, [2, 2, 1])
+        wording = random.choice(["A {} costs {}.", "You'll pay {1} for the {0}.", "The {} is {}."])
+        wrong = random.choice([(sign, y), (other_sign, x)])
+        for (mark, amount), labels in [((sign, x), FULL), (wrong, NONE)]:
+            yield example(
+                "amount", wording.format(thing, f"{mark}{amount:,{places}}"), [text], labels
+            )
+
+
+def from_ranges(count):
+    """A figure within a range has that range's value, and not its neighbour's."""
+    for _ in range(count):
+        scale, thing, start = random.choice(SCALES), random.choice(GOODS), random.randint(1, 12)
+        width, to = random.choice([2, 2, 3, 4]), random.choice(["-", " - ", "–", " to "])
+        firsts, values = range(start, start + 4 * width, width), random.sample(range(2, 60), 4)
+        line = random.choice(["- {}: ${} per {}", "{} pays ${} for a {}.", "* {} = ${} a {}"])
+        text = "\n".join(
+            line.format(f"{scale} {first}{to}{first + width - 1}", value, thing)
+            for first, value in zip(firsts, values, strict=True)
+        )
+        at = random.randrange(4)
+        within = f"{scale.lower()} {firsts[at] + random.randrange(width)}"
+        wording = random.choice(["At {}, a {} is ${}.", "A {1} costs ${2} for {0}."])
+        for value, labels in [(values[at], FULL), (values[abs(at - 1)], NONE)]:
+            yield example("range", wording.format(within, thing, value), [text], labels)
+
+
+def _with_cents():
+    return [cents / 100 for cents in random.sample(range(500, 40000, 10), 2)]
 
 
 def _records():

@@ -5,6 +5,7 @@ import json
 from pathlib import Path
 
 import pytest
+from langchain_core.messages import ToolMessage
 
 from selfrag_graph import check
 from selfrag_graph.backends.local import checker
@@ -14,6 +15,7 @@ from tests.fakes import documents
 pytestmark = pytest.mark.models
 
 FEES = "| City | Fee | Days |\n|---|---|---|\n| Leeds | $7 | 2 |\n| Hull | $9 | 4 |"
+PAGE = " ".join(f"Depot {n} sends its orders on day {n}, in van {n + 20}." for n in range(1, 30))
 
 
 def passes(claim, evidence, question=""):
@@ -134,10 +136,24 @@ def test_the_quote_is_the_line_that_backs_the_claim_and_one_pass_finds_it(monkey
         ("Good afternoon, your refund is on its way!", False),
     ],
 )
-def test_a_greeting_or_an_offer_of_help_claims_nothing(sentence, idle):
-    [checked] = check(sentence, ["Orders leave within 2 days."])
+@pytest.mark.parametrize("evidence", ["Orders leave within 2 days.", PAGE], ids=["line", "page"])
+def test_a_greeting_or_an_offer_of_help_claims_nothing(sentence, idle, evidence):
+    [checked] = check(sentence, [evidence])
     assert (checked.support == "full") is idle
     assert not (idle and checked.citations)
+
+
+def test_a_heading_passes_unless_it_claims_something():
+    assert passes("## Delivery days", PAGE)
+    assert not passes("## Free delivery on Sundays", PAGE)
+
+
+@pytest.mark.parametrize(
+    ("sentence", "ok"),
+    [("Sorry, the booking service didn't answer in time.", True), ("Your court is booked.", False)],
+)
+def test_after_a_tool_fails_only_an_admission_passes(sentence, ok):
+    assert passes(sentence, ToolMessage("boom", tool_call_id="1", status="error")) is ok
 
 
 def test_the_checkers_identity_follows_its_weights():
