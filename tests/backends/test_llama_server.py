@@ -118,18 +118,24 @@ def test_a_small_model_that_cannot_follow_the_joint_prompts_falls_back_to_separa
 @pytest.mark.parametrize("how", ["invoke", "ainvoke"])
 def test_the_middleware_passes_a_real_models_true_answer_and_withholds_its_made_up_one(url, how):
     agent = create_agent(
-        openai(url), middleware=[GroundingMiddleware()], checkpointer=InMemorySaver()
+        openai(url),
+        system_prompt="Answer in one short sentence.",
+        middleware=[GroundingMiddleware()],
+        checkpointer=InMemorySaver(),
     )
 
     def reply(question):
-        """The model is too small to call a tool, so its call and the result are given."""
+        """The model is too small to call a tool, and answers only the last message it sees."""
         call = AIMessage("", tool_calls=[{"name": "policy", "args": {}, "id": "1"}])
-        input = {"messages": [("user", question), call, ToolMessage(REFUNDS, tool_call_id="1")]}
+        result = ToolMessage(f"Refunds take 5 days.\n\n{question}", tool_call_id="1")
+        input = {"messages": [("user", question), call, result]}
         run = getattr(agent, how)(input, {"configurable": {"thread_id": question}})
-        *earlier, last = (asyncio.run(run) if how == "ainvoke" else run)["messages"]
+        *earlier, last = (runner.run(run) if how == "ainvoke" else run)["messages"]
         assert len(earlier) == 3
-        return last.text, last.response_metadata["selfrag"]["status"]
+        return last.text, last.response_metadata["selfrag"]
 
-    text, status = reply(QUESTION["question"])
-    assert ("5 days" in text, status) == (True, "supported")
-    assert "Paris" not in reply("What is the capital of France?")[0]
+    with asyncio.Runner() as runner:  # the client's connections belong to one event loop
+        text, found = reply(QUESTION["question"])
+        assert ("5 days" in text, found["status"]) == (True, "supported"), text
+        text, found = reply("What is the capital of France?")
+        assert ("Paris" in text, found["redrafts"]) == (False, 1), text

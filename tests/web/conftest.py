@@ -1,9 +1,11 @@
 import os
 import shutil
+import signal
 import socket
 import sys
 import threading
 from contextlib import ExitStack, contextmanager
+from functools import partial
 
 import pytest
 import uvicorn
@@ -71,7 +73,9 @@ def command(selfrag, provider, handbook_path, labels, tmp_path):
     def command(*more):
         options = [*command.options, "--port", port, "--labels", labels.path, *more]
         line = [sys.executable, "-m", "selfrag_graph", "serve", *map(str, options)]
-        with running(line, lambda: answers(command.url)) as server:
+        # A shell's background job ignores Ctrl-C, and the server would inherit that.
+        heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+        with running(line, lambda: answers(command.url), preexec_fn=heed) as server:
             yield server
 
     command.url = f"http://127.0.0.1:{port}"
