@@ -33,7 +33,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("file", type=Path, help="rows of claim and evidence")
     parser.add_argument("--baseline", required=True, help="the src folder of an older checkout")
-    parser.add_argument("--every", type=int, default=10, help="take every nth row")
+    parser.add_argument("--every", type=int, default=1, help="take every nth row")
     args = parser.parse_args()
     rows = read_rows(args.file)[:: args.every]
     old, new = seconds(rows, PYTHONPATH=args.baseline), seconds(rows)
