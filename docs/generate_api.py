@@ -19,7 +19,7 @@ ALIASES = [
     "base.filters.Filter",
     "base.passage.Grade",
     "core.result.Reason",
-    "roles.retriever.search.RetrieverLike",
+    "retrievers.search.RetrieverLike",
 ]
 STATE = "Only [some of its keys](customising.md#what-each-node-reads-and-writes) are stable."
 OPENING = """\

@@ -19,6 +19,14 @@ class ModelError(RuntimeError):
     """A model that could not be loaded or reached, or that failed."""
 
 
+class RateLimitError(ModelError):
+    """A provider that is limiting calls, or is overloaded. A later call may succeed."""
+
+
+class QuotaError(ModelError):
+    """An account whose quota is spent. No later call will succeed."""
+
+
 class StoreError(RuntimeError):
     """A store that could not be opened, read or written."""
 

@@ -17,7 +17,7 @@ from selfrag_graph.corpus import Corpus
 from selfrag_graph.corpus.corpus import chunks_in
 from selfrag_graph.errors import InputError
 from selfrag_graph.evaluation.questions import paragraphs_in, read_questions
-from selfrag_graph.roles.retriever import RetrieverLike
+from selfrag_graph.retrievers import RetrieverLike
 
 _BACKENDS = ("local", "multilingual", "critics", "reflection", "openai", "anthropic")
 

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from selfrag_graph.base.files import parse_object, read_text
+from selfrag_graph.core.certificate import Certificate
 from selfrag_graph.errors import InputError, validating
 
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -24,25 +25,6 @@ _PRESET = {
     *("retrieval_threshold", "min_relevance", "min_support", "min_utility"),
     *("second_chance", "on_unsupported"),
 }
-
-
-class Certificate(BaseModel):
-    """With this `certainty`, at most `max_error` of the answers from documents are wrong."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
-    max_error: Share
-    certainty: Share
-    questions: int
-    """How many it was tested on. It gave `answers` of them an answer, and `wrong` a wrong one."""
-    answers: int
-    wrong: int
-    stated_labels: bool
-    """Whether any judge then gave a bare label, without probabilities."""
-    setup: dict[str, Any]
-    """The graph, each role's models and prompts, and the policy's fields, as they were then."""
-    covers: str | None = None
-    """Says so if it was tested on model-written questions, and so doesn't cover real users'."""
 
 
 class Policy(BaseModel):

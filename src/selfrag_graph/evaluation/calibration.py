@@ -16,7 +16,8 @@ from scipy.optimize import minimize
 
 from selfrag_graph.base.filters import Filter
 from selfrag_graph.core import scoring
-from selfrag_graph.core.policy import Certificate, Policy
+from selfrag_graph.core.certificate import Certificate
+from selfrag_graph.core.policy import Policy
 from selfrag_graph.core.state import Json
 from selfrag_graph.core.trace import has_stated_labels
 from selfrag_graph.errors import InputError

@@ -16,7 +16,7 @@ from selfrag_graph.core.policy import Policy
 from selfrag_graph.core.state import Input, Output, State
 from selfrag_graph.errors import InputError
 from selfrag_graph.graphs.compiled import Graph
-from selfrag_graph.roles.retriever import RetrieverLike
+from selfrag_graph.retrievers import RetrieverLike
 
 # The policy bounds every loop. This only lifts the limit of 25 that a tool's call would inherit.
 _RECURSION_LIMIT = 10_000

@@ -17,7 +17,7 @@ from selfrag_graph.graphs.builder import Builder
 from selfrag_graph.graphs.caching import cached
 from selfrag_graph.nodes.joint import joint_check, joint_draft
 from selfrag_graph.roles.messages import JointCheck
-from selfrag_graph.roles.retriever import RetrieverLike
+from selfrag_graph.retrievers import RetrieverLike
 
 _NODE_OF = {"relevance": "grade", "writer": "draft", "rewriter": "rewrite"}
 _CHECKS = ["support", "utility"]

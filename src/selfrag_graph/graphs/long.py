@@ -16,7 +16,7 @@ from selfrag_graph.graphs.caching import with_cache
 from selfrag_graph.graphs.compiled import Graph
 from selfrag_graph.graphs.joint import Wiring
 from selfrag_graph.graphs.short import add_core, after_grading
-from selfrag_graph.roles.retriever import RetrieverLike
+from selfrag_graph.retrievers import RetrieverLike
 
 
 def build_long_graph(

@@ -11,7 +11,7 @@ from selfrag_graph.core.state import State
 from selfrag_graph.graphs.builder import Builder
 from selfrag_graph.graphs.compiled import Graph
 from selfrag_graph.nodes.plain import draft_unchecked, finish_unchecked
-from selfrag_graph.roles.retriever import RetrieverLike
+from selfrag_graph.retrievers import RetrieverLike
 
 
 def build_plain_graph(

@@ -17,7 +17,7 @@ from selfrag_graph.graphs.compiled import Graph
 from selfrag_graph.graphs.joint import Wiring
 from selfrag_graph.nodes.parts import splitting, via_next_part, without_split
 from selfrag_graph.nodes.review import needs_review
-from selfrag_graph.roles.retriever import RetrieverLike
+from selfrag_graph.retrievers import RetrieverLike
 
 
 def build_graph(

@@ -43,7 +43,8 @@ def begin(policy: Policy | None = None, *, setup: Json | None = None) -> Node:
         filter = _filter(state, context, in_force.require_filter)
         _check_limits(given.question, in_force)
         run.note(policy=in_force.model_dump(), filter=filter, setup=setup or {})
-        if changed := _uncertified(in_force, setup or {}):
+        proof = in_force.certificate
+        if changed := proof and proof.differences((setup or {}) | in_force.settings):
             run.note(uncertified=changed)
             warn_once(changed)
         memory = recalled(state, filter)
@@ -78,15 +79,6 @@ def _check_limits(question: str, policy: Policy) -> None:
     on_a_thread = running and running.execution_info and running.execution_info.thread_id
     if policy.review != "never" and not on_a_thread:
         raise InputError("review waits for a person: build the graph with a checkpointer")
-
-
-def _uncertified(policy: Policy, setup: Json) -> str:
-    """Say how this run differs from the one that was certified. Empty if it doesn't."""
-    now, then = setup | policy.settings, policy.certificate.setup if policy.certificate else {}
-    if then and now.keys() & {"joint_draft", "joint_check"}:
-        then = {"calls": "separate", **then}  # an older certificate doesn't name it
-    changed = [name for name in then if now.get(name) != then[name]]
-    return "; ".join(f"{name} was {then[name]!r} and is {now.get(name)!r}" for name in changed)
 
 
 def _is_ours(context: Any) -> bool:

@@ -7,7 +7,7 @@ from selfrag_graph.core.trace import record
 from selfrag_graph.nodes._plumbing.memory import cited_last_turn
 from selfrag_graph.nodes._plumbing.run import Node, NodeRun, node
 from selfrag_graph.roles import JudgeLike, as_judge
-from selfrag_graph.roles.retriever import RetrieverLike
+from selfrag_graph.retrievers import RetrieverLike
 
 
 def gate(

@@ -3,7 +3,7 @@
 from selfrag_graph.base.passage import Passage
 from selfrag_graph.base.sync_async import Steps
 from selfrag_graph.core.state import Json, Memory, State
-from selfrag_graph.roles.retriever import RetrieverLike, still_standing
+from selfrag_graph.retrievers import RetrieverLike, still_standing
 
 _MESSAGES, _CHARS = 8, 2000
 

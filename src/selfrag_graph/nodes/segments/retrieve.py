@@ -5,7 +5,7 @@ from selfrag_graph.core.assessment import evidence_in
 from selfrag_graph.core.state import State
 from selfrag_graph.nodes._plumbing.run import Node, NodeRun, node
 from selfrag_graph.nodes.retrieve import Sources
-from selfrag_graph.roles.retriever import RetrieverLike
+from selfrag_graph.retrievers import RetrieverLike
 from selfrag_graph.text.sentences import split_sentences
 
 

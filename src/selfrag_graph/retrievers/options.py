@@ -11,8 +11,8 @@ from langchain_core.runnables.configurable import DynamicRunnable
 from langchain_core.vectorstores import VectorStoreRetriever
 
 from selfrag_graph.base.filters import Filter
-from selfrag_graph.roles.retriever.classes import is_builtin
-from selfrag_graph.roles.retriever.query import Query, UnfitFilter
+from selfrag_graph.retrievers.classes import is_builtin
+from selfrag_graph.retrievers.query import Query, UnfitFilter
 
 
 def bind_query(retriever: BaseRetriever, query: Query, given: dict[str, Any]) -> Runnable[str, Any]:

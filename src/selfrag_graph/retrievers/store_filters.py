@@ -23,8 +23,8 @@ from selfrag_graph.base.filters import (
     parse_filter,
 )
 from selfrag_graph.base.passage import plain_json
-from selfrag_graph.roles.retriever.classes import searches_as
-from selfrag_graph.roles.retriever.query import UnfitFilter
+from selfrag_graph.retrievers.classes import searches_as
+from selfrag_graph.retrievers.query import UnfitFilter
 
 Where = dict[str, Any]
 

@@ -20,10 +20,10 @@ from langchain_core.runnables import (
 from langchain_core.runnables.base import RunnableBindingBase
 from langchain_core.runnables.configurable import DynamicRunnable
 
-from selfrag_graph.roles.retriever.classes import is_builtin
-from selfrag_graph.roles.retriever.options import bind_query, with_k_field
-from selfrag_graph.roles.retriever.query import Query, UnfitFilter
-from selfrag_graph.roles.retriever.vector_stores import searches_a_store, store_search
+from selfrag_graph.retrievers.classes import is_builtin
+from selfrag_graph.retrievers.options import bind_query, with_k_field
+from selfrag_graph.retrievers.query import Query, UnfitFilter
+from selfrag_graph.retrievers.vector_stores import searches_a_store, store_search
 
 Part = Runnable[Any, Any]
 Whole = TypeVar("Whole", bound=Part)

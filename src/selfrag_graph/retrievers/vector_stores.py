@@ -11,10 +11,10 @@ from langchain_core.vectorstores import VectorStore, VectorStoreRetriever
 
 from selfrag_graph.base.filters import NOTHING, Filter, compile_filter, parse_filter, restricts
 from selfrag_graph.base.passage import plain_json
-from selfrag_graph.roles.retriever.classes import is_a, is_builtin, searches_as
-from selfrag_graph.roles.retriever.options import takes_any, with_options
-from selfrag_graph.roles.retriever.query import Query, UnfitFilter
-from selfrag_graph.roles.retriever.store_filters import FAISS, is_exact, is_known, native_filter
+from selfrag_graph.retrievers.classes import is_a, is_builtin, searches_as
+from selfrag_graph.retrievers.options import takes_any, with_options
+from selfrag_graph.retrievers.query import Query, UnfitFilter
+from selfrag_graph.retrievers.store_filters import FAISS, is_exact, is_known, native_filter
 
 Search = Runnable[str, Any]
 

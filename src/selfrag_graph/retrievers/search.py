@@ -14,9 +14,9 @@ from selfrag_graph.base.filters import Filter, compile_filter
 from selfrag_graph.base.passage import Passage
 from selfrag_graph.base.sync_async import Steps, as_runnable, call
 from selfrag_graph.errors import InputError, validating
-from selfrag_graph.roles.retriever.options import own_filters
-from selfrag_graph.roles.retriever.query import Query, UnfitFilter
-from selfrag_graph.roles.retriever.wrappers import holds_retriever, with_query
+from selfrag_graph.retrievers.options import own_filters
+from selfrag_graph.retrievers.query import Query, UnfitFilter
+from selfrag_graph.retrievers.wrappers import holds_retriever, with_query
 
 RetrieverLike = Runnable[str, Any] | Callable[[str, Filter | None], Any]
 """A LangChain retriever, or a function of `(query, filter)`, sync or async."""

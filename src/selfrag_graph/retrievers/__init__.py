@@ -4,7 +4,7 @@
 `vector_stores` give each its `k` and filter, and `store_filters` writes a filter in a store's form.
 """
 
-from selfrag_graph.roles.retriever.query import Query
-from selfrag_graph.roles.retriever.search import RetrieverLike, as_search, still_standing
+from selfrag_graph.retrievers.query import Query
+from selfrag_graph.retrievers.search import RetrieverLike, as_search, still_standing
 
 __all__ = ["Query", "RetrieverLike", "as_search", "still_standing"]
