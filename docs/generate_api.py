@@ -8,7 +8,7 @@ import griffe
 DOCS = Path(__file__).parent
 MODULES = ["", ".backends", ".evaluation", ".events", ".nodes", ".testing"]
 RETURNED = [
-    "core.result.Citation",
+    "core.citation.Citation",
     "core.result.Sentence",
     "core.result.Usage",
     "corpus.corpus.IndexReport",

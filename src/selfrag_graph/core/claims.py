@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from selfrag_graph.base.passage import Passage
 from selfrag_graph.core import scoring
+from selfrag_graph.core.citation import cite
 from selfrag_graph.core.policy import Policy
-from selfrag_graph.core.result import Citation, Sentence
+from selfrag_graph.core.result import Sentence
 from selfrag_graph.core.state import Candidate
 from selfrag_graph.errors import InputError
 from selfrag_graph.roles import Draft, Segment, Verdict
@@ -59,7 +60,7 @@ class Claim:
             text=text,
             support=self.support,
             citations=[
-                _cite(passage, start, end)
+                cite(passage, start, end)
                 for passage in self.backers
                 for start, end in _quoted(passage, self.verdict)
                 or [find_quote(text, passage.text, question, passage.repeated)]
@@ -190,20 +191,3 @@ def claims_of(
 
 def _quoted(passage: Passage, verdict: Verdict) -> list[tuple[int, int]]:
     return around(verdict.quotes or [], passage.text, passage.repeated)
-
-
-def _cite(passage: Passage, start: int, end: int) -> Citation:
-    page, url = passage.metadata.get("page"), passage.metadata.get("url")
-    if isinstance(page, int):  # the page on which the passage begins; a form feed ends each
-        page += passage.text.count("\f", 0, start)
-    names = map(passage.metadata.get, ("file_name", "filename", "file_path"))
-    return Citation(
-        id=passage.id,
-        source=passage.source or next((name for name in names if isinstance(name, str)), None),
-        title=passage.title,
-        quote=passage.text[start:end],
-        start=passage.start + start,
-        end=passage.start + end,
-        page=page if isinstance(page, int | str) else None,
-        url=url if isinstance(url, str) else None,
-    )

@@ -1,13 +1,12 @@
 """The result of a question, typed."""
 
-import re
 from collections.abc import Iterator
 from typing import Any, Literal
-from urllib.parse import quote
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, Field, model_validator
 
-from selfrag_graph.base.passage import Passage, document_name
+from selfrag_graph.base.passage import Passage
+from selfrag_graph.core.citation import Citation, link_to
 from selfrag_graph.display import render
 from selfrag_graph.display.markdown import escape_all, escape_answer, with_marks
 from selfrag_graph.errors import InputError
@@ -29,26 +28,6 @@ Reason = Literal[
 
 _CLOSEST = 3
 _NOT_FOR_LACK_OF_A_PASSAGE = ("out_of_scope", "rejected", "ambiguous")
-
-
-class Citation(BaseModel):
-    """The words that back a sentence. `quote` is exactly `text[start:end]` of the document."""
-
-    model_config = ConfigDict(frozen=True)
-
-    id: str
-    source: str | None = None
-    title: str | None = None
-    quote: str
-    start: int
-    end: int
-    page: int | str | None = None
-    url: str | None = None
-
-    @property
-    def label(self) -> str:
-        """What to call its document: the title, or else the file's name."""
-        return self.title or document_name(self.id, self.source)
 
 
 class Sentence(BaseModel):
@@ -161,11 +140,11 @@ class Answer(BaseModel):
     def markdown(self) -> str:
         """Write the answer with links to its sources, then the quotes. HTML and images are text."""
         sources = [
-            f"{n}. [{escape_all(c.label)}]({_link(c)}): “{escape_all(c.quote)}”"
+            f"{n}. [{escape_all(c.label)}]({link_to(c)}): “{escape_all(c.quote)}”"
             for n, c in enumerate(self.citations, 1)
         ]
         body = escape_answer(self._pieces(links=True))
-        near = [f"- [{escape_all(p.label)}]({_link(p)})" for p in self.closest]
+        near = [f"- [{escape_all(p.label)}]({link_to(p)})" for p in self.closest]
         title = "Sources:" if sources else "The closest sections:"
         return "\n".join([body, "", title, "", *sources, *near]) if sources or near else body
 
@@ -180,7 +159,7 @@ class Answer(BaseModel):
         rest = self.answer
         for sentence in self.sentences:
             marks = [
-                f"[[{numbers[c]}]]({_link(c)})" if links else f"[{numbers[c]}]"
+                f"[[{numbers[c]}]]({link_to(c)})" if links else f"[{numbers[c]}]"
                 for c in sentence.citations
             ]
             if sentence.support != "full":
@@ -189,10 +168,3 @@ class Answer(BaseModel):
                 before, _, rest = rest.partition(sentence.text)
                 yield from [(before, ""), (sentence.text, " ".join(marks))]
         yield rest, ""
-
-
-def _link(to: Citation | Passage) -> str:
-    url = to.url if isinstance(to, Citation) else to.metadata.get("url")
-    target = str(url or to.source or to.id)
-    # Documents are untrusted: a `javascript:` address must not become a live link.
-    return quote(target, safe="/:?#&=%+@," if re.match(r"https?://|file://", target) else "/")

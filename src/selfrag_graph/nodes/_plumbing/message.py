@@ -5,7 +5,8 @@ from typing import Any
 from langchain_core.messages import AIMessage
 from langchain_core.messages.block_translators import register_translator
 
-from selfrag_graph.core.result import Answer, Citation, Sentence
+from selfrag_graph.core.citation import Citation
+from selfrag_graph.core.result import Answer, Sentence
 from selfrag_graph.core.state import Json
 
 _PROVIDER = "selfrag"
