@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Callable
 from functools import partial
-from importlib.metadata import version
 from typing import Any
 
 from langchain_core.runnables import Runnable, RunnableLambda
@@ -44,6 +43,9 @@ from selfrag_graph.roles import (
 from selfrag_graph.text.language import is_english
 
 logger = logging.getLogger(__name__)
+
+_REVISION = "0.1.0"
+"""Not the package's version. Raise it when the same weights come to give other verdicts."""
 
 
 class Critics:
@@ -89,7 +91,7 @@ class Critics:
         if self._uses_checker and name == "support":
             files = ["checker"]
         weights = [*map(fitted, files), self._trained and self._trained.judges]
-        return f"{self._family} {version('selfrag-graph')}, weights {digest(repr(weights)):.8}"
+        return f"{self._family} {_REVISION}, weights {digest(repr(weights)):.8}"
 
     @property
     def _uses_critic(self) -> bool:
