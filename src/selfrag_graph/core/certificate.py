@@ -4,6 +4,8 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from selfrag_graph.core.fingerprint import TOLERATED, Fingerprint, fingerprint_of
+
 Share = Annotated[float, Field(ge=0, le=1)]
 
 
@@ -24,11 +26,34 @@ class Certificate(BaseModel):
     """The graph, each role's models and prompts, and the policy's fields, as they were then."""
     covers: str | None = None
     """Says so if it was tested on model-written questions, and so doesn't cover real users'."""
+    documents: Fingerprint | None = Field(default=None, repr=False)
+    """The text that was searched, if that was a `Corpus`."""
 
-    def differences(self, now: dict[str, Any]) -> str:
-        """Say how a run's setup differs from the one that was certified. Empty if it doesn't."""
+    def standing(self, setup: dict[str, Any], retriever: object | None) -> dict[str, Any]:
+        """Say how it stands for a run, as fields for the trace.
+
+        `documents` tells how much of the text has changed, or why that can't be known.
+        `uncertified` is there only if the run isn't covered, and says why.
+
+        Args:
+            setup: The run's graph and models, the policy's `settings`, and the call's `filter`.
+            retriever: The graph's. A corpus is read once each time that it has changed.
+        """
         then = self.setup
-        if then and now.keys() & {"joint_draft", "joint_check"}:
+        if then and setup.keys() & {"joint_draft", "joint_check"}:
             then = {"calls": "separate", **then}  # an older certificate doesn't name it
-        changed = [name for name in then if now.get(name) != then[name]]
-        return "; ".join(f"{name} was {then[name]!r} and is {now.get(name)!r}" for name in changed)
+        changed = [name for name in then if setup.get(name) != then[name]]
+        faults = [f"{name} was {then[name]!r} and is {setup.get(name)!r}" for name in changed]
+        share, documents = self._change_in(retriever)
+        faults += [documents] if share >= TOLERATED else []
+        return {"documents": documents} | ({"uncertified": "; ".join(faults)} if faults else {})
+
+    def _change_in(self, retriever: object | None) -> tuple[float, str]:
+        unknown = "whether the documents have changed can't be known"
+        if self.documents is None:
+            return 0, f"{unknown}: the certificate has no record of them"
+        if (now := fingerprint_of(retriever, self.setup.get("filter"))) is None:
+            return 0, f"{unknown}: the retriever is not a corpus's"
+        share = self.documents.changed(now)
+        amount = f"{100 * share:.3g}%" if share else "none"
+        return share, f"{amount} of the documents' text has changed, gone or been added"

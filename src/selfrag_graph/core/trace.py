@@ -24,6 +24,7 @@ class Entry(TypedDict, total=False):
     stopped: str  # the budget that ran out
     cut_short: str  # the limit that cost a retry
     uncertified: str  # why the policy's certificate doesn't cover the run
+    documents: str  # how much of their text has changed since that certificate
 
     policy: Json  # begin
     filter: Json | None

@@ -116,7 +116,9 @@ def _set_up(setup: Json | None, context: Json) -> list[Json | None]:
         setup = setup and {name: value for name, value in setup.items() if name not in joint}
     policy = {name: value for name, value in context["policy"].items() if name not in unused}
     if certificate := policy["certificate"]:
-        policy["certificate"] = {k: v for k, v in certificate.items() if k != "covers"}
+        policy["certificate"] = {
+            k: certificate[k] for k in certificate.keys() - {"covers", "documents"}
+        }
     return [setup, context | {"policy": policy}]
 
 

@@ -43,10 +43,11 @@ def begin(policy: Policy | None = None, *, setup: Json | None = None) -> Node:
         filter = _filter(state, context, in_force.require_filter)
         _check_limits(given.question, in_force)
         run.note(policy=in_force.model_dump(), filter=filter, setup=setup or {})
-        proof = in_force.certificate
-        if changed := proof and proof.differences((setup or {}) | in_force.settings):
-            run.note(uncertified=changed)
-            warn_once(changed)
+        if proof := in_force.certificate:
+            standing = proof.standing((setup or {}) | in_force.settings | {"filter": filter}, None)
+            run.note(**standing)
+            if "uncertified" in standing:
+                warn_once(standing["uncertified"])
         memory = recalled(state, filter)
         told = [message.model_dump() for message in given.history or []]
         # A parent graph that shares the key `passages` hands back the last turn's result. Those
