@@ -7,6 +7,7 @@ from selfrag_graph.backends.chat import prompts
 from selfrag_graph.backends.chat.client import Exchange
 from selfrag_graph.backends.chat.prompts import Prompt
 from selfrag_graph.backends.chat.rendering import unescape
+from selfrag_graph.backends.chat.signals import take_lines
 from selfrag_graph.roles import Draft, Request
 from selfrag_graph.text.markers import take_markers
 from selfrag_graph.text.sentences import split_sentences
@@ -16,7 +17,6 @@ _DECLINES = re.compile(r"\A\W*(?i:no[ _]answer|unanswerable)\W*\Z")
 _DECLINES_THE_REST = re.compile(rf"\n\W*{prompts.DECLINE}[^\n\[]*$", re.MULTILINE)
 _DISAGREES = re.compile(rf"[*`]*{prompts.CONFLICT}[*`.,:]*\s*")
 _INCOMPLETE = re.compile(rf"\s*[*`]*{prompts.INCOMPLETE}[*`.]*")
-_UNFINISHED = re.compile(r"\[[^\]\n]{0,40}\Z|&\w{0,3}\Z")
 _MAX_QUESTION_BACK = 400
 
 
@@ -45,22 +45,6 @@ def read_draft(reply: str, request: Request) -> Draft:
     )
 
 
-def take_lines(reply: str, signal: str, request: Request) -> tuple[str, list[str]]:
-    """Remove the lines that open with a signal such as `ASKED:`, and return what follows it.
-
-    A line that a passage has too is that passage's content, and stays.
-    """
-    line = re.compile(rf"[\W\d]*{signal.rstrip(':')}[*`]*:[* ]*(.*)")
-    kept, taken = [], []
-    for each in reply.split("\n"):
-        found = line.fullmatch(each.strip())
-        if found and not any(each.strip() in passage.text for passage in request.passages):
-            taken.append(found[1].strip())
-        else:
-            kept.append(each)
-    return "\n".join(kept).strip(), taken
-
-
 def own_words(parts: list[str], request: Request, least: float = 0.6) -> list[str] | None:
     """Keep a question's parts only if they are the user's own words: an answer may quote one."""
     asked = " ".join([request.query, request.question])
@@ -78,15 +62,6 @@ def whole_sentences(exchange: Exchange) -> str:
     """Half a sentence can pass a check and still mislead, so a cut-off reply loses its last."""
     spans = split_sentences(exchange.text)
     return exchange.text[: spans[-1].lead].strip() if exchange.cut_off and spans else exchange.text
-
-
-def settled(reply: str) -> str:
-    """Cut from a reply that is still arriving what may become a signal or a citation."""
-    before, _, last = reply.rpartition("\n")
-    word = last.strip("*` ").rpartition(" ")[2]
-    if word and any(signal.startswith(word) for signal in prompts.SIGNALS):
-        last = last[: last.rindex(word)].rstrip("*` ")
-    return _UNFINISHED.sub("", f"{before}\n{last}").strip()
 
 
 def _declines(reply: str, request: Request, *, cited: bool) -> bool:

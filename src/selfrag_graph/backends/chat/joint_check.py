@@ -13,9 +13,10 @@ from typing import Any
 
 from selfrag_graph.backends.chat import prompts
 from selfrag_graph.backends.chat.client import Client
-from selfrag_graph.backends.chat.drafts import own_words, take_lines, traced
+from selfrag_graph.backends.chat.drafts import own_words, traced
 from selfrag_graph.backends.chat.prompts import NO_CLAIM, Prompt
 from selfrag_graph.backends.chat.rendering import compose, for_check, shortened, unescape
+from selfrag_graph.backends.chat.signals import take_lines
 from selfrag_graph.base.sync_async import Steps
 from selfrag_graph.roles import Cost, Request, Verdict
 from selfrag_graph.roles.messages import JointCheck
@@ -23,10 +24,10 @@ from selfrag_graph.text.quotes import locate
 from selfrag_graph.text.sentences import Span, split_sentences
 from selfrag_graph.text.tables import header_of
 
-_CHANCE = r"[*:,(\s–—-]*(?P<chance>0\.\d+|100|\d\d?)(?!\d|/(?!100)|\.\d)"
+_CHANCE = r"[*:：,(\s–—-]*(?P<chance>\d?\d?\.\d+|100|\d\d?)(?!\d|/(?!100)|\.\d)"
 # The label is followed by its chance, a quote or nothing: "1. Yes, we do." echoes a sentence.
 _LINE = re.compile(
-    rf'[^"“\d]*(?P<number>\d+)[*:.)\s]+(?P<label>yes|partial|no|{NO_CLAIM})\b'
+    rf'[^"“\d]*(?P<number>\d+)[*:：.)\s]+(?P<label>yes|partial|no|{NO_CLAIM})\b'
     rf'(?:{_CHANCE}|(?=[*.:,\s]*(?:["“]|\Z)))(?P<rest>.*)',
     re.IGNORECASE,
 )
@@ -47,7 +48,7 @@ def check_jointly(client: Client, prompt: Prompt, request: Request) -> Steps[Joi
         None,
         logprobs=False,
     )
-    reply, missing = take_lines(unescape(exchange.text), prompts.MISSING, request)
+    reply, missing = take_lines(unescape(exchange.text), prompts.MISSING, request, any_case=True)
     own = [s for s in reply.splitlines() if not any(s.strip() in p.text for p in request.passages)]
     scores = [score for score in map(_USEFUL.fullmatch, own) if score]
     if exchange.cut_off or exchange.note or len(scores) != 1:
@@ -59,29 +60,34 @@ def check_jointly(client: Client, prompt: Prompt, request: Request) -> Steps[Joi
         return Verdict(source="stated", **found, **about)
 
     lines = [line for line in map(_LINE.fullmatch, own) if line]
+    one = _meaning_of_one(lines, scores[0])
+    useful = _chance(scores[0], one)
     found = {
-        span: _support([line for line in lines if int(line["number"]) == number], request)
+        span: _support([line for line in lines if int(line["number"]) == number], one, request)
         for number, span in enumerate(spans, 1)
     }
     missing = [part for part in missing if part.strip(".").lower() not in ("", "none")]
     parts = own_words(missing, request, _LEAST_OF_THE_ASKERS_WORDS) or []
+    # The rating leaves out what is missing, so it holds only if the answer can name that.
+    ratings = _ratings(useful) if useful is not None and parts == missing else None
     return JointCheck(
         support=[
             stated(**fields) if fields and not _under_a_false_header(span, found) else None
             for span, fields in found.items()
         ],
-        # The rating leaves out what is missing, so it holds only if the answer can name that.
-        utility=stated(probabilities=_ratings(_chance(scores[0]))) if parts == missing else None,
+        utility=stated(probabilities=ratings) if ratings else None,
         missing=parts,
         **traced(exchange, prompt),
     )
 
 
-def _support(lines: list[re.Match[str]], request: Request) -> dict[str, Any] | None:
+def _support(
+    lines: list[re.Match[str]], one: float | None, request: Request
+) -> dict[str, Any] | None:
     """The fields of a sentence's verdict. None if it is in doubt, or passes on a false quote."""
     if len(lines) != 1:
         return None
-    label, rest, chance = lines[0]["label"].lower(), lines[0]["rest"], _chance(lines[0])
+    label, rest, chance = lines[0]["label"].lower(), lines[0]["rest"], _chance(lines[0], one)
     if label == NO_CLAIM:
         return {"probabilities": {"full": 1.0}, "no_claim": True}
     said = _QUOTE_WITH_QUOTES.findall(rest) or _QUOTE.findall(rest)
@@ -89,10 +95,10 @@ def _support(lines: list[re.Match[str]], request: Request) -> dict[str, Any] | N
     quotes = [q for piece in pieces for p in request.passages if (q := locate(piece, p.text))]
     if label != "yes":
         # Some models give their certainty of the verdict, which must not turn "no 95" into a pass.
-        full = min(chance, 1 - chance, 0.49)
+        full = 0.01 if chance is None else min(chance, 1 - chance, 0.49)
         rest_goes_to = "partial" if label == "partial" else "none"
         return {"probabilities": {"full": full, rest_goes_to: 1 - full}, "quotes": quotes or None}
-    if not quotes:
+    if not quotes or chance is None or chance == 0.01:  # "yes 1" may mean certain on any scale
         return None
     working = _WORKING.search(_QUOTE.sub("", rest))
     return {
@@ -109,10 +115,19 @@ def _under_a_false_header(row: Span, found: dict[Span, dict[str, Any] | None]) -
     return fields is not None and fields["probabilities"]["full"] < 0.5
 
 
-def _chance(line: re.Match[str]) -> float:
+def _meaning_of_one(lines: list[re.Match[str]], score: re.Match[str]) -> float | None:
+    """A chance of 1 is 1% beside a 95, and certain beside a "yes 0.9". None if nothing shows."""
+    if any(float(line["chance"] or 0) > 1 for line in [*lines, score]):
+        return 0.01
+    return 1.0 if any(line["chance"] and line["label"].lower() == "yes" for line in lines) else None
+
+
+def _chance(line: re.Match[str], one: float | None) -> float | None:
     """From 0 to 1, whether it was written as 95 or as 0.95."""
     written = line["chance"] or "100"
-    return float(written) if "." in written else int(written) / 100
+    if written == "1":
+        return one
+    return float(written) / 100 if float(written) > 1 else float(written)
 
 
 def _ratings(chance: float) -> dict[str, float]:

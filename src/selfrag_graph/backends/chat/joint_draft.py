@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from selfrag_graph.backends.chat import prompts
 from selfrag_graph.backends.chat.client import Client
-from selfrag_graph.backends.chat.drafts import read_draft, settled, take_lines, traced
+from selfrag_graph.backends.chat.drafts import read_draft, traced
 from selfrag_graph.backends.chat.prompts import Prompt
 from selfrag_graph.backends.chat.rendering import (
     compose,
@@ -21,16 +21,19 @@ from selfrag_graph.backends.chat.rendering import (
     joined,
     shortened,
 )
+from selfrag_graph.backends.chat.signals import (
+    Graded,
+    after_signal,
+    settled,
+    split_at_grades,
+    take_lines,
+)
 from selfrag_graph.base.sync_async import Steps
 from selfrag_graph.roles import Cost, Draft, Request, Verdict
 from selfrag_graph.roles.messages import JointDraft
 
 _DIRECT = {prompts.SMALL_TALK: "no", prompts.CREATIVE: "creative"}
-_GRADES = re.compile(
-    rf"(?:\n[-*_]{{3,}})?\s*[*`]*\b{prompts.RELEVANT[:-1]}[*`]*:(?P<numbers>(?i:passages?|and|[\W\d])*).*",
-    re.DOTALL,
-)
-_FENCED = re.compile(rf"```\w*\n(.*{prompts.RELEVANT}[^`]*)```", re.DOTALL)
+_FENCED = re.compile(r"```\w*\n(.*)```", re.DOTALL)
 
 
 class _Reply(NamedTuple):
@@ -81,23 +84,32 @@ def draft_jointly(
 
 
 def _read(reply: str, request: Request) -> _Reply:
-    reply = fenced[1] if (fenced := _FENCED.fullmatch(reply)) else reply
+    if (fenced := _FENCED.fullmatch(reply)) and split_at_grades(fenced[1]):
+        reply = fenced[1]
     reply, queries = take_lines(reply, prompts.SEARCH, request)
     query = queries[0].strip("\"'`") if queries else None
     relevant = None
-    if grades := _GRADES.search(reply, max(reply.rfind(prompts.RELEVANT[:-1]) - 12, 0)):
-        reply = reply[: grades.start()].strip()
-        relevant = [int(number) - 1 for number in re.findall(r"\d+", grades["numbers"])]
+    if graded := split_at_grades(reply):
+        reply, relevant = _draft_around(graded, request), graded.positions
+        if relevant and not (reply or query):  # passages help, and the draft is lost
+            relevant = None
     elif query or "[passage " in reply:  # these show that the model follows the format
         relevant = []
 
-    opening = reply.lstrip("*")
-    if opening.startswith(prompts.OFF_TOPIC):
+    if reply.lstrip("*").startswith(prompts.OFF_TOPIC):
         return _Reply("off_topic", Draft(text=""), [], query)
     for signal, label in _DIRECT.items():
-        if opening.startswith(signal[:-1]) and ":" in opening[: len(signal) + 2]:
-            reply = reply.partition(":")[2].lstrip("* \n")
+        if (direct := after_signal(reply, signal)) is not None:
+            reply = direct
             # A reply that draws on the passages must be checked, however it is labelled.
             if not (relevant or read_draft(reply, request).cites):
                 return _Reply(label, Draft(text=reply), [], None)
     return _Reply("retrieve", read_draft(reply, request), relevant, query)
+
+
+def _draft_around(graded: Graded, request: Request) -> str:
+    """Below a draft's grades, a model may explain them. That is no part of the draft."""
+    below = read_draft(graded.after, request)
+    if graded.before and not (below.cites or below.incomplete):
+        return graded.before
+    return f"{graded.before}\n{graded.after}".strip()
