@@ -5,9 +5,9 @@ Each set becomes a folder with `docs/` and `questions.jsonl`, which `selfrag ask
 
 import argparse
 import json
-import subprocess
 from pathlib import Path
 
+from benchmarks.clones import files_of
 from benchmarks.grading import read_rows
 from selfrag_graph.text.markup import readable
 
@@ -25,12 +25,7 @@ def texts_of(about, clones, data):
         rows = [row for row in read_rows(data / "tables/tune.jsonl") if row["answers"]]
         tables = {table["id"]: table["text"] for row in rows for table in row["passages"]}
         return [tables[id] for id in about["files"]]
-    clone = clones / about["repository"]
-    if not clone.exists():
-        address = f"https://github.com/{about['repository']}"
-        subprocess.run(["git", "clone", "--bare", "--filter=blob:none", address, clone], check=True)
-    commands = (["git", "-C", clone, "show", f"{about['commit']}:{f}"] for f in about["files"])
-    return [subprocess.check_output(command).decode() for command in commands]
+    return [file.decode() for file in files_of(about, clones)]
 
 
 def export(name, texts, folder):
