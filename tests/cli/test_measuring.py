@@ -133,3 +133,14 @@ def test_a_failed_writer_loses_no_question_and_no_file(write, provider, tmp_path
     provider.script["tester"] = "Hello!"
     status, _, err = write("-n", 1, "--out", out)
     assert (status, "4 no question written" in err, "5 days" in out.read_text()) == (1, True, True)
+
+
+def test_writing_that_was_stopped_is_taken_up(write, provider, tmp_path):
+    replies, out = provider.script["tester"], tmp_path / "out.jsonl"
+    replies[2:2] = [Says(status=401)]
+    options = ["-n", 4, "--unanswered=0", "--out", out]
+    assert write(*options)[0] == 1
+    paid = out.read_text()
+    assert (write(*options)[0], len(provider.asked("tester"))) == (0, 5)
+    assert (out.read_text().startswith(paid), paid.count("\n")) == (True, 2)
+    assert out.read_text().count("\n") == 4

@@ -28,7 +28,8 @@ def test_a_file_cut_at_any_byte_is_completed_without_repeating_whole_items(tmp_p
     for size in range(len(whole) + 1):
         out.write_bytes(whole[:size])
         run(out, worked := [])
-        assert (out.read_bytes(), worked) == (whole, [0, 1, 2][whole[:size].count(b"\n") // 2 :])
+        assert out.read_bytes().strip() == whole.strip()
+        assert worked == [0, 1, 2][whole[:size].count(b"}") // 2 :]
 
 
 def test_what_was_done_before_a_fault_is_kept(tmp_path):

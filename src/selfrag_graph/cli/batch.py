@@ -5,10 +5,10 @@ import json
 import os
 import platform
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from selfrag_graph.base.files import parse_object
+from selfrag_graph.base.jobs import run_jobs
 from selfrag_graph.cli import describe, say
 from selfrag_graph.cli.progress import progress_bar
 
@@ -26,23 +26,18 @@ def run_batch(
 ) -> int:
     """Print `handle`'s result for each line, or an `error` row. Return the exit status."""
 
-    def attempt(numbered: tuple[int, str]) -> tuple[Any, int]:
-        try:
-            return handle(parse_object(numbered[1], "the line")), 0
-        except Exception as error:
-            message, status = describe(error)
-            return {"error": f"line {numbered[0]}: {message}"}, status
+    def result(line: tuple[int, str]) -> tuple[Any, int]:
+        return handle(parse_object(line[1], "the line")), 0
+
+    def error_row(line: tuple[int, str], error: Exception) -> tuple[Any, int]:
+        message, status = describe(error)
+        return {"error": f"line {line[0]}: {message}"}, status
 
     failures: list[tuple[str, int]] = []
-    with progress_bar(label) as progress, ThreadPoolExecutor(jobs) as pool:
-        progress(0, len(lines))
-        try:
-            for done, (result, status) in enumerate(pool.map(attempt, lines), 1):
-                print(json.dumps(result), flush=True)
-                failures += [(result["error"], status)] if status else []
-                progress(done, len(lines))
-        finally:
-            pool.shutdown(cancel_futures=True)
+    with progress_bar(label) as progress:
+        for row, status in run_jobs(result, lines, jobs, progress, error_row):
+            print(json.dumps(row), flush=True)
+            failures += [(row["error"], status)] if status else []
     if not failures:
         return 0
     say(f"error: {len(failures)} of {len(lines)} lines failed, first {failures[0][0]}")

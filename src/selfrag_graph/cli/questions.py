@@ -1,14 +1,11 @@
 """`selfrag questions`."""
 
-import json
 from argparse import Namespace
-from contextlib import suppress
-from pathlib import Path
 
 from selfrag_graph.backends.resolve import Resolver
 from selfrag_graph.backends.specs import base_urls, takes_model_kwargs
-from selfrag_graph.base.files import read_objects
 from selfrag_graph.base.filters import compile_filter
+from selfrag_graph.base.log import Log
 from selfrag_graph.base.passage import Passage
 from selfrag_graph.cli import say
 from selfrag_graph.cli.index import corpus_from
@@ -17,6 +14,8 @@ from selfrag_graph.cli.options import filter_from, model_kwargs_from
 from selfrag_graph.cli.progress import progress_bar
 from selfrag_graph.corpus.corpus import chunks_in
 from selfrag_graph.errors import InputError, ModelError
+from selfrag_graph.evaluation.grading import holds
+from selfrag_graph.evaluation.questions import Row
 from selfrag_graph.evaluation.writing import QuestionWriter
 
 _SEARCHED = 8
@@ -28,7 +27,6 @@ _CAPABLE = "give a capable model, such as --model openai:NAME or --model ollama:
 
 def run(args: Namespace) -> int:
     check_writable(args.out)
-    _check_replaceable(args.out)
     if args.multilingual and args.model == "local":
         args.model = "multilingual"
     filter, judge = filter_from(args), args.judge or args.model
@@ -46,6 +44,7 @@ def run(args: Namespace) -> int:
             f"Read them before you rely on them, or {_CAPABLE}"
         )
 
+    log = Log(args.out, "a written question", _if_written, mode=0o666)
     corpus, allowed = corpus_from(args), compile_filter(filter or {})
     passages = [Passage.model_validate(c) for c in chunks_in(corpus) if allowed(c.metadata)]
 
@@ -55,16 +54,17 @@ def run(args: Namespace) -> int:
 
     questions = QuestionWriter(writer, answerer, *judges, search, model)
     jobs = args.jobs or (_JOBS_ON_A_SERVER if writer.remote else 1)
-    written = unanswered = 0
-    with progress_bar("Writing") as progress:
-        progress(0, args.n)
-        for row in questions.write(passages, args.n, args.unanswered, jobs):
-            # A row at a time, so that a model that fails costs none that were paid for.
-            with args.out.open("a" if written else "w", encoding="utf-8") as file:
-                file.write(json.dumps(row, ensure_ascii=False) + "\n")
-            written, unanswered = written + 1, unanswered + (not row["answers"])
-            progress(written, args.n)
+    with progress_bar("Writing") as progress, log.writing(wait=False):
+        if rows := _unfinished(log.rows(), args.n, model, passages):
+            say(f"taking up the {len(rows)} questions in {args.out}")
+        for row in questions.write(passages, args.n, args.unanswered, jobs, [*rows]):
+            if not rows:  # only now, so that a model that fails costs no earlier run's questions
+                args.out.write_bytes(b"")
+            log.append(row)
+            rows.append(row)
+            progress(len(rows), args.n)
 
+    written, unanswered = len(rows), sum(not row.get("answers") for row in rows)
     dropped = ", ".join(f"{count} {check}" for check, count in questions.dropped.most_common())
     if not written:
         raise ModelError(f"no question of {model} passed the checks ({dropped}): {_CAPABLE}")
@@ -75,9 +75,16 @@ def run(args: Namespace) -> int:
     return 0
 
 
-def _check_replaceable(path: Path) -> None:
-    """An earlier run's questions may be written over, and nothing else."""
-    with suppress(InputError):
-        if not path.is_file() or all(row.get("written_by") for _, row in read_objects(path)):
-            return
-    raise InputError(f"{path} holds something other than written questions: give another file")
+def _if_written(row: Row, where: str) -> Row | None:
+    return row if row.get("written_by") else None
+
+
+def _unfinished(rows: list[Row], count: int, model: str, passages: list[Passage]) -> list[Row]:
+    """The rows, if they are of a run on these documents that stopped short. Others are replaced."""
+
+    def fits(row: Row) -> bool:
+        texts = (passage.text for passage in passages if passage.id in row.get("gold", []))
+        found = "quote" not in row or any(holds(text, [row["quote"]]) for text in texts)
+        return found and row["written_by"] == model
+
+    return rows if len(rows) < count and all(map(fits, rows)) else []

@@ -66,7 +66,7 @@ def _label(args: Namespace) -> Summary:
         return [example.row() for example in examples]
 
     with progress_bar("Labelling") as progress:
-        write_rows(args.out, items[: args.limit], rows_for, jobs=args.jobs, progress=progress)
+        write_rows(args.out, items[: args.limit], rows_for, args.jobs, progress)
     if missed := labeller.missed:
         logger.warning(
             "%d questions label only the gate, since no search found an answer of theirs in a "
@@ -93,7 +93,7 @@ def _annotate(args: Namespace) -> Summary:
     critic = backend_from(args.critic, base_url=args.base_url)
     annotator = Annotator(corpus_from(args), critic)
     with progress_bar("Annotating") as progress:
-        write_rows(args.out, rows, annotator.annotate, jobs=args.jobs, progress=progress)
+        write_rows(args.out, rows, annotator.annotate, args.jobs, progress)
     return {"instructions": len(rows), "lines": len(read_objects(args.out))}
 
 

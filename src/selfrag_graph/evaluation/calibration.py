@@ -15,13 +15,14 @@ from langchain_core.runnables import Runnable
 from scipy.optimize import minimize
 
 from selfrag_graph.base.filters import Filter
+from selfrag_graph.base.jobs import Progress
 from selfrag_graph.core import scoring
 from selfrag_graph.core.certificate import Certificate
 from selfrag_graph.core.policy import Policy
 from selfrag_graph.core.state import Json
 from selfrag_graph.core.trace import has_stated_labels
 from selfrag_graph.errors import InputError
-from selfrag_graph.evaluation.cases import Case, Progress, Runner
+from selfrag_graph.evaluation.cases import Case, Runner
 from selfrag_graph.evaluation.certifying import Trial
 from selfrag_graph.evaluation.grading import MAX_WORDS, Grader, GraderLike
 from selfrag_graph.evaluation.journal import Journal

@@ -1,7 +1,6 @@
 """Put the questions to a graph, and grade what comes back."""
 
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from itertools import count
 from typing import Any, Literal
@@ -10,6 +9,7 @@ from langchain_core.runnables import Runnable
 from langgraph.pregel import Pregel
 
 from selfrag_graph.base.filters import Filter
+from selfrag_graph.base.jobs import Progress, run_jobs
 from selfrag_graph.core.policy import Policy
 from selfrag_graph.core.result import Answer
 from selfrag_graph.core.state import Json
@@ -19,8 +19,6 @@ from selfrag_graph.evaluation.journal import Journal
 from selfrag_graph.evaluation.questions import Question
 from selfrag_graph.evaluation.systems import System, answer_of, name_of
 from selfrag_graph.graphs.compiled import about
-
-Progress = Callable[[int, int], None]
 
 
 @dataclass(frozen=True)
@@ -83,11 +81,7 @@ class Runner:
                 self.progress(next(self._done), self.total)
             return graded
 
-        pool = ThreadPoolExecutor(jobs)
-        try:
-            return list(pool.map(case, asked))
-        finally:  # what is under way at a fault still reaches the journal
-            pool.shutdown(cancel_futures=True)
+        return list(run_jobs(case, asked, jobs))
 
     def _graded(self, question: Question, result: Answer) -> Case:
         if self.grader is None:

@@ -8,12 +8,13 @@ from typing import Any, Literal, cast
 from pydantic import BaseModel, Field
 
 from selfrag_graph.base.filters import Filter
+from selfrag_graph.base.jobs import Progress
 from selfrag_graph.core.policy import Policy
 from selfrag_graph.core.result import Answer
 from selfrag_graph.display import render
 from selfrag_graph.errors import InputError
 from selfrag_graph.evaluation.blame import step_at_fault
-from selfrag_graph.evaluation.cases import Case, Progress, Runner
+from selfrag_graph.evaluation.cases import Case, Runner
 from selfrag_graph.evaluation.figures import Figures, Prices
 from selfrag_graph.evaluation.gaps import Gap, gaps_in
 from selfrag_graph.evaluation.grading import MAX_WORDS, Grader, GraderLike

@@ -4,17 +4,14 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
-from typing import TYPE_CHECKING
 
 from pydantic import BaseModel
 
 from selfrag_graph.core.policy import Policy
 from selfrag_graph.core.state import Json
 from selfrag_graph.evaluation.figures import Share
+from selfrag_graph.evaluation.mark_rows import Mark
 from selfrag_graph.evaluation.sequential import Outcome, SequentialTrial
-
-if TYPE_CHECKING:
-    from selfrag_graph.evaluation.marks import Mark
 
 
 class MarkingProgress(BaseModel):
@@ -44,7 +41,7 @@ class Sample:
     Whoever skips an answer has seen it, so the marks after it are a picked sample.
     """
 
-    def __init__(self, marks: Sequence["Mark"], setup: Json | None = None) -> None:
+    def __init__(self, marks: Sequence[Mark], setup: Json | None = None) -> None:
         self._marks = marks
         # A graph wired by hand can't tell all of its set-up, so its last answer gives the rest.
         known = (setup or {}).items()
@@ -111,7 +108,7 @@ class Sample:
         return problems
 
 
-def _outcomes(marks: list["Mark"]) -> Iterator[Outcome]:
+def _outcomes(marks: list[Mark]) -> Iterator[Outcome]:
     seen: set[object] = set()
     for mark in marks:
         keys = mark.asked, mark.exchange

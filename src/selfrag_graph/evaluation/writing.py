@@ -3,13 +3,14 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from itertools import cycle
+from itertools import cycle, islice
 from random import Random
+from typing import NamedTuple
 
 from selfrag_graph.backends.chat.prompts import ANSWERED_QUESTION, OPEN_QUESTION, Prompt
 from selfrag_graph.backends.chat.rendering import for_writer, unescape
+from selfrag_graph.base.jobs import run_jobs
 from selfrag_graph.base.passage import Passage
 from selfrag_graph.core import scoring
 from selfrag_graph.core.policy import Policy
@@ -20,7 +21,6 @@ from selfrag_graph.roles import Judge, Request, Writer
 from selfrag_graph.text.sentences import split_sentences
 from selfrag_graph.text.words import terms, words
 
-_TRIES_A_QUESTION = 4
 _MIN_PASSAGE_TERMS = 5
 _COPIED_WORDS = 7
 _LAST_ASKED = 8
@@ -35,6 +35,11 @@ _POINTS_AT_THE_PASSAGE = re.compile(
 
 class _Dropped(Exception):
     """Its text names the check that a question failed."""
+
+
+class _Slot(NamedTuple):
+    answered: bool
+    tries: int = 4
 
 
 @dataclass
@@ -52,35 +57,46 @@ class QuestionWriter:
     """How many questions failed each check."""
 
     def write(
-        self, passages: Sequence[Passage], count: int, unanswered: float, jobs: int = 1
+        self,
+        passages: Sequence[Passage],
+        count: int,
+        unanswered: float,
+        jobs: int = 1,
+        done: Sequence[Row] = (),
     ) -> Iterator[Row]:
-        """Yield up to `count` rows as they pass. The share `unanswered` has no answer."""
+        """Yield rows as they pass, up to `count` with those `done`.
+
+        The share `unanswered` has no answer.
+        """
         usable = [p for p in Passage.distinct(passages) if len(terms(p.text)) >= _MIN_PASSAGE_TERMS]
         if not usable:
             raise InputError("the documents have no passage that is long enough to ask about")
         Random(0).shuffle(usable)
-        sources, seen = cycle(usable), set()
+        sources = islice(cycle(usable), len(done), None)
+        seen = {terms(row["question"]) for row in done}
         asked: dict[str, list[str]] = defaultdict(list)
+
+        def attempt(job: tuple[_Slot, Passage]) -> tuple[_Slot, Row | _Dropped]:
+            slot, passage = job
+            try:
+                return slot, self._row(passage, slot.answered, asked[passage.key])
+            except _Dropped as check:
+                return slot, check
+
         # The two kinds are interleaved, so that a run that is cut short has the same share.
-        slots = [round((n + 1) * unanswered) == round(n * unanswered) for n in range(count)]
-        waiting = [(answered, _TRIES_A_QUESTION) for answered in slots]
+        numbers = range(len(done), count)
+        waiting = [_Slot(round((n + 1) * unanswered) == round(n * unanswered)) for n in numbers]
         # Two tries at one passage at once would not see each other, and give the same question.
         at_once = min(jobs, len(usable))
-        with ThreadPoolExecutor(at_once) as pool:
-            while wave := [(*slot, next(sources)) for slot in waiting[:at_once]]:
-                del waiting[:at_once]
-                made = [pool.submit(self._row, p, kind, asked[p.key]) for kind, _, p in wave]
-                for (answered, tries, _), future in zip(wave, made, strict=True):
-                    try:
-                        row = future.result()
-                        if (gist := terms(row["question"])) in seen:
-                            raise _Dropped("asked already")
-                    except _Dropped as check:
-                        self.dropped[str(check)] += 1
-                        waiting[:0] = [(answered, tries - 1)] * (tries > 1)
-                    else:
-                        seen.add(gist)
-                        yield row
+        while wave := [(slot, next(sources)) for slot in waiting[:at_once]]:
+            del waiting[:at_once]
+            for slot, row in run_jobs(attempt, wave, at_once):
+                if isinstance(row, dict) and terms(row["question"]) not in seen:
+                    seen.add(terms(row["question"]))
+                    yield row
+                else:
+                    self.dropped["asked already" if isinstance(row, dict) else str(row)] += 1
+                    waiting[:0] = [slot._replace(tries=slot.tries - 1)] * (slot.tries > 1)
 
     def _row(self, passage: Passage, answered: bool, asked: list[str]) -> Row:
         reply = self._reply(ANSWERED_QUESTION if answered else OPEN_QUESTION, passage, asked)

@@ -18,12 +18,12 @@ from transformers import PrinterCallback, TrainerCallback, TrainingArguments, se
 from selfrag_graph.backends.reflection.codec import Codec
 from selfrag_graph.backends.reflection.in_process import context_length
 from selfrag_graph.backends.reflection.source import MANIFEST, VERSION, Source
+from selfrag_graph.base.jobs import Progress
 from selfrag_graph.base.passage import digest
 from selfrag_graph.errors import InputError
 from selfrag_graph.models.pretrained import device, quiet
 from selfrag_graph.training.lines import EncodedLine, TrainingLine
 from selfrag_graph.training.packing import Row, pack
-from selfrag_graph.training.resumable import Progress
 from selfrag_graph.training.saving import save_model
 from selfrag_graph.training.trainer import RowTrainer, supports_tree_attention
 from selfrag_graph.training.vocabulary import add_missing_tokens, with_adapter

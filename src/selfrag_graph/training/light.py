@@ -13,10 +13,10 @@ from sklearn.model_selection import GroupKFold
 
 from selfrag_graph.backends.local.backend import Critics
 from selfrag_graph.backends.local.trained import FILE, VERSION, features
+from selfrag_graph.base.jobs import Progress
 from selfrag_graph.errors import InputError
 from selfrag_graph.roles import JudgeName
 from selfrag_graph.training.examples import Example
-from selfrag_graph.training.resumable import Progress
 
 logger = logging.getLogger(__name__)
 
