@@ -23,8 +23,9 @@ install: .venv/installed
 demo: install
 	@$(BIN)/python examples/demo.py
 
+# Two workers, whose models keep to one core each: threads that share a core stall each other.
 test: install
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 LLAMA_ARG_THREADS=1 $(BIN)/pytest --numprocesses=2 --dist=loadfile
 
 lint: install
 	$(BIN)/ruff check .

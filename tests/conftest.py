@@ -12,7 +12,7 @@ from selfrag_graph.corpus.store import open_store
 from tests.chroma import chroma_server
 from tests.llama import serving
 from tests.provider import Provider
-from tests.services import postgres
+from tests.services import chat_model, postgres
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -63,8 +63,7 @@ def selfrag(capsys):
 
 @pytest.fixture(scope="session")
 def chat_server():
-    model = os.environ.get("LLAMA_MODEL") or pytest.skip("needs a GGUF chat model in LLAMA_MODEL")
-    with serving(model) as url:
+    with serving(chat_model()) as url:
         yield url
 
 

@@ -1,17 +1,12 @@
 """A real llama-server, on a free port of the loopback interface."""
 
-import os
-import shutil
 from contextlib import contextmanager
 
-import pytest
-
-from tests.services import answers, free_port, running
+from tests.services import answers, free_port, installed, running
 
 
 def program():
-    found = os.environ.get("LLAMA_SERVER") or shutil.which("llama-server")
-    return found or pytest.skip("needs llama-server on PATH, or in LLAMA_SERVER")
+    return installed("llama-server", "LLAMA_SERVER", "llama.cpp")
 
 
 @contextmanager

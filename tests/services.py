@@ -11,7 +11,13 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import httpx
+import psycopg
 import pytest
+
+GET_POSTGRES = (
+    "install postgresql and pgvector, from conda-forge for example, "
+    "and put the folder of initdb on PATH or in POSTGRES_BIN"
+)
 
 
 def free_port():
@@ -48,11 +54,41 @@ def running(command, is_ready, **options):
             server.wait()
 
 
+def installed(name, variable, package):
+    """The program that the variable names, or else the one on the path. Without it, skip."""
+    return shutil.which(os.environ.get(variable) or name) or pytest.skip(
+        f"needs {name}: install {package}, and put it on PATH or in {variable}"
+    )
+
+
+def chat_model():
+    model = os.environ.get("LLAMA_MODEL", "")
+    if not Path(model).is_file():
+        pytest.skip(
+            "needs a GGUF chat model in LLAMA_MODEL: make one with "
+            "python -m tests.gguf_file HuggingFaceTB/SmolLM2-360M-Instruct chat.gguf"
+        )
+    return model
+
+
 @contextmanager
 def postgres():
+    """A server with a pgvector that stores can use. Without one, skip."""
     initdb = shutil.which("initdb", path=os.environ.get("POSTGRES_BIN"))
     if not initdb:
-        pytest.skip("needs Postgres's initdb on PATH, or its folder in POSTGRES_BIN")
+        pytest.skip(f"needs Postgres: {GET_POSTGRES}")
+    with _postgres_of(initdb) as url:
+        with psycopg.connect(url) as database:
+            offered = "SELECT default_version FROM pg_available_extensions WHERE name = 'vector'"
+            [version] = database.execute(offered).fetchone() or ["0.0"]
+        if [int(part) for part in version.split(".")[:2]] >= [0, 8]:
+            yield url
+            return
+    pytest.skip(f"needs pgvector 0.8 or later, which {initdb} lacks: {GET_POSTGRES}")
+
+
+@contextmanager
+def _postgres_of(initdb):
     programs, port = Path(initdb).resolve().parent, free_port()
     as_user = {"user": "nobody"} if os.geteuid() == 0 else {}  # Postgres refuses to run as root
     with tempfile.TemporaryDirectory() as folder:
