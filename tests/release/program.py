@@ -1,21 +1,27 @@
-"""A user's program. The release ran it to write the fixtures, and the tests run it to open them.
+"""A user's program. Each release ran it to write the fixtures, and the tests run it to open them.
 
 It imports only public names, and nothing from the other tests, so that it stays as it was.
 """
 
+import json
 import re
 import zlib
 from collections import Counter
 from pathlib import Path
 
+import httpx
 from langchain_core.documents import Document
 from langchain_core.embeddings import Embeddings
 from langchain_core.language_models import FakeListChatModel
+from langchain_openai import ChatOpenAI
+from langgraph.graph import START, MessagesState, StateGraph
 
-from selfrag_graph import Request, build_graph
+from selfrag_graph import Request, build_graph, build_long_graph
 from selfrag_graph.backends import backend_from
+from selfrag_graph.testing import FakeBackend
 
 FIXTURES = Path(__file__).parent / "fixtures"
+RELEASES = ["0.1.0", "0.2.0"]
 
 REFUNDS = "Refunds take 5 days."
 QUESTION = {"question": "How long do refunds take?"}
@@ -41,6 +47,7 @@ LABELLED = [
     {"question": "How long do refunds by cheque take?", "answers": ["10 days"]},
     {"question": "What does shipping cost?", "answers": ["$8"]},
 ]
+ALL_RIGHT = [{"question": f"How long does refund {n} take?", "answers": ["5"]} for n in range(40)]
 
 
 class Shop:
@@ -102,6 +109,50 @@ class Chat(FakeListChatModel):
     model_name: str = "fake"
     openai_api_base: str = "https://chat.example/v1"
     temperature: float = 0.5
+
+
+class TwoCalls:
+    """A graph on one chat model, whose client reaches a function in place of a server."""
+
+    def __init__(self, **options):
+        self.calls = []
+        model = ChatOpenAI(
+            model="gpt-4.1-mini",
+            base_url="https://chat.example/v1",
+            api_key="none",
+            http_client=httpx.Client(transport=httpx.MockTransport(self._reply)),
+        )
+        self.graph = build_graph(refunds, model, **options)
+
+    def _reply(self, request):
+        prompt = json.loads(request.content)["messages"][0]["content"]
+        if "USEFUL" in prompt:
+            call, text = "check", '1: yes 98 "Refunds take 5 days"\nUSEFUL: 90'
+        else:
+            call, text = "draft", "Refunds take 5 days [passage 1].\nRELEVANT: 1"
+        self.calls.append(call)
+        choice = {"message": {"role": "assistant", "content": text}, "finish_reason": "stop"}
+        usage = {"prompt_tokens": 10, "completion_tokens": 2, "total_tokens": 12}
+        return httpx.Response(200, json={"model": "m", "choices": [choice], "usage": usage})
+
+
+def refunds(query, filter):
+    return [Document(REFUNDS, id="doc1")]
+
+
+def fake_graph(name, **options):
+    build = {"half_answer": build_graph, "long": build_long_graph}[name]
+    return build(refunds, FakeBackend(), **options)
+
+
+def parent_of(graph, checkpointer):
+    desk = StateGraph(MessagesState).add_node("documents", graph).add_edge(START, "documents")
+    return desk.compile(checkpointer=checkpointer)
+
+
+def reviews_of(release):
+    """Only 0.1.0 splits questions and passes sums for roles that are functions."""
+    return list(REVIEWS) if release == "0.1.0" else ["plain", "conflict"]
 
 
 def thread(name):

@@ -1,27 +1,63 @@
-"""What users stored with the release keeps opening whole."""
+"""What users stored with each release keeps opening whole."""
 
 import json
 import shutil
 from collections import Counter
 from pathlib import Path
+from uuid import uuid4
 
+import psycopg
 import pytest
 from langgraph.cache.sqlite import SqliteCache
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.types import Command
 
-from selfrag_graph import Answer, Corpus, Policy, evaluate
+from selfrag_graph import Answer, Corpus, Policy, build_graph, calibrate, evaluate
 from selfrag_graph.evaluation import Report
+from selfrag_graph.evaluation.marks import LabelsFile
 from tests.read_only import files_in, public_folder, reader_of
 from tests.release import program
-from tests.release.program import JUDGES, LABELLED, QUESTION, REFUNDS, REVIEWS, Shop, thread
+from tests.release.program import (
+    JUDGES,
+    LABELLED,
+    QUESTION,
+    REFUNDS,
+    REVIEWS,
+    Shop,
+    TwoCalls,
+    thread,
+)
 
 
-@pytest.fixture(autouse=True)
-def among_copies_of_the_fixtures(tmp_path, monkeypatch):
-    shutil.copytree(program.FIXTURES, tmp_path, dirs_exist_ok=True)
+def written_by(*releases):
+    return pytest.mark.parametrize("release", releases, indirect=True)
+
+
+since_0_2 = written_by(*program.RELEASES[1:])
+for_each_review = pytest.mark.parametrize(
+    ("release", "name"),
+    [(release, name) for release in program.RELEASES for name in program.reviews_of(release)],
+    indirect=["release"],
+)
+
+
+@pytest.fixture(autouse=True, params=program.RELEASES)
+def release(request, tmp_path, monkeypatch):
+    """Each test runs among copies of a release's files."""
+    shutil.copytree(program.FIXTURES / request.param, tmp_path, dirs_exist_ok=True)
     shutil.unpack_archive(tmp_path / "files.zip", tmp_path)
     monkeypatch.chdir(tmp_path)
+    return request.param
+
+
+@pytest.fixture
+def in_postgres(postgres_url):
+    with psycopg.connect(postgres_url, autocommit=True) as admin:
+        admin.execute(f"CREATE DATABASE {(name := f'released_{uuid4().hex}')}")
+    url = f"{postgres_url.rpartition('/')[0]}/{name}"
+    with psycopg.connect(url) as database:
+        database.execute(Path("postgres.sql").read_text("utf-8"))
+    return f"{url}#handbook"
 
 
 @pytest.fixture
@@ -76,14 +112,39 @@ def test_a_read_only_store_is_searched_and_not_migrated():
         assert files_in(folder) == before
 
 
-def test_syncing_a_store_again_embeds_only_what_now_reads_differently():
+def test_syncing_a_store_again_embeds_only_what_now_reads_differently(release):
     """The folder isn't where it was when it was indexed, so the store must also follow a move."""
     corpus = Corpus("store", embedder=(embedder := program.HashedWords()))
     assert corpus.add(program.NOTE).unchanged == 1
     corpus.add("handbook", metadata=program.SHOP)
-    [without_its_link] = embedder.embedded
-    assert "Open your order on the orders page." in without_its_link
+    assert len(embedder.embedded) == (release == "0.1.0")  # which embedded a link's address
+    assert all("Open your order on the orders page." in text for text in embedder.embedded)
     assert_whole(corpus.documents(), stored("store.json")["documents"])
+
+
+@since_0_2
+@pytest.mark.server
+def test_a_store_in_postgres_is_listed_and_searched(in_postgres):
+    corpus, released = Corpus(in_postgres, embedder=program.HashedWords()), stored("postgres.json")
+    assert_whole(corpus.documents(), released["documents"])
+    [hit] = corpus.search("express shipping", k=1, filter={"team": "shop"})
+    del released["hit"]["metadata"]["selfrag_chunk"]["score"]
+    assert_whole(hit.model_dump(), released["hit"])
+    assert [hit.id for hit in corpus.search("shipping", filter={"team": "staff"})] == ["cafe"]
+
+
+@since_0_2
+@pytest.mark.server
+def test_a_store_in_postgres_is_synced_and_changed(in_postgres):
+    corpus = Corpus(in_postgres, embedder=(embedder := program.HashedWords()))
+    assert corpus.add(program.NOTE).unchanged == 1
+    corpus.add("handbook", metadata=program.SHOP)
+    assert embedder.embedded == []
+    assert_whole(corpus.documents(), stored("postgres.json")["documents"])
+    Path("handbook/staff.md").write_text("Staff park behind the workshop.")
+    corpus.add("handbook", metadata=program.SHOP)
+    assert corpus.search("park behind the workshop", k=1)[0].id == "staff.md"
+    assert len(corpus.documents()) == len(stored("postgres.json")["documents"])
 
 
 @pytest.mark.models
@@ -101,7 +162,7 @@ def paused(name, saver):
     return shop, review["shown"], Counter(review["calls"])
 
 
-@pytest.mark.parametrize("name", REVIEWS)
+@for_each_review
 def test_approving_a_paused_review_gives_the_answer_that_was_shown(name, saver):
     shop, shown, calls = paused(name, saver)
     result = shop.graph.invoke(Command(resume="approve"), thread(name))
@@ -111,7 +172,7 @@ def test_approving_a_paused_review_gives_the_answer_that_was_shown(name, saver):
     assert (result["usage"]["calls"], calls_in(result)) == (calls.total(), calls)
 
 
-@pytest.mark.parametrize("name", REVIEWS)
+@for_each_review
 def test_correcting_a_paused_review_checks_the_new_answer(name, saver):
     shop, shown, calls = paused(name, saver)
     correction = f"{shop.texts[0]} The fee is $99."
@@ -124,6 +185,39 @@ def test_correcting_a_paused_review_checks_the_new_answer(name, saver):
     assert answer.review.proposed == shown["answer"]
     calls += shop.calls
     assert (answer.usage.calls, calls_in(result)) == (calls.total(), calls)
+
+
+@since_0_2
+def test_approving_a_review_of_two_calls_gives_the_answer_that_was_shown(saver):
+    chat = TwoCalls(policy=Policy(review="always"), checkpointer=saver)
+    result = chat.graph.invoke(Command(resume="approve"), thread("two_calls"))
+    assert_whole(result, stored("shown.json")["two_calls"])
+    assert (result["status"], result["answer"]) == ("supported", REFUNDS)
+    assert (chat.calls, result["usage"]["calls"]) == ([], 2)
+
+
+@since_0_2
+def test_rejecting_a_review_of_two_calls_withholds_the_answer(saver):
+    chat = TwoCalls(policy=Policy(review="always"), checkpointer=saver)
+    result = chat.graph.invoke(Command(resume="reject"), thread("two_calls"))
+    assert (result["status"], chat.calls) == ("abstained", [])
+    assert REFUNDS not in result["answer"]
+
+
+@since_0_2
+def test_a_review_paused_in_a_parent_graph_gives_the_answer_that_was_shown(saver):
+    chat = TwoCalls(policy=Policy(review="always"))
+    state = program.parent_of(chat.graph, saver).invoke(Command(resume="approve"), thread("parent"))
+    _, reply = state["messages"]
+    assert reply.text.startswith(stored("shown.json")["parent"]["answer"])
+    assert (reply.response_metadata["selfrag"]["status"], chat.calls) == ("supported", [])
+
+
+@since_0_2
+@pytest.mark.parametrize("name", ["half_answer", "long"])
+def test_approving_a_half_or_long_answer_gives_what_was_shown(name, saver):
+    graph = program.fake_graph(name, policy=Policy(review="always"), checkpointer=saver)
+    assert_whole(graph.invoke(Command(resume="approve"), thread(name)), stored("shown.json")[name])
 
 
 def test_a_finished_thread_takes_a_next_question(saver):
@@ -141,12 +235,44 @@ def test_a_finished_thread_keeps_the_passages_that_it_cited(saver):
     assert (result["answer"], result["usage"]["retrievals"]) == (REFUNDS, 0)
 
 
-def test_a_certified_policy_still_covers_its_graph():
-    policy = Policy.load("policy.json")
-    assert_whole(policy.model_dump(), stored("policy.json"))
-    result = Shop(policy=policy).graph.invoke(QUESTION)
+def assert_covers(file, build):
+    policy = Policy.load(file)
+    assert_whole(policy.model_dump(), stored(file))
+    result = build(policy).invoke(QUESTION)
     assert result["status"] == "supported"
-    assert not any("uncertified" in entry for entry in result["trace"])
+    assert [entry["uncertified"] for entry in result["trace"] if "uncertified" in entry] == []
+
+
+def test_a_certified_policy_still_covers_its_graph():
+    assert_covers("policy.json", lambda policy: Shop(policy=policy).graph)
+
+
+@since_0_2
+def test_a_certified_policy_still_covers_its_chat_model():
+    assert_covers("chat_policy.json", lambda policy: TwoCalls(policy=policy).graph)
+
+
+@since_0_2
+@pytest.mark.models
+def test_a_certified_policy_still_covers_the_local_models():
+    assert_covers("local_policy.json", lambda policy: build_graph(program.refunds, policy=policy))
+
+
+@since_0_2
+def test_marks_open_whole_and_take_another():
+    rows = [json.loads(line) for line in Path("marks.jsonl").read_text("utf-8").splitlines()]
+    *marked, last = (labels := LabelsFile("marks.jsonl")).marks()
+    assert [mark.right for mark in [*marked, last]] == [True] * 24 + [None]
+    assert_whole(last.model_dump(mode="json"), rows[24])
+    labels.mark(last.id, right=False)
+    assert LabelsFile("marks.jsonl").marks()[-1].right is False
+
+
+@since_0_2
+def test_marks_certify_the_same_policy():
+    policy = calibrate((shop := Shop()).graph, "marks.jsonl", max_error=0.2)
+    assert_whole(policy.model_dump(), stored("marks_policy.json"))
+    assert not shop.calls
 
 
 def test_a_certified_policy_still_notices_another_model():
@@ -181,6 +307,7 @@ def test_a_labels_row_is_a_question_to_evaluate():
     assert evaluate(Shop().graph, "labels.jsonl").graphs["selfrag"].right.count == 1
 
 
+@written_by("0.1.0")  # the later row is the same
 @pytest.mark.models
 def test_a_labels_row_is_an_example_to_train_on(selfrag):
     status, summary, _ = selfrag(
@@ -209,6 +336,22 @@ def test_a_chat_judge_whose_prompt_is_the_same_finds_its_verdicts_in_the_cache(r
     assert_cached(result, role)
 
 
+@since_0_2
+def test_the_check_of_two_calls_is_found_in_the_cache():
+    chat = TwoCalls(cache=SqliteCache(path="two_calls_cache.sqlite"))
+    assert (chat.graph.invoke(QUESTION)["status"], chat.calls) == ("supported", ["draft"])
+
+
+@since_0_2
+@pytest.mark.models
+def test_the_local_judges_find_their_verdicts_in_the_cache():
+    result = program.ask_local_critics(SqliteCache(path="critics_cache.sqlite"))
+    assert result["status"] == "supported"
+    for role in JUDGES:
+        assert_cached(result, role)
+
+
+@written_by("0.1.0")
 @pytest.mark.models
 def test_the_local_judges_open_their_cache_and_reuse_no_verdict_of_older_weights():
     result = program.ask_local_critics(SqliteCache(path="critics_cache.sqlite"))

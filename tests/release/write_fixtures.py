@@ -1,14 +1,19 @@
-"""Rewrite `fixtures/` with the release's own code. From the repository's root:
+"""Write a release's folder of `fixtures/` with its own code. From the repository's root:
 
-    release=$(mktemp -d) && git archive ecf61c8 | tar -x -C "$release"
-    PYTHONPATH="$release/src" .venv/bin/python -m tests.release.write_fixtures
+    release=$(mktemp -d) && git archive 8a729e2 | tar -x -C "$release"
+    PYTHONPATH="$release/src" .venv/bin/python -m tests.release.write_fixtures 0.2.0
 
-Run it to add a fixture. A test that fails on an old one has found a break: fix the library.
+0.1.0 is ecf61c8. It needs the tests' Postgres. Run it for a new release, or to add a fixture.
+A test that fails on an old one has found a break: fix the library.
 """
 
 import json
+import os
+import re
 import shutil
 import sqlite3
+import subprocess
+import sys
 from contextlib import chdir, closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -18,39 +23,50 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.types import Command
 
 import selfrag_graph
-from selfrag_graph import Answer, Corpus, Policy, calibrate, evaluate
+from selfrag_graph import Answer, Corpus, Policy, build_graph, calibrate, evaluate
 from selfrag_graph.cli import main
 from tests.release import program
-from tests.release.program import FIXTURES, LABELLED, QUESTION, REVIEWS, Shop, thread
-from tests.release.surface import surface
+from tests.release.program import ALL_RIGHT, LABELLED, QUESTION, REVIEWS, Shop, TwoCalls, thread
+from tests.services import postgres
 
 RELEASE = Path(selfrag_graph.__file__).parents[2]
+[VERSION] = sys.argv[1:]
+FIXTURES = program.FIXTURES / VERSION
 
 
 def write(name, text):
     (FIXTURES / name).write_text(text + "\n", "utf-8")
 
 
-def write_surface():
-    lines = [f"{json.dumps(key)}: {json.dumps(facts)}" for key, facts in surface().items()]
-    write("surface.json", "{\n" + ",\n".join(lines) + "\n}")
-
-
-def write_stores():
-    shutil.copytree(RELEASE / "examples/handbook", "handbook")
-    corpus = Corpus("store", embedder=program.HashedWords())
+def fill(store, listing):
+    corpus = Corpus(store, embedder=program.HashedWords())
     corpus.add("handbook", metadata=program.SHOP)
     corpus.add(program.NOTE)
     hits = corpus.search("express shipping", k=1, filter={"team": "shop"})
     held = {"documents": corpus.documents(), "hit": hits[0].model_dump()}
-    write("store.json", json.dumps(held, indent=1))
+    write(listing, json.dumps(held, indent=1))
+
+
+def write_stores():
+    shutil.copytree(RELEASE / "examples/handbook", "handbook")
+    fill("store", "store.json")
     Corpus("default_store").add([program.NOTE, *Corpus.read("handbook/shipping.md")])
+
+
+def write_postgres():
+    pg_dump = shutil.which("pg_dump", path=os.environ.get("POSTGRES_BIN"))
+    with postgres() as url:
+        fill(f"{url}#handbook", "postgres.json")
+        dump = subprocess.check_output([pg_dump, "--inserts", "--no-owner", url], text=True)
+    # Leave out psql's own commands, and a setting that older servers lack.
+    Path("postgres.sql").write_text(re.sub(r"(?m)^(\\(un)?restrict|SET transaction_t).*", "", dump))
 
 
 def write_threads():
     paused = {}
     with SqliteSaver.from_conn_string("threads.sqlite") as saver:
-        for name, (question, *scene) in REVIEWS.items():
+        for name in program.reviews_of(VERSION):
+            question, *scene = REVIEWS[name]
             shop = Shop(*scene, policy=Policy(review="always"), checkpointer=saver)
             [pause] = shop.graph.invoke({"question": question}, thread(name))["__interrupt__"]
             paused[name] = {"shown": pause.value, "calls": shop.calls}
@@ -67,8 +83,52 @@ def write_threads():
 def write_measurements():
     report = evaluate(Shop().graph, LABELLED, results=FIXTURES / "results.jsonl")
     write("report.json", report.model_dump_json())
-    rows = [{"question": f"How long does refund {n} take?", "answers": ["5"]} for n in range(40)]
-    write("policy.json", calibrate(Shop().graph, rows, max_error=0.2).model_dump_json(indent=1))
+    write_policy("policy.json", Shop().graph)
+
+
+def write_policy(name, graph, rows=ALL_RIGHT):
+    write(name, calibrate(graph, rows, max_error=0.2).model_dump_json(indent=1))
+
+
+def write_later_reviews():
+    policy, shown = Policy(review="always"), {}
+    with SqliteSaver.from_conn_string("threads.sqlite") as saver:
+        chat = TwoCalls(policy=policy, checkpointer=saver)
+        [shown["two_calls"]] = chat.graph.invoke(QUESTION, thread("two_calls"))["__interrupt__"]
+        assert chat.calls == ["draft", "check"]
+        parent = program.parent_of(TwoCalls(policy=policy).graph, saver)
+        asked = {"messages": [("user", QUESTION["question"])]}
+        [shown["parent"]] = parent.invoke(asked, thread("parent"))["__interrupt__"]
+        for name, question in [
+            ("half_answer", REVIEWS["two_parts"][0]),
+            ("long", *QUESTION.values()),
+        ]:
+            graph = program.fake_graph(name, policy=policy, checkpointer=saver)
+            [shown[name]] = graph.invoke({"question": question}, thread(name))["__interrupt__"]
+    write("shown.json", json.dumps({name: pause.value for name, pause in shown.items()}))
+
+
+def write_two_calls():
+    write_policy("chat_policy.json", TwoCalls().graph)
+    TwoCalls(cache=SqliteCache(path="two_calls_cache.sqlite")).graph.invoke(QUESTION)
+
+
+def write_local_policy():
+    rows = [{"question": f"How long do refunds take? ({n})", "answers": ["5"]} for n in range(40)]
+    write_policy("local_policy.json", build_graph(program.refunds), rows)
+
+
+def write_marks():
+    """The last answer has no mark, and the first was marked wrong before it was marked right."""
+    from selfrag_graph.evaluation.marks import LabelsFile
+
+    labels, graph = LabelsFile("marks.jsonl"), Shop().graph
+    results = [graph.invoke({"question": row["question"]}) for row in ALL_RIGHT[:25]]
+    shown = [labels.record(Answer.model_validate(result)) for result in results]
+    labels.mark(shown[0].id, right=False)
+    for each in shown[:-1]:
+        labels.mark(each.id, right=True)
+    write_policy("marks_policy.json", graph, "marks.jsonl")
 
 
 def write_caches():
@@ -100,8 +160,9 @@ def write_archive():
     for log in [*Path().rglob("*-wal"), *Path().rglob("*-shm")]:
         log.unlink()
     # A store knows files by absolute paths. A stand-in of the same length keeps SQLite valid.
-    here, catalog = bytes(Path.cwd()), Path("store/catalog.sqlite3")
-    catalog.write_bytes(catalog.read_bytes().replace(here, b"/gone".ljust(len(here), b"_")))
+    here = bytes(Path.cwd())
+    for store in [Path("store/catalog.sqlite3"), *Path().glob("postgres.sql")]:
+        store.write_bytes(store.read_bytes().replace(here, b"/gone".ljust(len(here), b"_")))
     for file in Path().rglob("*"):
         assert file.is_dir() or here not in file.read_bytes(), file
     shutil.make_archive(str(FIXTURES / "files"), "zip")
@@ -112,10 +173,15 @@ if __name__ == "__main__":
     shutil.rmtree(FIXTURES, ignore_errors=True)
     FIXTURES.mkdir()
     with TemporaryDirectory() as scratch, chdir(scratch):
-        write_surface()
         write_stores()
         write_threads()
         write_measurements()
         write_caches()
         write_light_critics()
+        if VERSION != "0.1.0":
+            write_postgres()
+            write_later_reviews()
+            write_two_calls()
+            write_local_policy()
+            write_marks()
         write_archive()
