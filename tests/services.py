@@ -11,7 +11,6 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import httpx
-import psycopg
 import pytest
 
 GET_POSTGRES = (
@@ -27,8 +26,8 @@ def free_port():
 
 
 def answers(url):
-    try:
-        return not httpx.get(url).is_server_error
+    try:  # verify=False: it is plain HTTP, and loading the certificates costs more than the call
+        return not httpx.get(url, verify=False).is_server_error
     except httpx.HTTPError:
         return False
 
@@ -74,6 +73,8 @@ def chat_model():
 @contextmanager
 def postgres():
     """A server with a pgvector that stores can use. Without one, skip."""
+    import psycopg
+
     initdb = shutil.which("initdb", path=os.environ.get("POSTGRES_BIN"))
     if not initdb:
         pytest.skip(f"needs Postgres: {GET_POSTGRES}")
