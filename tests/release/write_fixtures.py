@@ -170,8 +170,8 @@ def write_archive():
 
 if __name__ == "__main__":
     assert not (RELEASE / ".git").exists(), "this is a checkout, not the release: see the docstring"
-    shutil.rmtree(FIXTURES, ignore_errors=True)
-    FIXTURES.mkdir()
+    (FIXTURES / "results.jsonl").unlink(missing_ok=True)  # or its answers would be reused
+    FIXTURES.mkdir(exist_ok=True)
     with TemporaryDirectory() as scratch, chdir(scratch):
         write_stores()
         write_threads()
