@@ -160,7 +160,9 @@ def test_the_threshold_stays_above_the_one_under_which_the_marks_were_made(label
 )
 def test_marks_of_another_setup_cannot_certify(labels, graph, options, difference):
     fill(labels, [True] * 20)
-    with pytest.raises(UncertifiedError, match=f"20 marks made under another set-up.*{difference}"):
+    with pytest.raises(
+        UncertifiedError, match=f"20 marks made under another configuration.*{difference}"
+    ):
         calibrate(graph, labels.path, max_error=0.3, **options)
 
 
@@ -288,7 +290,11 @@ def test_the_command_needs_no_documents_and_names_model_written_questions(
     assert (status, "covers model-written questions, not real users'" in out) == (0, True)
     assert "model-written" in Policy.load(path).certificate.covers
     status, _, err = selfrag("calibrate", labels.path, *options, path, "--set=top_k=2")
-    assert (status, "another set-up" in err, "with: --set top_k=5." in err) == (2, True, True)
+    assert (status, "another configuration" in err, "with: --set top_k=5." in err) == (
+        2,
+        True,
+        True,
+    )
     rest = [labels.path, "--max-error=0.3", "--out", path]
     assert "--base-url" in selfrag("calibrate", *rest, "--model=openai:m")[2]
     err = selfrag("calibrate", *rest, "--model=openai:m", "--base-url", f"{provider.url}/b")[2]

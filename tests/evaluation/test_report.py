@@ -1,7 +1,14 @@
 import pytest
 from langgraph.checkpoint.memory import InMemorySaver
 
-from selfrag_graph import InputError, ModelError, build_graph, build_plain_graph, evaluate
+from selfrag_graph import (
+    InputError,
+    ModelError,
+    build_graph,
+    build_plain_graph,
+    calibrate,
+    evaluate,
+)
 from selfrag_graph.evaluation import Report
 from selfrag_graph.evaluation.figures import Share
 from selfrag_graph.evaluation.grading import holds
@@ -154,3 +161,40 @@ def test_a_choice_must_be_the_gold_one_and_not_merely_hold_it():
     row = QUESTION | {"choices": ["refundable", "not refundable"], "answers": ["refundable"]}
     graph = Script(writer="not refundable", support="full").graph
     assert evaluate(graph, [row]).graphs["selfrag"].wrong.count == 1
+
+
+@pytest.mark.parametrize(
+    ("item", "right"),
+    [("{n}. {step}\n", 1), ("- {step} Then wait.\n  - Check it.\n", 1), ("{step} ", 0)],
+)
+def test_a_whole_list_is_not_wrong_for_its_length(item, right):
+    step = "Loosen bolt {} by a quarter of a turn with the long key, and hold the frame still."
+    answer = "Do this:\n\n" + "".join(item.format(n=n, step=step.format(n)) for n in range(1, 13))
+    graph = Script(documents(f"Refunds. {answer}"), writer=answer, support="full").graph
+    rows = [{"question": f"How do I fold bike {n}?", "answers": ["bolt 12"]} for n in range(8)]
+    assert evaluate(graph, rows[:1]).graphs["selfrag"].right.count == right
+    if right:
+        assert calibrate(graph, rows, max_error=0.5).certificate.wrong == 0
+
+
+def test_a_passage_pasted_as_one_item_is_still_too_long():
+    pasted = "- " + "Refunds take 5 days. " * 40
+    assert evaluate(lambda question: pasted, [ANSWERABLE]).graphs["selfrag"].wrong.count == 1
+
+
+def test_a_rows_own_filter_narrows_the_runs(tmp_path):
+    script, shop, year = Script(), {"team": "shop"}, {"year": 2026}
+    evaluate(script.graph, [ANSWERABLE | {"filter": year}, ANSWERABLE], filter=shop)
+    (path := tmp_path / "q.csv").write_text('question,answers,filter\nWhen?,5,"{""year"": 2026}"')
+    evaluate(script.graph, path, policy={"require_filter": True})
+    assert [filter for _, filter in script.asked["retriever"]] == [
+        {"$and": [shop, year]},
+        shop,
+        year,
+    ]
+
+
+@pytest.mark.parametrize("filter", ["shop", {"year": {"$after": 1}}, [1]])
+def test_a_rows_filter_that_cannot_be_read_is_refused(filter):
+    with pytest.raises(InputError, match="row 1: filter"):
+        evaluate(Script().graph, [ANSWERABLE | {"filter": filter}])

@@ -1,5 +1,3 @@
-import os
-import shutil
 import signal
 import socket
 import sys
@@ -18,7 +16,7 @@ from selfrag_graph.testing import FakeBackend
 from selfrag_graph.web.app import build_app
 from selfrag_graph.web.site import Site
 from tests.fakes import WordEmbeddings
-from tests.services import answers, free_port, running
+from tests.services import answers, free_port, installed, running
 
 PATIENCE_MS = 30_000
 
@@ -85,9 +83,7 @@ def command(selfrag, provider, handbook_path, labels, tmp_path):
 
 @pytest.fixture(scope="module")
 def browser():
-    chromium = shutil.which(os.environ.get("CHROMIUM", "chromium"))
-    if not chromium:
-        pytest.skip("needs chromium on PATH, or its path in CHROMIUM")
+    chromium = installed("chromium", "CHROMIUM", "Chromium")
     expect.set_options(timeout=PATIENCE_MS)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium, args=["--disable-quic"])

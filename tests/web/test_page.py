@@ -2,6 +2,7 @@
 
 import json
 import threading
+import time
 
 import httpx
 import pytest
@@ -189,3 +190,83 @@ def test_marks_survive_a_restart_can_be_changed_and_certify_a_policy(
     turn = ask(page, REFUNDS)
     expect(turn.locator(".why summary")).to_contain_text("Supported")
     expect(turn.locator(".notice")).to_have_count(0)
+
+
+@pytest.fixture
+def waiting(serve):
+    """The address of a server on which three answers wait for a mark."""
+    url = serve()
+    for n in range(3):
+        httpx.post(f"{url}/ask", json={"question": f"{REFUNDS} Order {n}."}, timeout=60)
+    return url
+
+
+def rights(labels):
+    return [mark.right for mark in labels.marks()]
+
+
+def ready(page):
+    """Wait until the page takes marks. Whatever was going to be pressed has been by then."""
+    page.locator('[data-key="r"]').wait_for()
+
+
+@pytest.mark.parametrize(
+    ("focus", "question"), [(".prose a", "2 wheels or 3, where?"), (".prose p", "3 refunds?")]
+)
+def test_a_question_that_starts_with_a_tabs_key_goes_into_the_box(
+    page, waiting, labels, focus, question
+):
+    page.goto(waiting)
+    ask(page, REFUNDS).locator(focus).click(position={"x": 2, "y": 2})
+    page.keyboard.type(question[:3], delay=300)
+    page.keyboard.type(question[3:])
+    expect(page.get_by_label("Question")).to_have_value(question)
+    assert rights(labels) == [None] * 4
+
+
+@pytest.mark.parametrize("words", ["where are returns", "how", "rr"])
+def test_words_typed_on_the_mark_tab_mark_nothing(page, waiting, labels, words):
+    page.goto(f"{waiting}/mark")
+    ready(page)
+    page.keyboard.type(words)
+    ready(page)
+    assert rights(labels) == [None] * 3
+
+
+@pytest.mark.parametrize("second", ["at once", "on the next answer", "once that takes marks"])
+def test_a_double_click_marks_one_answer(page, waiting, labels, second):
+    page.goto(f"{waiting}/mark")
+    ready(page)
+    box = page.get_by_role("button", name="Right").bounding_box()
+    page.mouse.move(box["x"] + 20, box["y"] + 10)
+
+    def click(count):
+        page.mouse.down(click_count=count)
+        page.mouse.up(click_count=count)
+
+    page.clock.install()
+    page.clock.pause_at(time.time() + 3600)
+    with page.expect_navigation():
+        click(1)
+        if second == "at once":
+            click(2)
+    if second == "on the next answer":
+        click(1)
+    page.clock.resume()
+    ready(page)
+    if second == "once that takes marks":
+        click(2)
+    page.goto(f"{waiting}/mark")
+    assert rights(labels) == [True, None, None]
+
+
+def test_a_stale_tab_cannot_overwrite_anothers_mark_unseen(page, waiting, labels):
+    page.goto(f"{waiting}/mark")
+    labels.mark(labels.marks()[0].id, False)
+    press(page, "r")
+    expect(page.get_by_role("alert")).to_contain_text("not saved")
+    assert rights(labels) == [False, None, None]
+    page.get_by_text("See how it stands now").click()
+    expect(page.get_by_role("button", pressed=True)).to_contain_text("Wrong")
+    press(page, "r")
+    assert rights(labels) == [True, None, None]

@@ -4,6 +4,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from selfrag_graph.cli.assembly import Assembly
+from selfrag_graph.cli.index import corpus_from
 from selfrag_graph.cli.labelled import check_writable, labelled
 from selfrag_graph.core.policy import Policy
 from selfrag_graph.evaluation import calibrate
@@ -14,9 +15,10 @@ def run(args: Namespace) -> int:
     check_writable(args.out, args.file, args.results)
     assembly = Assembly(args)
     if holds_marks(args.file):
-        # The answers are in the file, so no document is indexed and no model is called.
+        # The answers are in the file, so no model is called, and the documents are optional.
+        corpus = corpus_from(args) if args.docs or args.store else None
         policy = calibrate(
-            assembly.graph(lambda query, filter: []),
+            assembly.graph(corpus.as_retriever() if corpus else lambda query, filter: []),
             args.file,
             max_error=args.max_error,
             policy=assembly.policy,

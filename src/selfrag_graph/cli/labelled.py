@@ -1,6 +1,7 @@
 """What `eval` and `calibrate` share: the questions, their documents, and the results so far."""
 
 import os
+import sys
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,8 +14,8 @@ from selfrag_graph.cli import say
 from selfrag_graph.cli.assembly import Assembly, imported
 from selfrag_graph.cli.index import corpus_from, in_memory
 from selfrag_graph.cli.progress import progress_bar
+from selfrag_graph.core.fingerprint import fingerprint_of
 from selfrag_graph.corpus import Corpus
-from selfrag_graph.corpus.corpus import chunks_in
 from selfrag_graph.errors import InputError
 from selfrag_graph.evaluation.questions import paragraphs_in, read_questions
 from selfrag_graph.retrievers import RetrieverLike
@@ -65,11 +66,12 @@ def _grader(spec: str, url: str | None) -> Any:
 
 
 def _resume_file(args: Namespace, corpus: Corpus | None) -> Path:
-    """Name a file for the answers so far. The same command on the same documents finds it again."""
-    chunks = chunks_in(corpus) if corpus else []
-    texts = [digest(f"{c.id} {c.page_content} {c.metadata}") for c in chunks]
-    models = [args.graph, args.model, args.judge, args.role]
-    models += [args.baseline] if getattr(args, "baseline", None) else []
-    command = [Path.cwd(), args.command, args.file, *models, texts]
+    """Name a file for the answers so far. It holds for one command, code and documents."""
+    texts = corpus and fingerprint_of(corpus.as_retriever())
+    own = [args.graph, getattr(args, "baseline", None) or ""]
+    modules = [sys.modules[target.partition(":")[0]] for target in own if ":" in target]
+    code = [Path(file).read_bytes() for each in modules if (file := vars(each).get("__file__"))]
+    models = [*own, args.model, args.judge, args.role]
+    command = [Path.cwd(), args.command, args.file, *models, code, texts and texts.digest]
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     return cache / "selfrag" / f"{digest(repr(command))}.jsonl"

@@ -14,6 +14,7 @@ from collections.abc import Callable, Iterable
 from functools import lru_cache
 from typing import Any, Self
 
+from langchain_core.runnables.base import RunnableBindingBase
 from pydantic import BaseModel, ConfigDict, field_validator
 
 from selfrag_graph.base.filters import Filter
@@ -22,7 +23,7 @@ from selfrag_graph.base.passage import digest
 TOLERATED = 0.1
 """A certificate or a mark lapses once this share of the text has changed."""
 
-# Up to this many, the share is exact. Beyond, its standard error near a tenth is one point.
+# Up to this many, the share is exact. Beyond, its standard error near a tenth is about a point.
 _LINES, _DOCUMENTS = 1024, 256
 _HASHES = 2**32
 
@@ -93,12 +94,18 @@ class Fingerprint(BaseModel):
 
 def fingerprint_of(retriever: Any, filter: Filter | None = None) -> Fingerprint | None:
     """The text that a corpus's retriever can find under a filter. None for any other retriever."""
-    while hasattr(retriever, "bound"):  # under `bind`, `with_config` or `with_retry`
+    retriever, filter = unbound(retriever, filter)
+    found = retriever.fingerprint(filter) if hasattr(retriever, "fingerprint") else None
+    return found if isinstance(found, Fingerprint) else None
+
+
+def unbound(retriever: Any, filter: Filter | None) -> tuple[Any, Filter | None]:
+    """The retriever under any `bind`, `with_config` or `with_retry`, and the whole filter."""
+    while isinstance(retriever, RunnableBindingBase):
         if own := retriever.kwargs.get("filter"):
             filter = {"$and": [own, filter or {}]}
         retriever = retriever.bound
-    found = retriever.fingerprint(filter) if hasattr(retriever, "fingerprint") else None
-    return found if isinstance(found, Fingerprint) else None
+    return retriever, filter
 
 
 def _hash(text: str) -> int:

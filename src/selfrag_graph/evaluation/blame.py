@@ -84,7 +84,7 @@ def _reached_the_writer(passages: list[Passage], result: Answer) -> bool:
     """Whether it was the writer's to use one of them.
 
     A second chance at a rejected passage doesn't clear the grader. But a joint call that declines
-    or asks back has read every passage, and its grades withheld none.
+    or asks what is meant has read every passage, and its grades withheld none.
     """
     kept = {passage.key for passage in passages if is_admitted(passage)}
     seen = {passage.key for passage in passages}

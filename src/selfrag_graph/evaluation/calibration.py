@@ -16,6 +16,7 @@ from scipy.optimize import minimize
 
 from selfrag_graph.base.filters import Filter
 from selfrag_graph.base.jobs import Progress
+from selfrag_graph.base.passage import plain_json
 from selfrag_graph.core import scoring
 from selfrag_graph.core.certificate import Certificate
 from selfrag_graph.core.policy import Policy
@@ -24,6 +25,7 @@ from selfrag_graph.core.trace import has_stated_labels
 from selfrag_graph.errors import InputError
 from selfrag_graph.evaluation.cases import Case, Runner
 from selfrag_graph.evaluation.certifying import Trial
+from selfrag_graph.evaluation.documents import Documents
 from selfrag_graph.evaluation.grading import MAX_WORDS, Grader, GraderLike
 from selfrag_graph.evaluation.journal import Journal
 from selfrag_graph.evaluation.marks import marks_in, setup_of
@@ -98,11 +100,14 @@ def calibrate(
         raise InputError("a system that gives only text has no confidence to calibrate")
     if about(graph).get("setup", {}).get("graph") == "plain_rag":
         raise InputError("plain RAG has no confidence to calibrate: use the short or long graph")
+    documents = Documents(graph, filter)
     source = questions if isinstance(questions, str | PathLike) else list(questions)
     if marks := marks_in(source):
         if grader is not None:
             raise InputError("marks already say what is right: leave out the grader")
-        sample = Sample(marks, setup_of(graph, policy, filter))
+        # Marks need no documents, so an empty corpus only stands in for them.
+        held = documents.fingerprint and documents.fingerprint.characters
+        sample = Sample(marks, setup_of(graph, policy, filter), documents if held else None)
         return _from_marks(sample, policy_of(graph, policy), max_error)
     asked, journal = read_questions(source), Journal(results)
     Random(0).shuffle(asked)
@@ -123,7 +128,7 @@ def calibrate(
     outcomes = defaultdict(list)
     for case in tested:
         outcome = case.result.confidence or 0.0, case.outcome == "wrong"
-        outcomes[repr(case.question.input(frozen.top_k))].append(outcome)
+        outcomes[repr((case.question.input(frozen.top_k), case.question.filter))].append(outcome)
     answers = [first for first, *_ in outcomes.values()]
     repeats = [outcome for _, *later in outcomes.values() for outcome in later]
     expected = [max(scoring.confidence(frozen, *_scores(d)) for d in each) for each in fitting]
@@ -142,7 +147,8 @@ def calibrate(
         answers=given,
         wrong=wrong,
         stated_labels=any(has_stated_labels(case.result.trace) for case in tested),
-        setup=tested[0].result.trace[0].get("setup", {}) | certified.settings,
+        setup=_covered(tested[0].result.trace[0].get("setup", {}) | {"filter": filter}, certified),
+        documents=documents.fingerprint,
         covers=_MODEL_WRITTEN if any(question.model_written for question in asked) else None,
     )
     return certified.replace(certificate=certificate)
@@ -166,10 +172,16 @@ def _from_marks(sample: Sample, policy: Policy, max_error: float) -> Policy:
         answers=len(given),
         wrong=sum(not mark.right for mark in given),
         stated_labels=any(mark.stated_labels for mark in sample.counted),
-        setup={k: v for k, v in sample.setup.items() if k != "filter"} | certified.settings,
+        setup=_covered(sample.setup, certified),
+        documents=sample.fingerprint,
         covers=_MODEL_WRITTEN if progress.model_written else None,
     )
     return certified.replace(certificate=certificate)
+
+
+def _covered(setup: Json, policy: Policy) -> Json:
+    """A certificate that was made with no filter covers the documents as a whole."""
+    return plain_json({k: v for k, v in setup.items() if v or k != "filter"} | policy.settings)
 
 
 def _passed(cases: list[Case]) -> list[list[Json]]:

@@ -14,6 +14,7 @@ from selfrag_graph.core.policy import Policy
 from selfrag_graph.core.result import Answer
 from selfrag_graph.core.state import Json
 from selfrag_graph.errors import InputError, ModelError, validating
+from selfrag_graph.evaluation.documents import Documents
 from selfrag_graph.evaluation.grading import Grader
 from selfrag_graph.evaluation.journal import Journal
 from selfrag_graph.evaluation.questions import Question
@@ -46,18 +47,27 @@ class Runner:
         """No review and no thread: each question stands alone, and nothing is left behind."""
         known = about(graph)
         alone: Any = graph.copy({"checkpointer": None}) if isinstance(graph, Pregel) else graph
-        context = {"policy": policy.replace(review="never").model_dump(), "filter": self.filter}
+        unreviewed = policy.replace(review="never").model_dump()
+        documents = Documents(graph, self.filter)
+        digest = documents.fingerprint and documents.fingerprint.digest
+
+        def is_stale(saved: Json) -> bool:
+            if digest and saved.get("documents"):
+                return bool(saved["documents"] != digest)
+            return documents.lack(Answer.model_validate(saved).passages)
 
         def answer(question: Question) -> Json:
             input = question.input(policy.top_k)
+            context = {"policy": unreviewed, "filter": question.narrowed(self.filter)}
 
             def invoke() -> Json:
                 with validating("result from the graph"):
                     result = Answer.model_validate(alone.invoke(input, context=context))
-                _check_run(result, context["policy"])
-                return result.model_dump(mode="json")
+                _check_run(result, unreviewed)
+                return result.model_dump(mode="json") | {"documents": digest}
 
-            return dict(self.journal.once([*_set_up(known.get("setup"), context), input], invoke))
+            asked_with = [*_set_up(known.get("setup"), context), input]
+            return dict(self.journal.once(asked_with, invoke, is_stale))
 
         return self._cases(answer, asked, self.jobs or known.get("jobs", 1))
 

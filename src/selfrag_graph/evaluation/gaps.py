@@ -65,7 +65,7 @@ def gaps_in(results: Iterable[Answer]) -> list[Gap]:
 
 
 def _unanswered(result: Answer) -> Iterator[Unanswered]:
-    # A question that was asked back shows nothing that the documents lack.
+    # A clarifying question shows nothing that the documents lack.
     if result.status == "abstained" and result.reason != "ambiguous":
         found = [] if result.reason == "out_of_scope" else result.passages
         close = any(passage.grade in ("relevant", "partial") for passage in found)

@@ -11,6 +11,7 @@ from selfrag_graph.evaluation.journal import Journal
 from selfrag_graph.evaluation.questions import Question
 from selfrag_graph.roles import Request, Role, Verdict, as_judge
 from selfrag_graph.text.language import language_of
+from selfrag_graph.text.sentences import split_sentences
 
 GraderLike = BackendLike | Callable[[dict[str, Any], str], bool]
 """A model, or a function of the question's row and the answer."""
@@ -49,8 +50,8 @@ class Grader:
         if callable(self._how):
             return bool(self._how(question.model_dump(exclude_none=True), answer))
         # Without a limit, pasting a whole passage would count as right.
-        room = max([self._max_words, *(len(gold.split()) for gold in golds)])
-        return len(answer.split()) <= room and holds(answer, golds)
+        limit = max([self._max_words, *(len(gold.split()) for gold in golds)])
+        return _length(answer) <= limit and holds(answer, golds)
 
     def _backs(self, judge: Role[Verdict], question: str, answer: str, gold: str) -> bool:
         """Ask the support judge whether the answer backs the gold one."""
@@ -71,6 +72,20 @@ def holds(text: str, golds: Iterable[str]) -> bool:
     said = gap.join(["", *_normalised_words(text), ""])
     wanted = [gap.join(_normalised_words(gold)) for gold in golds]
     return any(gold and f"{gap}{gold}{gap}" in said for gold in wanted)
+
+
+def _length(answer: str) -> int:
+    """Count its words. A list is only right when whole, so its longest item stands for it."""
+    prose, items = 0, list[int]()
+    for span in split_sentences(answer):
+        words, marked = len(span.text.split()), span.lead < span.start
+        if marked and span.kind in ("item", "code"):
+            items.append(words)
+        elif span.kind == "item" and items:
+            items[-1] += words
+        else:
+            prose += words
+    return prose + max(items, default=0)
 
 
 def _normalised_words(text: str) -> list[str]:

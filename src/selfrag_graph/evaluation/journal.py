@@ -16,10 +16,12 @@ class Journal:
         self._log = None if path is None else Log(path, "a result", _entry)
         self._values = dict(self._log.rows() if self._log else [])
 
-    def once(self, about: Any, work: Callable[[], Any]) -> Any:
-        """Call `work`, unless its result is saved. `about` lists all that it depends on."""
+    def once(
+        self, about: Any, work: Callable[[], Any], stale: Callable[[Any], bool] = lambda _: False
+    ) -> Any:
+        """Call `work`, unless a result that isn't `stale` is saved under what it is `about`."""
         key = digest(json.dumps(about, sort_keys=True, default=str))
-        if key not in self._values:
+        if key not in self._values or stale(self._values[key]):
             self._values[key] = value = work()
             if self._log:
                 self._log.append({"version": 1, "key": key, "value": value})

@@ -5,11 +5,16 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, StrictBool
 
+from selfrag_graph.base.passage import Passage
+from selfrag_graph.core.fingerprint import Fingerprint
 from selfrag_graph.core.result import Answer, Status
 from selfrag_graph.core.state import Json
 from selfrag_graph.errors import InputError, validating
 from selfrag_graph.evaluation.questions import is_mark
 from selfrag_graph.roles.messages import Message
+
+IN_THE_FIRST_ROW = {"result", "fingerprint"}
+"""The large fields, which an answer's later rows leave out."""
 
 _VERSION = 2
 _REQUIRED = (
@@ -44,6 +49,10 @@ class Mark(BaseModel):
     """The graph, its models and prompts, the policy's settings, and the `filter`."""
     documents: list[str] | None = None
     """Where the documents that were served are kept."""
+    replaces: str | None = None
+    """The `id` of an earlier answer to this question, from documents that have since changed."""
+    fingerprint: Fingerprint | None = Field(default=None, repr=False)
+    """The text that they then held."""
     result: Answer | None = Field(default=None, repr=False)
     """All that was shown, with its passages and trace."""
 
@@ -52,6 +61,15 @@ class Mark(BaseModel):
         """Whether a certificate covers it: abstentions and direct replies need no mark."""
         from_documents = self.status in ("supported", "partial") and self.confidence is not None
         return from_documents and not self.picked
+
+    @property
+    def evidence(self) -> list[Passage]:
+        """The passages that the answer cites."""
+        if not self.result:
+            return []
+        quotes = self.result.citations
+        held = self.result.passages
+        return [p for p in held if any(q.id == p.id and q.quote in p.text for q in quotes)]
 
     @property
     def asked(self) -> str:
@@ -82,13 +100,14 @@ def parse_mark(row: Any, where: str) -> Mark:
 
 
 def latest(rows: Iterable[Mark]) -> list[Mark]:
-    """Each answer's last row, with the result from its first, in the order of recording."""
+    """Each answer's last row, in the order of recording, without the answers that were replaced."""
     marks: dict[str, Mark] = {}
     for row in rows:
-        if row.result is None and row.id in marks:
-            row = row.model_copy(update={"result": marks[row.id].result})
+        if row.result is None and (first := marks.get(row.id)):
+            row = row.model_copy(update={name: getattr(first, name) for name in IN_THE_FIRST_ROW})
         marks[row.id] = row
-    return list(marks.values())
+    replaced = {mark.replaces for mark in marks.values()}
+    return [mark for mark in marks.values() if mark.id not in replaced]
 
 
 def asked_as(question: str, history: Sequence[Message]) -> str:

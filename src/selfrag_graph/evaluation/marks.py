@@ -22,12 +22,14 @@ from langchain_core.runnables import Runnable
 from selfrag_graph.base.filters import Filter
 from selfrag_graph.base.log import Log
 from selfrag_graph.base.passage import plain_json
+from selfrag_graph.core.fingerprint import Fingerprint
 from selfrag_graph.core.policy import Policy
 from selfrag_graph.core.result import Answer
 from selfrag_graph.core.state import Json
 from selfrag_graph.core.trace import has_stated_labels
 from selfrag_graph.errors import InputError, validating
-from selfrag_graph.evaluation.mark_rows import Mark, asked_as, latest, parse_mark
+from selfrag_graph.evaluation.documents import Documents
+from selfrag_graph.evaluation.mark_rows import IN_THE_FIRST_ROW, Mark, asked_as, latest, parse_mark
 from selfrag_graph.evaluation.questions import Question, is_mark
 from selfrag_graph.evaluation.sample import MarkingProgress, Sample
 from selfrag_graph.graphs.compiled import about, policy_of
@@ -43,9 +45,8 @@ class LabelsFile:
     """
 
     def __init__(self, path: str | PathLike[str], documents: list[str] | None = None) -> None:
-        self._documents = documents
+        self.path, self._documents = Path(path).expanduser(), documents
         self.log = Log(path, "a mark", self._parse)
-        self.path = self.log.path
 
     def record(
         self,
@@ -55,15 +56,22 @@ class LabelsFile:
         origin: Literal["page", "file"] = "page",
         model_written: bool = False,
         picked: bool = False,
+        fingerprint: Fingerprint | None = None,
+        replaces: Mark | None = None,
     ) -> Mark:
-        """Keep a result, unmarked. Record every one, or the rest aren't a fair sample."""
+        """Keep a result, unmarked. Record every one, or the rest aren't a fair sample.
+
+        One that `replaces` an outdated answer takes its place in the order. It keeps that answer's
+        mark only if it says the same, from the same evidence.
+        """
         if not result.trace or "policy" not in (begun := result.trace[0]):
             raise InputError("the result doesn't say what gave it: start with nodes.begin()")
         setup = _setup(begun.get("setup", {}), Policy(**begun["policy"]), begun.get("filter"))
         with self.log.writing(), validating("mark"):
+            last = max((each.order for each in self.log.rows()), default=0)
             mark = Mark(
                 id=uuid4().hex[:16],
-                order=max((each.order for each in self.log.rows()), default=0) + 1,
+                order=replaces.order if replaces else last + 1,
                 **result.model_dump(include={"question", "status", "answer", "confidence"}),
                 history=[Message.model_validate(message) for message in history or []],
                 origin=origin,
@@ -72,8 +80,14 @@ class LabelsFile:
                 stated_labels=has_stated_labels(result.trace),
                 setup=setup,
                 documents=self._documents,
+                replaces=replaces.id if replaces else None,
+                fingerprint=fingerprint,
                 result=result,
             )
+            if rival := replaces and [m for m in self.marks() if m.replaces == replaces.id]:
+                return rival[0]  # another server has asked it again already
+            if replaces and _shown(mark) == _shown(replaces):
+                mark = mark.model_copy(update={"right": self.get(replaces.id).right})
             self.log.append(mark.model_dump(mode="json"))
         return mark
 
@@ -83,7 +97,7 @@ class LabelsFile:
             raise InputError(f"a mark is true, false or null, not {right!r:.40}")
         with self.log.writing():
             mark = self.get(id).model_copy(update={"right": right})
-            self.log.append(mark.model_dump(mode="json", exclude={"result"}))
+            self.log.append(mark.model_dump(mode="json", exclude=IN_THE_FIRST_ROW))
         return mark
 
     def get(self, id: str) -> Mark:
@@ -100,7 +114,7 @@ class LabelsFile:
 
         The order is a fixed shuffle, since the top of a sorted file isn't a fair sample of it.
         """
-        done = {m.asked for m in Sample(self.marks(), setup).same_setup if m.origin == "file"}
+        done = {m.asked for m in self.sample(setup).same_setup if m.origin == "file"}
         distinct = {asked_as(each.question, each.history or []): each for each in questions}
         order = list(distinct)
         Random(0).shuffle(order)
@@ -108,7 +122,10 @@ class LabelsFile:
 
     def progress(self, max_error: float, setup: Json | None = None) -> MarkingProgress:
         """How far the marks are from certifying. `setup` defaults to that of the last answer."""
-        return Sample(self.marks(), setup).progress(max_error)
+        return self.sample(setup).progress(max_error)
+
+    def sample(self, setup: Json | None = None, documents: Documents | None = None) -> Sample:
+        return Sample(latest(self.log.rows()), setup, documents)
 
     def _parse(self, row: Json, where: str) -> Mark:
         mark = parse_mark(row, where)
@@ -125,7 +142,7 @@ def setup_of(
     policy: Policy | Mapping[str, Any] | None = None,
     filter: Filter | None = None,
 ) -> Json:
-    """The set-up that a graph's answers will have, when called with this policy and filter."""
+    """The configuration that a graph's answers will have under this policy and filter."""
     return _setup(about(graph).get("setup", {}), policy_of(graph, policy), filter)
 
 
@@ -143,11 +160,14 @@ def holds_marks(path: str | PathLike[str]) -> bool:
 def marks_in(source: str | PathLike[str] | Sequence[Mapping[str, Any]]) -> list[Mark] | None:
     """Read a labels file or its rows. None if it holds questions."""
     if isinstance(source, str | PathLike):
-        return LabelsFile(source).marks() if holds_marks(source) else None
+        return latest(LabelsFile(source).log.rows()) if holds_marks(source) else None
     if not (source and is_mark(source[0])):
         return None
-    marks = latest(parse_mark(row, f"row {number}") for number, row in enumerate(source, 1))
-    return sorted(marks, key=lambda mark: mark.order)
+    return latest(parse_mark(row, f"row {number}") for number, row in enumerate(source, 1))
+
+
+def _shown(mark: Mark) -> tuple[object, ...]:
+    return mark.status, mark.answer, [(p.heading, p.text) for p in mark.evidence]
 
 
 def _setup(graph: Json, policy: Policy, filter: Filter | None) -> Json:

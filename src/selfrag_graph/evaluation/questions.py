@@ -11,9 +11,17 @@ from pathlib import Path
 from typing import Annotated, Any, get_args
 
 from langchain_core.documents import Document
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    field_validator,
+    model_validator,
+)
 
 from selfrag_graph.base.files import existing, parse_json, read_objects, read_text
+from selfrag_graph.base.filters import Filter, compile_filter
 from selfrag_graph.base.passage import Passage
 from selfrag_graph.core.result import Status
 from selfrag_graph.errors import InputError, validating
@@ -44,6 +52,8 @@ class Question(BaseModel):
     passages: list[Passage] | None = None
     ctxs: list[Passage] | None = None
     """The paper's format: what a search found, best first."""
+    filter: Filter | None = None
+    """Narrows the run's filter, for this question."""
     model_written: bool | None = None
     """True in the rows of `selfrag questions`."""
 
@@ -62,6 +72,16 @@ class Question(BaseModel):
             if isinstance(value := row.get(name), str | int | float):
                 row[name] = [str(value)] if str(value).strip() else []
         return row
+
+    @field_validator("filter", mode="before")
+    @classmethod
+    def _check_filter(cls, given: Any) -> Any:
+        filter = parse_json(given, "it") if isinstance(given, str) else given  # a CSV file's cell
+        compile_filter({} if filter is None else filter)
+        return filter
+
+    def narrowed(self, filter: Filter | None) -> Filter | None:
+        return {"$and": [filter, self.filter]} if filter and self.filter else self.filter or filter
 
     @property
     def answerable(self) -> bool:

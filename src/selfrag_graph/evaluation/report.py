@@ -15,6 +15,7 @@ from selfrag_graph.display import render
 from selfrag_graph.errors import InputError
 from selfrag_graph.evaluation.blame import step_at_fault
 from selfrag_graph.evaluation.cases import Case, Runner
+from selfrag_graph.evaluation.documents import Documents
 from selfrag_graph.evaluation.figures import Figures, Prices
 from selfrag_graph.evaluation.gaps import Gap, gaps_in
 from selfrag_graph.evaluation.grading import MAX_WORDS, Grader, GraderLike
@@ -108,9 +109,9 @@ def evaluate(
         baseline: From `build_plain_graph`, which runs with and without the offer to decline. Or a
             function or runnable from a question to text, which returns None to abstain.
         policy: Fields that override the graph's own, as a dict or a `Policy`.
-        filter: For every question.
+        filter: For every question. A row's own `filter` narrows it.
         grader: A model or a function of `(row, answer)`, in place of looking for a gold answer.
-        max_words: Without a grader, a longer answer is wrong.
+        max_words: Without a grader, a longer answer is wrong. A list counts as its longest item.
         prices: By role, or `*` for all: the price of a million tokens in, and of a million out.
         results: A file that keeps each answer. A second run reuses those that still apply.
         jobs: Questions at a time. By default 8 where a model is on a server, and otherwise 1.
@@ -130,7 +131,8 @@ def evaluate(
             runs[name] = baseline, Policy(top_k=own.top_k, plain_may_decline=offer)
     elif baseline is not None:
         runs["baseline"] = baseline, None
-    if (policy or filter) and not any(its for _, its in runs.values()):
+    filtered = filter or any(question.filter for question in asked)
+    if (policy or filtered) and not any(its for _, its in runs.values()):
         raise InputError(f"{name_of(graph)} takes only a question, so no policy or filter applies")
 
     total = len(asked) * len(runs)
@@ -140,10 +142,7 @@ def evaluate(
         name: runner.run(system, its, asked) if its else runner.run_system(system, name, asked)
         for name, (system, its) in runs.items()
     }
-    gold = {id for question in asked for id in question.gold}
-    seen = [passage.id for case in cases["selfrag"] for passage in case.result.passages]
-    if gold and seen and gold.isdisjoint(seen):
-        logger.warning("no passage had a gold id, such as %r: ids look like %r", min(gold), seen[0])
+    _check_gold(cases["selfrag"], Documents(graph, None))
     graded = cases["selfrag"] if labelled else []
     return Report(
         questions=len(asked),
@@ -155,6 +154,17 @@ def evaluate(
         gaps=[] if labelled else gaps_in(case.result for case in cases["selfrag"]),
         names={name: name_of(system) for name, (system, its) in runs.items() if not its},
     )
+
+
+def _check_gold(cases: list[Case], documents: Documents) -> None:
+    """Gold ids that name no document would make every search a miss, so they go unused."""
+    gold = {id for case in cases for id in case.question.gold}
+    seen = [passage.id for case in cases for passage in case.result.passages]
+    if gold and seen and gold.isdisjoint(seen):
+        logger.warning("no passage had a gold id, such as %r: ids look like %r", min(gold), seen[0])
+        if documents.fingerprint and gold.isdisjoint(documents.ids()):
+            for case in cases:
+                case.question.gold = []
 
 
 def _failure(case: Case, step: str) -> Failure:

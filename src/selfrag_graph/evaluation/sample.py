@@ -7,8 +7,10 @@ from itertools import takewhile
 
 from pydantic import BaseModel
 
+from selfrag_graph.core.fingerprint import TOLERATED
 from selfrag_graph.core.policy import Policy
 from selfrag_graph.core.state import Json
+from selfrag_graph.evaluation.documents import Documents
 from selfrag_graph.evaluation.figures import Share
 from selfrag_graph.evaluation.mark_rows import Mark
 from selfrag_graph.evaluation.sequential import Outcome, SequentialTrial
@@ -17,7 +19,7 @@ from selfrag_graph.evaluation.sequential import Outcome, SequentialTrial
 class MarkingProgress(BaseModel):
     max_error: float
     error: Share
-    """The share that is wrong, of all marked answers from documents under this set-up."""
+    """The share that is wrong, of all marked answers from documents under this configuration."""
     counted: int
     """The marks that count toward a certificate."""
     waiting: int
@@ -36,27 +38,47 @@ class MarkingProgress(BaseModel):
 
 
 class Sample:
-    """The marks of one set-up, in the order asked, up to the first answer that has none.
+    """The marks of one configuration, in the order asked, up to the first answer that has none.
 
     Whoever skips an answer has seen it, so the marks after it are a picked sample.
+
+    Args:
+        marks: In the order of recording.
+        documents: As they are now. Without them, the last answer recorded tells how they were.
     """
 
-    def __init__(self, marks: Sequence[Mark], setup: Json | None = None) -> None:
-        self._marks = marks
-        # A graph wired by hand can't tell all of its set-up, so its last answer gives the rest.
+    def __init__(
+        self, marks: Sequence[Mark], setup: Json | None = None, documents: Documents | None = None
+    ) -> None:
+        self._marks = sorted(marks, key=lambda mark: mark.order)
+        # A graph wired by hand can't tell its whole configuration: its last answer gives the rest.
         known = (setup or {}).items()
         self.setup = next((m.setup for m in marks[::-1] if known <= m.setup.items()), setup or {})
-        self.same_setup = [mark for mark in marks if mark.setup == self.setup]
-        self._floor = self.setup.get("min_confidence", 0)
+        self.same_setup = [mark for mark in self._marks if mark.setup == self.setup]
+
+        last = next((m.fingerprint for m in marks[::-1] if m.setup == self.setup), None)
+        self.fingerprint = now = (documents and documents.fingerprint) or last
+        self.outdated = [
+            m
+            for m in self.same_setup
+            if (now and m.fingerprint and m.fingerprint.changed(now) >= TOLERATED)
+            or (documents and documents.outdate(m))
+            if not m.picked
+        ]
+        """Those to ask again, since their evidence or a tenth of all the text has changed."""
+        self._floor, outdated = self.setup.get("min_confidence", 0), {m.id for m in self.outdated}
         self.answers = [
-            m for m in self.same_setup if m.certifies and (m.confidence or 0) >= self._floor
+            m
+            for m in self.same_setup
+            if m.certifies and (m.confidence or 0) >= self._floor and m.id not in outdated
         ]
         """Those that need a mark. One that the policy withholds says nothing of the rest."""
         orders = {mark.order for mark in marks}
         self._missing = min(set(range(1, len(orders) + 2)) - orders)
         """The first number that no row has: the next to be given, unless a row was removed."""
+        self._end = min([self._missing, *(mark.order for mark in self.outdated)])
         self.counted = list(
-            takewhile(lambda m: m.right is not None and m.order < self._missing, self.answers)
+            takewhile(lambda m: m.right is not None and m.order < self._end, self.answers)
         )
         self.trial = SequentialTrial(list(_outcomes(self.counted)))
 
@@ -89,12 +111,18 @@ class Sample:
         marked, problems = [mark for mark in self._marks if mark.right is not None], []
         if others := [mark.setup for mark in marked if mark.setup != self.setup]:
             problems.append(
-                f"{_marks(len(others))} made under another set-up can't certify this one: "
+                f"{_marks(len(others))} made under another configuration can't certify this one: "
                 f"{_difference(others[-1], self.setup)}."
             )
         if picked := sum(mark.picked and mark.setup == self.setup for mark in marked):
             problems.append(f"{_marks(picked)} on a picked sample can't certify.")
+        if count := len(self.outdated):
+            problems.append(
+                f"The documents have changed since {count:,} of the answers. Marks count only up "
+                "to the first of those, until selfrag serve has asked them again."
+            )
         rest = self.answers[len(self.counted) :]
+        rest = [m for m in rest if m.order < self._end or self._end == self._missing]
         if late := sum(mark.right is not None for mark in rest):
             cause = (
                 f"answer {self._missing} was removed from the file. Put it back, or start afresh"
@@ -131,7 +159,7 @@ def _difference(then: Json, now: Json) -> str:
 
 
 def _option(name: str, then: object) -> str | None:
-    """The command's option that sets this part of a set-up."""
+    """The command's option that sets this part of a configuration."""
     if name in Policy.model_fields:
         return f"--set {name}={then if isinstance(then, str) else json.dumps(then)}"
     if name.endswith("_model") or name.startswith("joint_"):

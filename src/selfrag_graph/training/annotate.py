@@ -11,6 +11,7 @@ from selfrag_graph.core.policy import Policy
 from selfrag_graph.corpus import Corpus
 from selfrag_graph.roles import Backend, JudgeName, Request, Verdict
 from selfrag_graph.text.sentences import split_sentences
+from selfrag_graph.training.examples import verdicts_on
 from selfrag_graph.training.lines import token_for
 
 _PASSAGES_JUDGED = 3
@@ -88,7 +89,7 @@ class Annotator:
         return scoring.need_of_evidence(verdict) > Policy().retrieval_threshold
 
     def _ask(self, role: JudgeName, requests: list[Request]) -> list[Verdict]:
-        verdicts = self._critic.judge(role).batch(requests) if requests else []
+        verdicts = verdicts_on(requests, role, self._critic)
         if not all(verdict.probabilities for verdict in verdicts):
             raise _UnreadableVerdict
         return verdicts

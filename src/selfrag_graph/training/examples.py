@@ -7,8 +7,8 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from selfrag_graph.base.files import read_objects
 from selfrag_graph.base.passage import Passage
-from selfrag_graph.errors import InputError, validating
-from selfrag_graph.roles import LABELS, JudgeName, Request
+from selfrag_graph.errors import InputError, ModelError, validating
+from selfrag_graph.roles import LABELS, Backend, JudgeName, Request, Verdict
 from selfrag_graph.roles.labels import label_of
 
 Schema = TypeVar("Schema", bound=BaseModel)
@@ -54,6 +54,15 @@ class Example(BaseModel):
     def row(self) -> dict[str, Any]:
         shown = [{"title": p.heading or None, "text": p.text} for p in self.passages]
         return self.model_dump(exclude_none=True) | {"passages": shown}
+
+
+def verdicts_on(requests: list[Request], role: JudgeName, backend: Backend) -> list[Verdict]:
+    """Ask a judge. A call that fails stops the run, or its item would be saved incomplete."""
+    verdicts = backend.judge(role).batch(requests) if requests else []
+    for verdict in verdicts:
+        if verdict.fault:
+            raise ModelError(verdict.fault)
+    return verdicts
 
 
 def read_rows(path: Path, schema: type[Schema], noun: str) -> list[Schema]:

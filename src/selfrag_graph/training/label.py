@@ -9,9 +9,10 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from selfrag_graph.base.passage import Passage
 from selfrag_graph.corpus import Corpus
+from selfrag_graph.errors import ModelError
 from selfrag_graph.roles import Backend, JudgeName, Request, Writer
 from selfrag_graph.text.sentences import split_sentences
-from selfrag_graph.training.examples import Example
+from selfrag_graph.training.examples import Example, verdicts_on
 from selfrag_graph.training.gold_labels import examples_from_answer, falsify, locate
 
 _SEARCH_K = 10
@@ -90,6 +91,8 @@ class Labeller:
         requests = [asked.model_copy(update={"passages": [passage]}) for passage in found]
         examples = self._ask("relevance", requests)
         for request, draft in zip(requests, self._writer.batch(requests), strict=True):
+            if draft.fault:
+                raise ModelError(draft.fault)
             if draft.text:
                 examples += self._judge_draft(request, draft.text)
         return examples
@@ -111,7 +114,7 @@ class Labeller:
 
     def _ask(self, role: JudgeName, requests: list[Request]) -> list[Example]:
         """Label each request with the teacher's likeliest label. Skip unreadable verdicts."""
-        verdicts = self._teacher.judge(role).batch(requests) if requests else []
+        verdicts = verdicts_on(requests, role, self._teacher)
         return [
             Example.of(role, request, max(v.probabilities, key=v.p), v.model or v.source)
             for request, v in zip(requests, verdicts, strict=True)

@@ -14,7 +14,7 @@ from selfrag_graph.backends.reflection.codec import Ids
 from selfrag_graph.training.lines import EncodedLine
 
 _ROOT = -1
-_ROWS_OPEN = 32  # how many of the latest rows are searched for room
+_ROWS_OPEN = 32  # how many of the latest rows are searched for space
 
 
 @dataclass
@@ -36,8 +36,8 @@ def pack(groups: Iterable[Sequence[EncodedLine]], width: int) -> list[Row]:
     """Fill rows of about `width` tokens. Each group holds the lines of one prompt."""
     rows: list[Row] = []
     for tree in (tree for lines in groups for tree in _trees(lines, 2 * width)):
-        with_room = (row for row in rows[-_ROWS_OPEN:] if len(row.ids) + len(tree.ids) <= width)
-        if row := next(with_room, None):
+        with_space = (row for row in rows[-_ROWS_OPEN:] if len(row.ids) + len(tree.ids) <= width)
+        if row := next(with_space, None):
             row.append(tree)
         else:
             rows.append(tree)

@@ -34,4 +34,5 @@ def build_app(site: Site, questions: list[Question], max_error: float) -> Starle
 
 
 def _labels_failed(request: Request, error: Exception) -> Response:
-    return HTMLResponse(render("error.html", message=explain(error)), 500)
+    title = "Error: the labels file or the store can’t be used, and nothing was saved."
+    return HTMLResponse(render("error.html", title=title, message=explain(error), onward=None), 500)

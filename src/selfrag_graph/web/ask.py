@@ -27,7 +27,8 @@ class AskTab:
         self._site, self._run = site, uuid4().hex
 
     def page(self, request: Request) -> Response:
-        return HTMLResponse(render("ask.html", run=self._run, certificate=self._site.certificate))
+        proof = {"certificate": self._site.policy.certificate, "standing": self._site.standing()}
+        return HTMLResponse(render("ask.html", run=self._run, **proof))
 
     async def ask(self, request: Request) -> Response:
         """Take the graph's input, and return its result."""
@@ -61,7 +62,7 @@ class AskTab:
         if input.get("passages") or input.get("choices"):
             return  # a mark on it would say nothing of open questions about the documents
         try:
-            self._site.labels.record(turn.result, history=turn.history)
+            self._site.keep(turn)
         except InputError as error:
             logger.warning("the answer can't be marked: %s", error)
 

@@ -1,4 +1,7 @@
-"""Answer a file's questions in the background, a few ahead of the person who marks them."""
+"""Answer questions in the background, a few ahead of the person who marks them.
+
+First come those whose documents have changed since they were answered, and then a file's.
+"""
 
 import asyncio
 from collections import deque
@@ -7,7 +10,6 @@ from starlette.concurrency import run_in_threadpool
 
 from selfrag_graph.errors import InputError
 from selfrag_graph.evaluation.questions import Question
-from selfrag_graph.evaluation.sample import Sample
 from selfrag_graph.web.site import Site, explain
 
 _AHEAD = 3
@@ -16,16 +18,21 @@ _AHEAD = 3
 class Backlog:
     def __init__(self, site: Site, questions: list[Question]) -> None:
         for each in questions:
-            if each.passages or each.ctxs or each.choices:
+            if each.passages or each.ctxs or each.choices or each.filter:
                 raise InputError(
-                    f"the question {each.question!r:.80} has its own passages or choices, so a "
-                    "mark on it says nothing of open questions about the documents: take them out"
+                    f"the question {each.question!r:.80} has its own passages or choices, or a "
+                    "filter, so a mark on it says nothing of this server's answers: take them out"
                 )
         self._site = site
         self._task: asyncio.Task[None] | None = None
-        self.left = deque(site.labels.unasked(questions, site.setup))
+        self._unasked = deque(site.labels.unasked(questions, site.setup))
         self.error: str | None = None
         """Why the first of `left` failed. It isn't skipped, which would bias the sample."""
+
+    def left(self) -> list[str]:
+        """The questions that are yet to be answered, in order."""
+        unasked = [each.question for each in list(self._unasked)]
+        return [mark.question for mark in self._site.sample().outdated] + unasked
 
     def top_up(self) -> None:
         if not self.error and (self._task is None or self._task.done()):
@@ -33,20 +40,26 @@ class Backlog:
 
     async def _answer_ahead(self) -> None:
         try:
-            while self.left and await run_in_threadpool(self._unmarked) < _AHEAD:
-                question = self.left[0]
-                turn = await self._site.answer(question.input(self._site.policy.top_k))
-                await run_in_threadpool(
-                    self._site.labels.record,
-                    turn.result,
-                    history=turn.history,
-                    origin="file",
-                    model_written=bool(question.model_written),
-                )
-                self.left.popleft()
+            while await self._answer_next():
+                pass
         except Exception as error:
             self.error = explain(error)
 
-    def _unmarked(self) -> int:
-        answers = Sample(self._site.labels.marks(), self._site.setup).answers
-        return sum(mark.right is None for mark in answers)
+    async def _answer_next(self) -> bool:
+        site = self._site
+        sample = await run_in_threadpool(site.sample)
+        waiting = sum(mark.right is None for mark in sample.answers)
+        if waiting >= _AHEAD or not (sample.outdated or self._unasked):
+            return False
+        if sample.outdated:
+            old = sample.outdated[0]
+            turn = await site.answer(old.model_dump(include={"question", "history"}))
+            about = old.model_dump(include={"origin", "model_written"})
+            await run_in_threadpool(site.keep, turn, replaces=old, **about)
+        else:
+            new = self._unasked[0]
+            turn = await site.answer(new.input(site.policy.top_k))
+            written = bool(new.model_written)
+            await run_in_threadpool(site.keep, turn, origin="file", model_written=written)
+            self._unasked.popleft()
+        return True

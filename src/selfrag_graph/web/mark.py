@@ -8,7 +8,6 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from selfrag_graph.evaluation.questions import Question
-from selfrag_graph.evaluation.sample import Sample
 from selfrag_graph.web.backlog import Backlog
 from selfrag_graph.web.rendering import render
 from selfrag_graph.web.site import Site
@@ -28,23 +27,33 @@ class MarkTab:
         return HTMLResponse(await run_in_threadpool(self._render, request.path_params.get("id")))
 
     def mark(self, request: Request) -> Response:
+        """Save a mark, unless the answer or its mark has changed since the page showed it."""
         id, verdict = request.path_params["id"], request.path_params["verdict"]
-        if verdict not in _VERDICTS or id not in [mark.id for mark in self._sample().same_setup]:
+        sample, labels = self._site.sample(), self._site.labels
+        if verdict not in _VERDICTS:
             raise HTTPException(404)
-        self._site.labels.mark(id, _VERDICTS[verdict])
+        if id in [mark.id for mark in sample.outdated] + [m.replaces for m in sample.same_setup]:
+            return _refused("The documents have changed since that answer was given.", "/mark")
+        if id not in [mark.id for mark in sample.same_setup]:
+            raise HTTPException(404)
+        right, shown = _VERDICTS[verdict], _VERDICTS.get(request.query_params.get("was", ""))
+        with labels.log.writing():
+            if (saved := labels.get(id).right) not in (shown, right):
+                other = (
+                    "taken away" if saved is None else "set to right" if saved else "set to wrong"
+                )
+                return _refused(f"That answer’s mark was {other} in the meantime.", f"/mark/{id}")
+            labels.mark(id, right)
         return RedirectResponse("/mark", 303)
 
     def retry(self, request: Request) -> Response:
         self._backlog.error = None
         return RedirectResponse("/mark", 303)
 
-    def _sample(self) -> Sample:
-        return Sample(self._site.labels.marks(), self._site.setup)
-
     def _render(self, id: str | None) -> str:
         # Read before the marks, or the file's last answer could be in neither.
-        left, error = list(self._backlog.left), self._backlog.error
-        sample = self._sample()
+        left, error = self._backlog.left(), self._backlog.error
+        sample = self._site.sample()
         progress = sample.progress(self._max_error)
         answers = {mark.id: mark for mark in sample.answers}
         if id and id not in answers:
@@ -58,8 +67,14 @@ class MarkTab:
             expected=self._expected.get(shown.question) if shown else None,
             previous=earlier[-1] if earlier else None,
             marked=marked,
+            watched=self._site.documents().fingerprint is not None,
             progress=progress,
             left=left,
             error=error,
             labels=shlex.quote(str(self._site.labels.path)),
         )
+
+
+def _refused(why: str, onward: str) -> Response:
+    page = render("error.html", title="Your mark was not saved.", message=why, onward=onward)
+    return HTMLResponse(page, 409)

@@ -6,13 +6,16 @@ from typing import Any, NamedTuple
 
 from langchain_core.runnables import Runnable
 from langgraph.pregel import Pregel
+from starlette.concurrency import run_in_threadpool
 
 from selfrag_graph.base.filters import restricts
-from selfrag_graph.core.policy import Certificate
+from selfrag_graph.core.fingerprint import Fingerprint
 from selfrag_graph.core.result import Answer
 from selfrag_graph.core.state import Json
 from selfrag_graph.errors import InputError, ModelError, StoreError, validating
+from selfrag_graph.evaluation.documents import Documents
 from selfrag_graph.evaluation.marks import LabelsFile, setup_of
+from selfrag_graph.evaluation.sample import Sample
 from selfrag_graph.graphs.compiled import policy_of
 
 logger = logging.getLogger(__name__)
@@ -22,6 +25,8 @@ class Turn(NamedTuple):
     result: Answer
     history: list[Json]
     """The messages that came before its question."""
+    fingerprint: Fingerprint | None
+    """The documents, as they were when it was asked."""
 
 
 class Site:
@@ -32,16 +37,29 @@ class Site:
         self.setup = setup_of(graph, context.get("policy"), context["filter"])
         if self.policy.require_filter and not restricts(context["filter"]):
             raise InputError("the policy requires a filter that excludes something: give --filter")
+        self._documents = Documents(graph, context["filter"])
 
-    @property
-    def certificate(self) -> Certificate | None:
-        """The policy's, unless it was made for other models or settings."""
-        found = self.policy.certificate
-        return found if found and found.setup.items() <= self.setup.items() else None
+    def standing(self) -> Json:
+        """How the policy's certificate stands now. Empty if it has none."""
+        proof, retriever = self.policy.certificate, getattr(self._graph, "retriever", None)
+        return proof.standing(self.setup, retriever) if proof else {}
+
+    def sample(self) -> Sample:
+        return self.labels.sample(self.setup, self.documents())
+
+    def documents(self) -> Documents:
+        now = Documents(self._graph, self.setup["filter"])
+        if now.fingerprint != self._documents.fingerprint:  # or else what it has checked holds
+            self._documents = now
+        return self._documents
+
+    def keep(self, turn: Turn, **about: Any) -> None:
+        self.labels.record(turn.result, history=turn.history, fingerprint=turn.fingerprint, **about)
 
     async def stream(self, input: Json) -> AsyncIterator[Json | Turn]:
         """Yield the graph's events as they come, and last the finished turn."""
         state: Any = None
+        documents = await run_in_threadpool(self.documents)
         if isinstance(self._graph, Pregel):
             run: Any = self._graph.astream(input, stream_mode=["custom", "values"], **self._options)
             async for mode, chunk in run:
@@ -53,7 +71,8 @@ class Site:
             state = await self._graph.ainvoke(input, **self._options)
         with validating("result from the graph"):
             result = Answer.model_validate(state)
-        yield Turn(result, dict(state).get("conversation") or input.get("history") or [])
+        history = dict(state).get("conversation") or input.get("history") or []
+        yield Turn(result, history, documents.fingerprint)
 
     async def answer(self, input: Json) -> Turn:
         [turn] = [event async for event in self.stream(input) if isinstance(event, Turn)]

@@ -77,11 +77,6 @@ box.addEventListener("keydown", (event) => {
   form.requestSubmit();
 });
 
-// Whoever starts to type after reading a passage means to ask.
-document.addEventListener("keydown", (event) => {
-  if (/^\p{L}$/u.test(event.key) && !event.ctrlKey && !event.metaKey) box.focus();
-});
-
 turns.addEventListener("click", (event) => {
   if (!event.target.matches(".retry") || busy()) return;
   const turn = event.target.closest(".turn");

@@ -1,18 +1,30 @@
 // What every tab shares: keys, and citations that open their passage.
 
 // An element with data-key="r" is pressed by that key, unless the person is typing.
+// On a page with a text box, that takes Esc first: a question may well start with "2".
+let escaped = false;
+let pressing;
 document.addEventListener("keydown", (event) => {
-  if (event.target.matches("textarea")) {
-    if (event.key === "Escape") event.target.blur();
-    return;
+  const box = document.querySelector("textarea");
+  if (event.key === "Escape") {
+    escaped = true;
+    box?.blur();
   }
-  // A key held down must not mark answers that nobody has read.
-  if (event.repeat || event.ctrlKey || event.metaKey || event.altKey) return;
+  if (event.key.length > 1 || event.ctrlKey || event.metaKey || event.altKey) return;
+  if (event.key === " " && event.target !== box) return; // it presses a button, or scrolls
   const control = document.querySelector(`[data-key="${CSS.escape(event.key.toLowerCase())}"]`);
-  if (!control) return;
-  event.preventDefault();
-  control.click();
+  if (box && !(control && escaped && event.target !== box)) {
+    escaped = false;
+    box.focus();
+  } else if (control && !event.repeat) {
+    event.preventDefault();
+    // A letter that another key follows at once was the start of a word, and presses nothing.
+    pressing = setTimeout(() => control.click(), 250);
+  }
 });
+document.addEventListener("keydown", (event) => event.repeat || clearTimeout(pressing), true);
+document.addEventListener("pointerdown", () => (escaped = false));
+document.addEventListener("focusin", () => (escaped = false));
 
 document.addEventListener("click", (event) => {
   const citation = event.target.closest('.prose a[href^="#"]');
