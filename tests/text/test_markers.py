@@ -47,6 +47,8 @@ def test_code_links_and_years_are_not_markers():
         ("The path is the first argument.", "The path is in argv[1]"),
         ("The keepalive is 20.", 'Set {"keepalive": [20]}'),
         ("Ports take a list.", 'Set {"ports": [2], "tls": [3]}'),
+        ("The open slots are [5].", "The open slots are [3]"),
+        ("Its number is 7.", "Ask for the form (ID 2)"),
         ("The keepalive is a list.", "The keepalive is [20]"),
         ("It opened in 1931.[2] It shut.", "It opened in 1931.[2] It shut"),
         ("It is free[^2] to use.", "It is free[^2] to use"),
@@ -81,6 +83,12 @@ def test_a_passages_own_footnote_is_never_its_citation():
         *((form, [0, 1]) for form in ["[1-2]", "[1], [2]", "[1] and [2]", "([1], [2])"]),
         *((form, [0, 1]) for form in ["[passage 1, passage 2]", "**[1]** **[2]**", "【1】【2】"]),
         ("[1–3]", [0, 1, 2]),
+        *((form, [1]) for form in ["[passage\u202f2]", "[passage\u00a02]", "\u202f[Passage 2]"]),
+        *((form, [1]) for form in ["(passage 2)", "【2†L1-L2】", "【2†source】", "[ID:2]"]),
+        *((form, [1]) for form in ["[段落 2]", "（段落2）", "[doc 2]", "[ passage #2 ]"]),
+        *((form, [0, 1]) for form in ["[passages 1 and 2]", "(Passages 1 & 2)", "[段落1和2]"]),
+        ("(passage 1)(passage 2)", [0, 1]),
+        ("[passages 1, 2, and 3]", [0, 1, 2]),
     ],
 )
 @pytest.mark.parametrize(

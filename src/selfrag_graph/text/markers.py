@@ -12,25 +12,41 @@ from collections.abc import Sequence
 from selfrag_graph.text.sentences import split_sentences
 from selfrag_graph.text.words import coverage, keywords, terms
 
-_NAME = r"(?:passage|source)s?:? ?"
+# What models call a passage. `\s` also takes the no-break spaces that some put after it.
+_NAME = (
+    r"(?:(?:passage|source|doc(?:ument)?|id|pasaje|fuente|quelle|abschnitt|источник|отрывок)s?"
+    r"|段落|来源|文档|パッセージ|出典)\s?[:：#]?\s?"
+)
+_AND = r"\s?(?:[-–‑,;，、&和]|,?\s?(?:and|und|et|y|и)\s)\s?"
+_NUMBERS = rf"\d{{1,2}}(?:{_AND}(?:{_NAME})?\d{{1,2}})*"
 _CODE_OR_BRACKET = re.compile(
     r"```.*?```|~~~.*?~~~|`[^`\n]+`|\{[^{}\n]*\}|(?:= ?|\w[._][a-z]\w+)\[[^\]\n]*\]"
-    rf"|(?P<opening>\[\^?|[【［])(?P<name>{_NAME})?"
-    rf"(?P<numbers>\d{{1,2}}(?: ?[-–,;，、] ?(?:{_NAME})?\d{{1,2}})*)[\]】］](?!\()",
+    # In round brackets, "(source 2)" or "(ID 2)" may well be the documents' own words.
+    rf"|(?P<opening>\[\^?|[【［]|[(（](?=passage|段落))\s?(?P<name>{_NAME})?(?P<numbers>{_NUMBERS})"
+    r"(?:†[^\]】\n]*)?\s?(?(name)[\]】］)）]|[\]】］])(?!\((?!passage))",
     re.DOTALL | re.IGNORECASE,
 )
 _SENTENCE_END = re.compile(r"(?:[)）\]*_]|</sup>)*(?:[.!?](?!\w)|[。！？؟]|[ \t]*(?:\||\r?\n|\Z))")
 _CLAUSE_END = re.compile(r"[)）*_]*[,;:，；：、]")
+# "The open slots are [3]." would say nothing without its bracket. "Yes, it is [3]." would.
+_VALUE_FOLLOWS = re.compile(r"(?i)(?<!\bit)(?<!\bthey)(?<!\bthere) (?:is|are|was|were) \Z")
 _WRAPPERS = [("(", ")"), ("（", "）"), ("[", "]"), ("*", "*"), ("_", "_"), ("<sup>", "</sup>")]
 
 Bracket = re.Match[str]
 
 
-def take_markers(marked: str, passages: Sequence[str]) -> tuple[str, dict[str, list[int]]]:
-    """The text without markers, and for each marked sentence the passages it cites, from 0."""
+def take_markers(
+    marked: str, passages: Sequence[str], *, keep_unknown: bool = False
+) -> tuple[str, dict[str, list[int]]]:
+    """The text without markers, and for each marked sentence the passages it cites, from 0.
+
+    A marker whose number no passage has is dropped, unless `keep_unknown` leaves it in the text.
+    """
     text, position = "", 0
     marks: list[tuple[int, int]] = []
     for marker in _markers(marked, passages):
+        if keep_unknown and not _is_known(marker, passages):
+            continue
         text, position = _unwrapped(text + marked[position : marker.start()], marker, marker.end())
         if marks and _only_joins(text[marks[-1][0] :]):
             text, position = _unwrapped(text[: marks[-1][0]], marker, position)
@@ -52,7 +68,7 @@ def _unwrapped(before: str, marker: Bracket, end: int) -> tuple[str, int]:
     for opening, closing in _WRAPPERS:
         if before.endswith(opening) and marker.string.startswith(closing, end):
             return _unwrapped(before.removesuffix(opening), marker, end + len(closing))
-    return before.rstrip(" \t"), end
+    return before.rstrip(" \t\u00a0\u202f"), end
 
 
 def _markers(marked: str, passages: Sequence[str]) -> list[Bracket]:
@@ -78,6 +94,10 @@ def _is_bare(bracket: Bracket) -> bool:
     return bracket["opening"] == "[" and not bracket["name"]
 
 
+def _is_known(bracket: Bracket, passages: Sequence[str]) -> bool:
+    return all(1 <= number <= len(passages) for number in _numbers(bracket))
+
+
 def _is_copied(bracket: Bracket, evidence: str) -> bool:
     """Whether the bracket is a passage's own content, as in "1931.[2]" or "press 2"."""
     numbers = re.findall(r"\d+", bracket["numbers"])
@@ -97,7 +117,9 @@ def _stands_as_a_marker(bracket: Bracket, passages: Sequence[str], in_a_row: boo
     """Whether a bare `[2]` cites: it ends a sentence or clause, or follows passage 2's words."""
     numbers, before, after = _numbers(bracket), _before(bracket), bracket.string[bracket.end() :]
     closes = in_a_row or _SENTENCE_END.match(after) or re.search(r"[.!?。！？]\s*\Z", before)
-    if not all(1 <= number <= len(passages) for number in numbers):
+    if _VALUE_FOLLOWS.search(before):
+        return False
+    if not _is_known(bracket, passages):
         # A writer may make up a passage's number. A list, or a figure in the passages, is content.
         invented = re.fullmatch("[1-9]", bracket["numbers"])
         return bool(closes and invented and invented[0] not in keywords(" ".join(passages)))
@@ -111,7 +133,8 @@ def _stands_as_a_marker(bracket: Bracket, passages: Sequence[str], in_a_row: boo
 
 def _only_joins(between: str) -> bool:
     """Whether only a comma or a stop word lies between two markers: "[1], [2]", "[1] and [2]"."""
-    return bool(re.fullmatch(r"[ ,;，、&-]*(?:\w{1,3} ?)?", between)) and not keywords(between)
+    joins = re.fullmatch(r"[ \u00a0\u202f,;，、&-]*(?:\w{1,3} ?)?", between)
+    return bool(joins) and not keywords(between)
 
 
 def _before(bracket: Bracket) -> str:
@@ -120,5 +143,5 @@ def _before(bracket: Bracket) -> str:
 
 def _numbers(bracket: Bracket) -> list[int]:
     """Its numbers, with a range such as `1-3` spelled out."""
-    ranges = re.findall(r"(\d+)(?: ?[-–] ?(\d+))?", bracket["numbers"])
+    ranges = re.findall(r"(\d+)(?:\s?[-–‑]\s?(\d+))?", bracket["numbers"])
     return [n for first, last in ranges for n in range(int(first), int(last or first) + 1)]
