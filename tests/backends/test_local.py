@@ -81,6 +81,20 @@ def test_a_table_row_is_quoted_with_its_header():
     )
 
 
+def test_twelve_steps_come_back_whole_and_a_procedures_second_half_says_that_it_is_one():
+    parts = ["cover", "lid", "tray", "fan", "hose", "pump", "seal", "valve", "grid", "cap", "pin"]
+    steps = [
+        f"{n}. Take out the {part} with both hands, rinse it in warm water and let it dry."
+        for n, part in enumerate([*parts, "bowl"], 1)
+    ]
+    question, whole = "How do I clean the dryer?", "To clean the dryer:\n\n" + "\n".join(steps)
+    result = ask(lambda query, filter: [whole], question)
+    assert (result.status, result.answer) == ("supported", whole)
+    half = {"title": "Cleaning the dryer", "text": "\n".join(steps[6:])}
+    writer = backend_from("local").writer("writer")
+    assert writer.invoke(Request(question=question, passages=[half])).incomplete
+
+
 def test_a_very_long_sentence_is_cut_and_says_so():
     filler = "after many long and weary days of talks among the lords of the northern hills, "
     text = quote("When was the treaty signed?", f"{filler * 10}the treaty was signed in 1648.")

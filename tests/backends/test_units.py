@@ -12,11 +12,15 @@ WITH_CODE = "To set up:\n\n1. Install:\n   ```\n   make\n   ```\n2. Run it."
 TABLE = "| City | Fee |\n|---|---|\n| Lyon | $5 |\n| Leeds | $7 |"
 
 
-def grown(text, best, *likely, question=""):
+def grown(*arguments, **options):
+    return unit_of(*arguments, **options).text
+
+
+def unit_of(text, best, *likely, question="", continues=False):
     [section] = sections_of("", text)
     [main] = [line for line in section.lines if best in line.text]
     gains = {line: 1 if any(w in line.text for w in likely) else -1 for line in section.lines}
-    return units.around(main, section, question, gains)
+    return units.around(main, section, question, gains, continues=continues)
 
 
 @pytest.mark.parametrize(
@@ -57,17 +61,52 @@ def test_the_prose_before_a_list_is_cut_before_its_items_are():
 @pytest.mark.parametrize(
     "text",
     [
-        "Do this first:\n\n" + "".join(f"{n}. Turn the next dial left.\n" for n in range(1, 40)),
         "Do this first:\n\n```\n" + "dial = turn(dial)\n" * 80 + "```",
         "Do this first" + ", and turn the next dial" * 60 + ".",
     ],
-    ids=["steps", "code", "sentence"],
+    ids=["code", "sentence"],
 )
-def test_a_long_unit_is_cut_to_the_limit(text):
-    answer = grown(text, "first", question="What do I do first?")
+def test_a_long_unit_is_cut_to_the_limit_and_says_so(text):
+    answer, incomplete = unit_of(text, "first", question="What do I do first?")
+    assert incomplete
     assert answer.startswith("Do this first")
     assert 100 < len(answer.split()) <= units.MAX_WORDS
     assert answer.count("```") in (0, 2)
+
+
+def steps(first, last, mark="{}."):
+    line = "Turn dial number {} slowly to the left, until the small green lamp above it lights up."
+    return "\n".join(f"{mark.format(n)} {line.format(n)}" for n in range(first, last + 1))
+
+
+@pytest.mark.parametrize("best", ["To tune", "number 1 ", "number 7 ", "number 12 "])
+@pytest.mark.parametrize("between", ["\n", "\n\nMind the hot valve.\n\n"])
+def test_a_procedure_is_given_whole(best, between):
+    procedure = f"To tune it:\n\n{steps(1, 6)}{between}{steps(7, 12)}"
+    assert len(procedure.split()) > 200
+    assert unit_of(f"We make radios. {procedure}\n\nCall us.", best) == (procedure, False)
+
+
+def test_a_long_list_is_given_whole_after_the_line_that_introduces_it():
+    text = f"These have changed:\n\n{steps(1, 12, '-')}"
+    assert unit_of(text, "changed") == (text, False)
+
+
+@pytest.mark.parametrize(
+    ("text", "best", "likely", "continues", "incomplete"),
+    [
+        (f"To tune it:\n\n{steps(1, 60)}", "To tune", [], False, True),
+        (steps(7, 9), "number 8", [], False, True),
+        (steps(1, 3), "number 2", [], True, True),
+        (f"{steps(1, 3)}\n\nCall us.", "number 2", [], True, False),
+        (steps(1, 12, "-"), "number 2", ["number 3"], False, True),
+        (steps(1, 12, "-"), "number 2", [], True, False),
+        (f"{TABLE}\n| Hull | $9 |", "Leeds", ["Lyon", "Hull"], False, True),
+    ],
+    ids=["too long", "begun", "runs on", "ended", "some bullets", "one fact", "more rows"],
+)
+def test_a_list_that_is_not_whole_says_so(text, best, likely, continues, incomplete):
+    assert unit_of(text, best, *likely, continues=continues).incomplete is incomplete
 
 
 def test_a_question_in_an_faq_is_the_heading_of_its_answer():

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from selfrag_graph import Corpus
 from selfrag_graph.corpus.bert import MULTILINGUAL_EMBEDDER, BertEmbeddings
 from selfrag_graph.models.onnx import OnnxEmbeddings
-from selfrag_graph.text.language import language_of
+from selfrag_graph.text.language import is_english, language_of
 from selfrag_graph.text.words import coverage, terms
 from tests.fakes import REFUNDS, WordEmbeddings, documents
 
@@ -37,6 +37,23 @@ INFLECTED = [
 )
 def test_a_texts_language_is_told(text, language):
     assert language_of(text) == language
+
+
+@pytest.mark.parametrize(
+    ("text", "english"),
+    [
+        ("It is 王小明.", True),
+        ("Who was Достоевский?", True),
+        ("The order is for Łukasz Żółć, of Świętochłowice.", True),
+        ("crème brûlée recipe", True),
+        ("Сколько стоит The Witcher?", False),
+        ("速達はいくらですか？", False),
+        ("İade işlemi beş iş günü sürer.", False),
+        ("Zwrot pieniędzy to pięć dni, a przesyłka do domu dwa.", False),
+    ],
+)
+def test_a_foreign_name_leaves_a_text_english(text, english):
+    assert is_english(text) is english
 
 
 @pytest.mark.parametrize(("query", "match", "other"), INFLECTED)

@@ -24,6 +24,7 @@ Reason = Literal[
     "rejected",
     "out_of_scope",
     "ambiguous",
+    "language",
 ]
 
 _CLOSEST = 3

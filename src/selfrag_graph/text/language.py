@@ -41,10 +41,27 @@ _SCRIPTS = {"LATIN": "latin", "CYRILLIC": "ru", "ARABIC": "ar", "CJK": "zh"}
 _LETTERS_IN_A_CHARACTER = 4
 _SAMPLE = 2000
 
+ONLY_ENGLISH = (
+    "the local models read only English: use a chat model, or to answer from documents, "
+    'use --multilingual (the backend "multilingual")'
+)
+"""The note on a verdict or a draft that was refused unread. An abstention then names the cause."""
+
 
 def is_english(text: str) -> bool:
-    """False only when the text is plainly in another language."""
-    return language_of(text) in ("en", None)
+    """False only when the text is plainly in another language.
+
+    A foreign name doesn't make it so: "It is 王小明." is English.
+    """
+    # A capital marks a name, unless it opens a sentence.
+    text = re.sub(r"(?:\A|[.!?]\s+)\w", lambda opening: opening[0].lower(), text[:_SAMPLE])
+    words = re.findall(r"[A-Za-z]+\b|[^\W\d_]{1,8}", text)
+    english = sum(_TELLTALES.get(word) == "en" for word in words)
+    # Polish, Turkish or Swedish has no list of words here, and shows by its accents.
+    accented = sum(word.islower() and not word.isascii() for word in words)
+    if accented > max(2, english, len(words) / 10):
+        return False
+    return language_of(text) in ("en", None) or english >= len(words) / 4
 
 
 def language_of(text: str) -> str | None:

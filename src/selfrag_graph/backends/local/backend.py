@@ -1,6 +1,5 @@
 """The `critics`, `local` and `multilingual` backends."""
 
-import logging
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -9,6 +8,7 @@ from langchain_core.runnables import Runnable, RunnableLambda
 
 from selfrag_graph.backends.local import (
     choosing,
+    english,
     extractive,
     gate,
     multilingual,
@@ -40,9 +40,6 @@ from selfrag_graph.roles import (
     Writer,
     WriterName,
 )
-from selfrag_graph.text.language import is_english
-
-logger = logging.getLogger(__name__)
 
 _REVISION = "0.1.0"
 """Not the package's version. Raise it when the same weights come to give other verdicts."""
@@ -51,7 +48,7 @@ _REVISION = "0.1.0"
 class Critics:
     """The four judges."""
 
-    _family, _expects_english = "local", True
+    _family = "local"
 
     def __init__(self, folder: str | None = None) -> None:
         self._ranker, self._reader = Ranker(), Reader()
@@ -61,7 +58,9 @@ class Critics:
         stock = self._judges()[name]
 
         def judge(request: Request) -> Verdict:
-            self._warn_unless_english(request)
+            # Support has its own test, since a copied sentence passes in any language.
+            if self._family == "local" and name != "support" and not english.can_read(request):
+                return english.refusal(name)
             verdict = stock(request)
             return self._trained.revise(name, request, verdict) if self._trained else verdict
 
@@ -74,14 +73,6 @@ class Critics:
 
     def writer(self, name: WriterName) -> Writer:
         raise InputError(f"critics only judge: give the {name} another model, such as local")
-
-    def _warn_unless_english(self, request: Request) -> None:
-        if self._expects_english and not is_english(f"{request.question} {request.draft or ''}"):
-            self._expects_english = False
-            logger.warning(
-                "the local models know only English, and were given other text: "
-                'use --multilingual, or the backend "multilingual"'
-            )
 
     def _identity(self, name: str) -> str:
         """Name a role's weights, so that cached verdicts and certificates go when they change."""
@@ -146,7 +137,7 @@ class LocalBackend(Critics):
 class MultilingualBackend(LocalBackend):
     """One cross-encoder that reads many languages grades, quotes and rates."""
 
-    _family, _expects_english = "multilingual", False
+    _family = "multilingual"
 
     def __init__(self) -> None:
         super().__init__()

@@ -2,12 +2,15 @@
 
 from functools import lru_cache
 
+from selfrag_graph.backends.local import english
 from selfrag_graph.backends.local.answerer import MODEL, UNANSWERABLE, declining, likelihoods
 from selfrag_graph.roles import Draft, Request, Verdict
 from selfrag_graph.text.markup import readable
 
 
 def write(request: Request) -> Draft:
+    if not english.can_read(request):
+        return english.no_draft()
     shares = _shares(request)
     best = max(request.choices, key=shares.__getitem__)
     declines = request.may_decline and shares[UNANSWERABLE] > shares[best]
@@ -16,6 +19,8 @@ def write(request: Request) -> Draft:
 
 def support(request: Request) -> Verdict:
     """A bare "yes" entails nothing, so its support is its share among the choices."""
+    if not english.can_read(request):
+        return english.refusal("support")
     share = _shares(request)[request.draft or ""]
     return Verdict(probabilities={"full": share, "none": 1 - share}, model=MODEL)
 

@@ -17,6 +17,7 @@ from selfrag_graph.backends.local.sections import Section, is_table_header, sect
 from selfrag_graph.base.passage import Passage
 from selfrag_graph.models.hub import hub_file
 from selfrag_graph.models.onnx import open_session
+from selfrag_graph.text.language import is_english
 from selfrag_graph.text.sentences import Span
 
 BASE = "cross-encoder/ms-marco-MiniLM-L6-v2"
@@ -58,7 +59,9 @@ def read(question: str, passage: Passage) -> Reading:
 
 
 def read_all(question: str, passage: Passage) -> list[Reading]:
-    return [_read(question, section) for section in sections_of(passage.label, passage.text)]
+    """A reading of each section. A passage in another language has none."""
+    sections = sections_of(passage.label, passage.text) if is_english(passage.text) else []
+    return [_read(question, section) for section in sections]
 
 
 @lru_cache(maxsize=256)

@@ -6,14 +6,16 @@ That is a sentence for a fact, or else a paragraph, a list, a code block or a ta
 import re
 from itertools import chain, zip_longest
 
-from selfrag_graph.backends.local import critic, units
+from selfrag_graph.backends.local import critic, english, units
 from selfrag_graph.backends.local.critic import Reading
 from selfrag_graph.backends.local.ranker import joined
 from selfrag_graph.backends.local.reader import Reader
 from selfrag_graph.backends.local.relevance import chance, topic_of
 from selfrag_graph.backends.local.rules.discourse import REFERS_BACK, repeats
 from selfrag_graph.backends.local.sections import is_table_header
+from selfrag_graph.backends.local.units import Unit
 from selfrag_graph.roles import Draft, Request
+from selfrag_graph.text.language import is_english
 from selfrag_graph.text.markup import readable
 from selfrag_graph.text.sentences import Span, split_sentences
 
@@ -40,6 +42,8 @@ def write(reader: Reader, request: Request) -> Draft:
     Passages that were graded, or come alone, are declined only when they are far off: the utility
     judge has more to go on.
     """
+    if not is_english(request.query) or not any(is_english(p.text) for p in request.passages):
+        return english.no_draft()
     if topic := topic_of(request):
         return _summary(topic, request)
     if request.lead and _ASKS_IF_ALIKE.match(request.question):
@@ -52,10 +56,11 @@ def write(reader: Reader, request: Request) -> Draft:
     least = 0.0 if len(readings) > 1 and request.passages[best].grade is None else _FAR_OFF
     if not readings[best].lines or (request.may_decline and readings[best].answers < least):
         return Draft(text="", model=critic.MODEL, note="no passage comes close to answering")
-    return Draft(text=_quote(reader, request, readings[best]), used=[best], model=critic.MODEL)
+    text, incomplete = _quote(reader, request, readings[best], continues=False)
+    return Draft(text=text, used=[best], incomplete=incomplete or None, model=critic.MODEL)
 
 
-def _quote(reader: Reader, request: Request, reading: Reading) -> str:
+def _quote(reader: Reader, request: Request, reading: Reading, *, continues: bool) -> Unit:
     section = reading.section
     merit = {line: odds for line, odds in reading.lines.items() if not is_table_header(line)}
     # The reader is better at telling two similar facts apart, and is blind to all other answers.
@@ -64,31 +69,32 @@ def _quote(reader: Reader, request: Request, reading: Reading) -> str:
     for line in pointed_at:
         merit[line] += _WEIGHT_OF_THE_READER * max(phrase.margin, 0)
     if not merit:
-        return ""
+        return Unit("")
     if request.one_sentence:
         return _next_sentence(reading, merit, request)
     main = max(merit, key=merit.__getitem__)
     if main in pointed_at and phrase.margin > _SURE:
-        unit = units.around(main, section, request.question, {})
-        too_long = len(unit.split()) > _MAX_WORDS_OF_A_FACT and unit.endswith(units.flat(main))
-        return units.flat(main) if too_long and main.kind == "prose" else unit
+        unit = units.around(main, section, request.question, {}, continues=continues)
+        alone = units.flat(main)
+        too_long = len(unit.text.split()) > _MAX_WORDS_OF_A_FACT and unit.text.endswith(alone)
+        return Unit(alone) if too_long and main.kind == "prose" else unit
     least = min(0.0 if main.kind == "row" else _LIKELY, reading.lines[main] - _CLOSE)
     gains = {line: odds - least for line, odds in reading.lines.items()}
-    return units.around(main, section, request.question, gains)
+    return units.around(main, section, request.question, gains, continues=continues)
 
 
-def _next_sentence(reading: Reading, merit: dict[Span, float], request: Request) -> str:
+def _next_sentence(reading: Reading, merit: dict[Span, float], request: Request) -> Unit:
     """The best line that a long answer doesn't have yet, or the whole list that it is in."""
     least = max(reading.lines[line] for line in merit) - _LONG_SLACK
     new = [s for s in merit if reading.lines[s] > least and not repeats(s.text, request.so_far)]
     if not new:
-        return ""
+        return Unit("")
     main, lines = max(new, key=merit.__getitem__), reading.section.lines
     before = lines[at - 1].text if (at := lines.index(main)) else ""
     if REFERS_BACK.match(main.text) and repeats(before, request.so_far):
         # Anywhere but straight after that sentence, "it" would seem to mean something else.
         follows = before and request.so_far.endswith(" ".join(before.split()))
-        return units.flat(main) if follows else ""
+        return Unit(units.flat(main) if follows else "")
     return units.around(main, reading.section, request.question, {})
 
 
@@ -117,7 +123,8 @@ def _points(topic: str, reading: Reading) -> list[str]:
     least = _WORDS_THAT_STAND_ALONE if reading.section.heading.endswith("?") else 0
     lines = [s for s in reading.lines if s.kind in ("prose", "item") and units.length([s]) > least]
     lines.sort(key=lambda line: -reading.lines[line])
-    return [units.around(line, reading.section, topic, {}) for line in lines]
+    found = (units.around(line, reading.section, topic, {}) for line in lines)
+    return [unit.text for unit in found if not unit.incomplete]
 
 
 def _overlap(unit: str, said: str) -> bool:

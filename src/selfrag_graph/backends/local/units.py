@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from functools import reduce
-from itertools import accumulate
+from itertools import accumulate, pairwise
+from typing import NamedTuple
 
 from selfrag_graph.backends.local.rules.discourse import REFERS_BACK, is_negated
 from selfrag_graph.backends.local.sections import Section
@@ -12,40 +13,66 @@ from selfrag_graph.text.tables import header_of
 from selfrag_graph.text.words import coverage, terms, words
 
 MAX_WORDS = 120
+MAX_WORDS_OF_A_LIST = 600
 CUT = "…"
 
 
-def around(main: Span, section: Section, question: str, gains: Mapping[Span, float]) -> str:
+class Unit(NamedTuple):
+    text: str
+    incomplete: bool = False
+    """Whether something that belongs to it was cut, or lies beyond the passage."""
+
+
+def around(
+    main: Span,
+    section: Section,
+    question: str,
+    gains: Mapping[Span, float],
+    *,
+    continues: bool = False,
+) -> Unit:
     """Quote `main`, the neighbours that add to it, and what they can't be understood without.
 
-    `gains` is positive for each line that is worth adding. One that it lacks is not.
+    `gains` is positive for each line that is worth adding. One that it lacks is not. `continues`
+    says that the section goes on beyond its passage.
     """
     lines = section.lines
     if header := header_of(main, [*lines]):
         others = [row for row in lines if row.kind == "row" and row not in (main, header)]
         second = [r for r in others if gains.get(r, 0) > 0 and header_of(r, [*lines]) == header]
         rows = [main, *sorted(second, key=lambda row: -gains[row])[:1]]
-        return "\n".join(row.text for row in [header, *sorted(rows, key=lambda row: row.start)])
-    if length([main]) > MAX_WORDS:
-        return _excerpt(main, question)
+        text = "\n".join(row.text for row in [header, *sorted(rows, key=lambda row: row.start)])
+        return Unit(text, incomplete=len(second) > 1)
 
     at = lines.index(main)
     first = at - _worth_adding(lines[:at][::-1], gains)
     last = at + _worth_adding(lines[at + 1 :], gains)
     last += _introduces_next(lines, last)
-    first, last = _with_its_list(section, first, last)
+    limit, cut = MAX_WORDS, False
+    if items := _list_among(section, first, last):
+        start, end = items[0], items[-1]
+        numbered, introduced = _step(section, start) is not None, first < start
+        fits = length(lines[min(first, start) : max(last, end) + 1]) <= MAX_WORDS
+        if fits:
+            first, last = min(first, start), max(last, end)
+        elif numbered or introduced:  # the prose around a long list goes, and its items stay
+            first, last = min(at, start - introduced), max(at, end)
+            limit = MAX_WORDS_OF_A_LIST
+        begun_earlier = (_step(section, start) or 0) > 1
+        runs_on = continues and not section.text[lines[end].end :].strip()
+        cut = first > start or last < end or begun_earlier or runs_on
     first -= _refers_back(lines, first, question)
     lead_in = _lead_in(lines, first)
-    while first < last and length([*lead_in, *lines[first : last + 1]]) > MAX_WORDS:
-        # The prose before a list goes before its items do.
-        preamble = _listed(lines, last) and not any(_listed(lines, n) for n in (first, first + 1))
-        if last > at and (first == at or (last - at >= at - first and not preamble)):
+    while first < last and length([*lead_in, *lines[first : last + 1]]) > limit:
+        if last > at and (first == at or last - at >= at - first):
             last -= 1
         else:
             first += 1
-        lead_in = _lead_in(lines, first)
+        lead_in, cut = _lead_in(lines, first), True
+    if first == last and length([main]) > MAX_WORDS:
+        return Unit(_excerpt(main, question), incomplete=True)
     quoted = _text(section, lines[first : last + 1], marked=first < last or bool(lead_in))
-    return "\n\n".join([*map(flat, lead_in), quoted])
+    return Unit("\n\n".join([*map(flat, lead_in), quoted]), cut)
 
 
 def length(lines: Iterable[Span]) -> int:
@@ -78,20 +105,29 @@ def _introduces_next(lines: Sequence[Span], at: int) -> bool:
     return lines[at].text.endswith(":") or (_listed(lines, at + 1) and not _listed(lines, at))
 
 
-def _with_its_list(section: Section, first: int, last: int) -> tuple[int, int]:
-    """Widen a step, or a run of lines that ends in a list, to the whole list if that fits."""
+def _list_among(section: Section, first: int, last: int) -> range:
+    """The lines of the last list that these reach into. One bullet alone is a fact, and no list."""
     lines = section.lines
-    if not _listed(lines, last):
-        return first, last
-    start, end = _start_of_list(lines, last), last
-    while end + 1 < len(lines) and _listed(lines, end + 1):
+    if not (listed := [at for at in range(first, last + 1) if _listed(lines, at)]):
+        return range(0)
+    inside = {at for at in range(len(lines)) if _listed(lines, at)}
+    # A note or a picture between steps 2 and 3 doesn't end the procedure.
+    steps = [(at, n) for at in sorted(inside) if (n := _step(section, at)) is not None]
+    inside.update(*(range(a, b) for (a, m), (b, n) in pairwise(steps) if n == m + 1))
+    start = end = listed[-1]
+    while start - 1 in inside:
+        start -= 1
+    while end + 1 in inside:
         end += 1
-    numbered = section.text[lines[start].lead].isdigit()
-    if not (numbered or first < last):
-        return first, last
-    if length(lines[min(first, start) : end + 1]) <= MAX_WORDS:
-        return min(first, start), end
-    return first, end if numbered or first < start else last
+    several = first < last or _step(section, start) is not None
+    return range(start, end + 1) if several else range(0)
+
+
+def _step(section: Section, at: int) -> int | None:
+    """The number of the step that a line begins, if it begins one."""
+    line = section.lines[at]
+    number = re.match(r"\d+", section.text[line.lead : line.start])
+    return int(number[0]) if number else None
 
 
 def _refers_back(lines: Sequence[Span], at: int, question: str) -> bool:
