@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 
 import pytest
-from langchain_core.messages import ToolMessage
+from langchain_core.messages import AIMessage, ToolMessage
 
 from selfrag_graph import check
 from selfrag_graph.backends.local import checker
@@ -141,6 +141,24 @@ def test_a_greeting_or_an_offer_of_help_claims_nothing(sentence, idle, evidence)
     [checked] = check(sentence, [evidence])
     assert (checked.support == "full") is idle
     assert not (idle and checked.citations)
+
+
+@pytest.mark.parametrize("link", ["[the form]({})", "the form ![]({})", "the form at {}"])
+def test_an_address_must_be_in_the_evidence(link):
+    evidence = "To return an item, fill in the form at https://shop.example/form."
+    claim = f"To return an item, fill in {link}."
+    assert passes(claim.format("https://shop.example/form"), evidence)
+    assert not passes(claim.format("https://other.example/form"), evidence)
+
+
+def test_a_figure_in_brackets_is_checked():
+    assert not passes("The open slots are [3].", "The open slots are [5].")
+
+
+def test_a_tools_long_argument_does_not_vouch_for_a_claim():
+    call = {"name": "search", "args": {"query": "refunds are always instant"}, "id": "1"}
+    messages = [AIMessage("", tool_calls=[call]), ToolMessage("1 page.", tool_call_id="1")]
+    assert check("Refunds are always instant.", messages)[0].support != "full"
 
 
 def test_a_heading_passes_unless_it_claims_something():

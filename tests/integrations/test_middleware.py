@@ -1,12 +1,14 @@
 import asyncio
 import re
+from itertools import cycle
 
 import pytest
 from langchain.agents import create_agent
 from langchain.agents.middleware import TodoListMiddleware
 from langchain_core.documents import Document
 from langchain_core.language_models.fake_chat_models import GenericFakeChatModel
-from langchain_core.messages import AIMessage, ToolMessage
+from langchain_core.messages import AIMessage, AIMessageChunk, ToolMessage
+from langchain_core.outputs import ChatGenerationChunk
 from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
 
@@ -26,6 +28,7 @@ ASKED = {"messages": [("user", "Refunds?")]}
 THREAD = {"configurable": {"thread_id": "1"}}
 RIGHT, WRONG = "Refunds take 5 days.", "Refunds are instant."
 WITHHELD = "I could not find a reliable answer to that."
+SLOTS = "The open slots are [5]."
 SAVED_DOCUMENT = Document(REFUNDS, id="doc").model_dump()  # as a checkpoint gives it back
 
 
@@ -38,6 +41,20 @@ class Model(GenericFakeChatModel):
     def _generate(self, messages, *arguments, **options):
         self.seen.append(messages)
         return super()._generate(messages, *arguments, **options)
+
+
+class Streaming(Model):
+    def _stream(self, messages, *arguments, **options):
+        reply = self._generate(messages).generations[0].message
+        chunks = [AIMessageChunk(word) for word in re.split(r"( )", reply.text)]
+        for chunk in [*chunks, AIMessageChunk("", tool_calls=reply.tool_calls)]:
+            yield ChatGenerationChunk(message=chunk)
+
+
+@tool
+def slots(day: str) -> str:
+    """List the open slots."""
+    return SLOTS
 
 
 @tool
@@ -121,7 +138,7 @@ def test_our_tools_result_is_checked_against_the_documents_and_markers_may_stay(
     assert (text, about["sentences"][0]["citations"][0]["id"]) == (f"{RIGHT} [1]", "doc1")
 
 
-@pytest.mark.parametrize(("said", "status"), [("Sorry, no.", "supported"), (RIGHT, "abstained")])
+@pytest.mark.parametrize(("said", "status"), [("Sorry, no.", "direct"), (RIGHT, "abstained")])
 def test_after_our_tool_abstains_only_an_admission_passes(said, status):
     tools = [as_tool(Script(utility=1).graph)]
     asking = calling("a", name="ask_documents", **QUESTION)
@@ -136,14 +153,6 @@ def test_a_sentence_that_our_tool_flagged_is_no_evidence():
     assert check(WRONG, [message], judge=word_for_word)[0].support == "none"
 
 
-def test_short_arguments_say_what_a_result_is_about_and_long_ones_vouch_for_nothing():
-    headings = []
-    for topic in ("gift cards", "refunds are always instant"):
-        note = lambda request: headings.append(request.passages[0].heading) or "full"  # noqa: E731
-        last(agent_saying(calling("a", topic=topic), RIGHT, judge=note)[0])
-    assert headings == ["policy > topic: gift cards", "policy"]
-
-
 @pytest.mark.parametrize("how", ["invoke", "ainvoke"])
 def test_calls_of_our_tool_in_one_turn_number_their_sources_apart(how):
     asking = [calling(*ids, name="ask_documents", **QUESTION) for ids in ("ab", "c", "d")]
@@ -156,33 +165,87 @@ def test_calls_of_our_tool_in_one_turn_number_their_sources_apart(how):
     assert (sorted(map(sorted, first)), second) == ([["1"], ["2"], ["3"]], {"1"})
 
 
-def test_a_token_stream_shows_the_rejected_answer_and_then_what_replaces_it():
-    agent, _ = agent_saying(calling("a"), WRONG, on_unsupported="abstain")
-    streamed = [m.text for m, _ in agent.stream(ASKED, THREAD, stream_mode="messages")]
-    assert streamed[-2:] == [WRONG, WITHHELD]
+def streamed_by(agent, how):
+    async def gather():
+        return [each async for each in agent.astream(ASKED, THREAD, stream_mode="messages")]
+
+    sync = how == "stream"
+    events = agent.stream(ASKED, THREAD, stream_mode="messages") if sync else asyncio.run(gather())
+    return [message.text for message, _ in events if message.text and message.type != "tool"]
+
+
+@pytest.mark.parametrize("how", ["stream", "astream"])
+@pytest.mark.parametrize(
+    ("mode", "shown"),
+    [("redraft", RIGHT), ("abstain", WITHHELD), ("flag", f"{WRONG} (unverified)")],
+)
+def test_only_checked_text_reaches_a_token_stream(how, mode, shown):
+    judge = Model(messages=cycle(["no"])) if mode == "abstain" else word_for_word
+    model = Streaming(messages=iter([calling("a"), WRONG, RIGHT]))
+    agent = create_agent(model, [policy], middleware=[GroundingMiddleware(judge, mode)])
+    assert streamed_by(agent, how) == [shown]
+    unguarded = create_agent(Streaming(messages=iter([calling("a"), WRONG])), [policy])
+    assert streamed_by(unguarded, how)[0] == "Refunds"
+
+
+def test_words_beside_a_tool_call_reach_the_model_and_not_the_user():
+    agent, model = agent_saying(calling("a").model_copy(update={"content": WRONG}), RIGHT)
+    assert streamed_by(agent, "stream") == [RIGHT]
+    assert model.seen[-1][1].text == WRONG
+
+
+@pytest.mark.parametrize("said", [WRONG, "Refunds are instant here."])
+def test_a_tool_that_repeats_the_model_does_not_vouch_for_it(said):
+    planning = calling("b", name="write_todos", todos=[{"content": WRONG, "status": "pending"}])
+    model = Model(messages=iter([calling("a"), planning, said]), disable_streaming=True)
+    judge = lambda request: any("instant" in p.text for p in request.passages)  # noqa: E731
+    guards = [TodoListMiddleware(), GroundingMiddleware(judge, "abstain")]
+    assert last(create_agent(model, [policy], middleware=guards))[0] == WITHHELD
 
 
 @pytest.mark.parametrize(("tools", "status"), [(None, "supported"), (["policy"], "abstained")])
-def test_a_tool_that_repeats_the_model_can_be_left_out_of_the_evidence(tools, status):
-    planning = calling("b", name="write_todos", todos=[{"content": WRONG, "status": "pending"}])
-    model = Model(messages=iter([calling("a"), planning, WRONG]), disable_streaming=True)
+def test_evidence_can_be_taken_from_some_tools_only(tools, status):
+    asking = calling("b", name="slots", day="Monday")
+    model = Model(messages=iter([calling("a"), asking, SLOTS]), disable_streaming=True)
     guard = GroundingMiddleware(word_for_word, "abstain", tools=tools)
-    agent = create_agent(model, [policy], middleware=[TodoListMiddleware(), guard])
-    assert last(agent)[1]["status"] == status
+    assert last(create_agent(model, [policy, slots], middleware=[guard]))[1]["status"] == status
 
 
-def test_a_misnamed_tool_does_not_turn_the_guard_off_in_silence(caplog):
-    for wrong in ([policy], "policy"):
-        with pytest.raises(InputError, match="names of tools"):
-            GroundingMiddleware(word_for_word, tools=wrong)
-    last(agent_saying("Hello.")[0])
-    assert not caplog.messages
+@pytest.mark.parametrize("names", [["policies"], ["policy", "slot"], [], [policy], "policy"])
+def test_a_misnamed_tool_is_an_error(names):
     model = Model(messages=iter([calling("a"), WRONG]), disable_streaming=True)
-    guard = GroundingMiddleware(word_for_word, tools=["policies"])
-    last(create_agent(model, [policy], middleware=[guard]))
-    assert caplog.messages == [
-        "the answer is unchecked: tools= has ['policies'], the agent ['policy']"
-    ]
+    with pytest.raises(InputError, match="tools"):
+        guard = GroundingMiddleware(word_for_word, tools=names)
+        last(create_agent(model, [policy, slots], middleware=[guard]))
+    assert not model.seen
+
+
+@pytest.mark.parametrize("ours", [False, True], ids=["alone", "beside our tool"])
+@pytest.mark.parametrize(
+    ("said", "status"),
+    [
+        (SLOTS, "supported"),
+        ("The open slots are [3].", "abstained"),
+        ("The open slots are [1].", "abstained"),
+        ("The open slots [1]", "abstained"),
+        ("The open slots are [5] [passage 4].", "abstained"),
+    ],
+)
+def test_what_is_shown_is_what_is_checked(ours, said, status):
+    def judge(request):
+        return any(request.draft.rstrip(".") in passage.text for passage in request.passages)
+
+    asked = [calling("b", name="ask_documents", **QUESTION)] * ours
+    replies = [*asked, calling("a", name="slots", day="Monday"), said, said]
+    agent, _ = agent_saying(*replies, tools=[slots, as_tool(Script().graph)], judge=judge)
+    assert last(agent)[1]["status"] == status
+    assert (check(said, [SLOTS], judge=judge)[0].support == "full") is (status == "supported")
+
+
+@pytest.mark.models
+def test_an_answer_that_the_judge_cannot_read_is_withheld_with_the_cause():
+    text, about = last(agent_saying(calling("a"), "Возврат мгновенный.", judge="critics")[0])
+    assert (text, about["reason"], about["redrafts"]) == (WITHHELD, "language", 0)
 
 
 def test_the_log_names_the_sentence_for_which_an_answer_was_withheld(caplog):
@@ -201,6 +264,8 @@ def test_a_judge_that_fails_is_an_error_and_never_a_pass():
         last(agent_saying(calling("a"), RIGHT, judge=lambda request: None)[0])
     with pytest.raises(InputError, match="on_unsupported"):
         GroundingMiddleware(word_for_word, on_unsupported="ignore")
+    with pytest.raises(InputError, match="on_unsupported='flag'"):
+        GroundingMiddleware("flag")
 
 
 @pytest.mark.parametrize(

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Annotated, Any
 
-from langchain_core.messages import ToolMessage
-from pydantic import BaseModel, StringConstraints, field_validator
+from pydantic import BaseModel, StringConstraints, ValidationInfo, field_validator
 
 from selfrag_graph.backends.resolve import Resolver, RoleLike
 from selfrag_graph.base.passage import Passage
@@ -14,9 +13,10 @@ from selfrag_graph.core.claims import Check, Claim, candidate_from, claims_of
 from selfrag_graph.core.policy import Policy
 from selfrag_graph.core.result import Sentence
 from selfrag_graph.core.support import check_support, requests_for, verdicts_in
-from selfrag_graph.errors import ModelError, validating
-from selfrag_graph.graphs.tool_results import passages_in
+from selfrag_graph.errors import InputError, ModelError, validating
+from selfrag_graph.graphs.tool_results import with_tool_results
 from selfrag_graph.roles import Draft, Request, Role, Verdict, as_judge
+from selfrag_graph.text.language import ONLY_ENGLISH
 from selfrag_graph.text.sentences import split_sentences
 
 
@@ -28,13 +28,12 @@ class _Input(BaseModel):
 
     @field_validator("passages", mode="before")
     @classmethod
-    def _accept_tool_results(cls, passages: Any) -> Any:
+    def _accept_tool_results(cls, passages: Any, info: ValidationInfo) -> Any:
         if isinstance(passages, str):
             raise ValueError("give a list, such as [text]")
         if not isinstance(passages, list | tuple):
             return passages
-        each = (passages_in(p) if isinstance(p, ToolMessage) else [p] for p in passages)
-        return [passage for its_passages in each for passage in its_passages]
+        return with_tool_results(passages, info.data.get("answer", ""))
 
 
 def check(
@@ -50,12 +49,12 @@ def check(
     Args:
         answer: The text to check.
         passages: The evidence: strings, dicts with `text`, LangChain documents or tool messages.
+            Add the `AIMessage` that called a tool, and the judge sees the call's arguments too.
         judge: The support judge: a spec, a chat model, a backend or a function of a `Request`.
         question: What the text answers, if that shows what its sentences refer to.
         policy: For `min_support`, `calls` and `group_calls`.
     """
-    claims = Checker(judge, policy).invoke((answer, passages, question))
-    return [claim.as_sentence(question) for claim in claims]
+    return sentences_of(Checker(judge, policy).invoke((answer, passages, question)), question)
 
 
 async def acheck(
@@ -68,6 +67,14 @@ async def acheck(
 ) -> list[Sentence]:
     """Check each sentence of a text against evidence, in async code. It has `check`'s arguments."""
     claims = await Checker(judge, policy).ainvoke((answer, passages, question))
+    return sentences_of(claims, question)
+
+
+def sentences_of(claims: list[Claim], question: str) -> list[Sentence]:
+    """A sentence that the judge couldn't read is an error, since `none` would call it false."""
+    for claim in claims:
+        if claim.verdict.note == ONLY_ENGLISH:
+            raise InputError(f"can't check {claim.span.text!r:.60}, as {ONLY_ENGLISH}")
     return [claim.as_sentence(question) for claim in claims]
 
 

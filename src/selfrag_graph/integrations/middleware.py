@@ -7,19 +7,24 @@ from typing import Any, Literal, cast
 
 from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
 from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolMessage
+from langchain_core.runnables import Runnable, RunnableLambda
 from langchain_core.tools import BaseTool
+from langgraph.constants import TAG_NOSTREAM
 from pydantic import TypeAdapter
 
 from selfrag_graph.backends.resolve import RoleLike
 from selfrag_graph.base.sync_async import Steps, Stepwise, call
+from selfrag_graph.core.citation import Citation
 from selfrag_graph.core.claims import Claim
 from selfrag_graph.core.policy import Policy
-from selfrag_graph.core.result import Answer
-from selfrag_graph.errors import validating
+from selfrag_graph.core.result import Answer, Status
+from selfrag_graph.errors import InputError, validating
 from selfrag_graph.graphs.checking import Checker
-from selfrag_graph.graphs.tool_results import answer_in, passages_in
+from selfrag_graph.integrations.numbering import sources_in
+from selfrag_graph.text.language import ONLY_ENGLISH
 from selfrag_graph.text.markers import take_markers
 from selfrag_graph.text.sentences import without
+from selfrag_graph.text.words import coverage
 
 logger = logging.getLogger(__name__)
 
@@ -31,13 +36,15 @@ from the tool results, or leave them out. If the results don't hold the answer, 
 _ABSTENTION = "I could not find a reliable answer to that."  # the tools needn't be documents
 _REDRAFT = "selfrag_redraft"
 
+Model = Runnable[ModelRequest[Any], ModelResponse[Any]]
+
 
 class GroundingMiddleware(AgentMiddleware[Any, Any, Any]):
     """Check each sentence of an agent's final answer against that turn's tool results.
 
     Add it to `create_agent`'s `middleware`. The answer's `response_metadata["selfrag"]` then has
     its `status`, and its `sentences` with their support and citations. An answer that was rejected
-    is never stored.
+    is never streamed or stored.
 
     Args:
         judge: The support judge, as for `check`.
@@ -45,8 +52,7 @@ class GroundingMiddleware(AgentMiddleware[Any, Any, Any]):
             sends the model back and abstains if that doesn't help, `remove` cuts the sentence,
             `flag` marks it "(unverified)", and `abstain` withholds the answer.
         policy: For `min_support`, `max_redrafts` and the `abstention`'s text.
-        tools: The names of the tools whose results are evidence. By default, all are. Leave out
-            any that repeats what the model sent it, such as a to-do list.
+        tools: The names of the tools whose results are evidence. By default, all are.
     """
 
     def __init__(
@@ -57,69 +63,83 @@ class GroundingMiddleware(AgentMiddleware[Any, Any, Any]):
         policy: Policy | None = None,
         tools: list[str] | None = None,
     ) -> None:
+        if judge in ("redraft", "remove", "flag", "abstain"):
+            raise InputError(f"the first argument is the judge: write on_unsupported={judge!r}")
         chosen = {"on_unsupported": on_unsupported} if on_unsupported else {}
         self._policy = Policy(abstention=_ABSTENTION).overridden_by(policy).replace(**chosen)
         with validating("names of tools"):
             self._tools = None if tools is None else TypeAdapter(list[str]).validate_python(tools)
+        if self._tools == []:
+            raise InputError("tools=[] would check nothing: name a tool, or leave it out")
         self._checker = Checker(judge, self._policy)
-        self._review: Stepwise[Any, Any] = Stepwise(self._reviewed, "grounding", traced=False)
+        self._guard: Stepwise[Any, ModelResponse[Any]] = Stepwise(
+            self._guarded, "grounding", traced=False
+        )
 
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
     ) -> ModelResponse[Any]:
-        outcome: Any = request
-        while isinstance(outcome, ModelRequest):
-            outcome = self._review.invoke((outcome, handler(outcome)))
-        return outcome  # type: ignore[no-any-return]
+        return self._guard.invoke((request, _unstreamed(handler)))
 
     async def awrap_model_call(
         self,
         request: ModelRequest[Any],
         handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]],
     ) -> ModelResponse[Any]:
-        outcome: Any = request
-        while isinstance(outcome, ModelRequest):
-            outcome = await self._review.ainvoke((outcome, await handler(outcome)))
-        return outcome  # type: ignore[no-any-return]
+        return await self._guard.ainvoke((request, _unstreamed(handler)))
 
-    def _reviewed(
-        self, exchange: tuple[ModelRequest[Any], ModelResponse[Any]]
-    ) -> Steps[ModelRequest[Any] | ModelResponse[Any]]:
-        """The response to keep, or a request that sends the model back."""
-        request, response = exchange
-        message, rest = cast(AIMessage, response.result[0]), response.result[1:]
+    def _guarded(self, given: tuple[ModelRequest[Any], Model]) -> Steps[ModelResponse[Any]]:
+        """Call the model, and send it back until its answer passes or its chances are spent."""
+        request, model = given
+        _require_known(self._tools or [], request)
         question, turn = _this_turn(request.state["messages"])
-        redrafts = _redrafts_so_far(turn, request.messages)
+        results = [
+            m for m in turn if isinstance(m, ToolMessage) and m.name in (self._tools or [m.name])
+        ]
+        evidence = [*(m for m in turn if isinstance(m, AIMessage)), *results]
+        # A model that is sent back may call a tool again. That call's message keeps the count.
+        redrafts = max((_about(message).get("redrafts", 0) for message in turn), default=0)
+        messages = [*map(_as_written, request.messages)]
+        while True:
+            response = yield from call(model, request.override(messages=messages))
+            message, structured = response.result[0], response.structured_response is not None
+            if cast(AIMessage, message).tool_calls and not structured:
+                if message.text:  # words beside a call are unchecked, so only the model sees them
+                    return _marked(response, "", redrafts=redrafts, written=message.content)
+                return _marked(response, None, redrafts=redrafts) if redrafts else response
+            if structured or not (results and message.text.strip()):
+                about = {"status": "unchecked", "reason": None, "sentences": []}
+                return _marked(response, None, **about, redrafts=redrafts)
 
-        def kept(text: str | None = None, **found: Any) -> ModelResponse[Any]:
-            metadata = {**message.response_metadata, "selfrag": {**found, "redrafts": redrafts}}
-            # Under a new id, a changed answer reaches `stream_mode="messages"` too.
-            changed = {} if text is None else {"content": text, "id": None}
-            marked = message.model_copy(update={"response_metadata": metadata, **changed})
-            return replace(response, result=[marked, *rest])
+            text, claims = yield from self._claims(message.text, evidence, question)
+            failed = [claim.span.text for claim in claims if claim.support != "full"]
+            for sentence in failed:
+                logger.info("the tool results don't back %r", sentence)
+            may_redraft = redrafts < self._policy.max_redrafts and not _unread(claims)
+            if not (failed and self._policy.on_unsupported == "redraft" and may_redraft):
+                answer = self._mended(text, claims, question)
+                about = answer.model_dump(include={"status", "reason", "sentences"})
+                shown = _shown(answer) if failed else None
+                return _marked(response, shown, **about, redrafts=redrafts)
+            feedback = _FEEDBACK.format(failed="\n".join(f"- {each}" for each in failed))
+            messages = [*messages, cast(AIMessage, message), HumanMessage(feedback, name=_REDRAFT)]
+            redrafts += 1
 
-        structured = response.structured_response is not None
-        if message.tool_calls and not structured:
-            return kept() if redrafts else response
-        evidence = _evidence_in(turn, self._tools)
-        text = take_markers(str(message.text), _numbered(turn))[0]
-        if not evidence:
-            _warn_of_unknown(self._tools or [], request)
-        if structured or not (evidence and text):
-            return kept(status="unchecked", reason=None, sentences=[])
-
+    def _claims(
+        self, text: str, evidence: Sequence[AnyMessage], question: str
+    ) -> Steps[tuple[str, list[Claim]]]:
+        """Check the text. A `[2]` is set aside only if `as_tool` gave it, and must then be apt."""
+        sources = sources_in(evidence)
+        numbers = range(1, max(sources, default=0) + 1)
+        quotes = [sources[number].quote if number in sources else "" for number in numbers]
+        text, cites = take_markers(text, quotes, keep_unknown=True)
         claims = yield from call(self._checker, (text, evidence, question))
-        failed = [claim for claim in claims if claim.support != "full"]
-        for claim in failed:
-            logger.info("the tool results don't back %r", claim.span.text)
-        may_redraft = redrafts < self._policy.max_redrafts
-        if failed and self._policy.on_unsupported == "redraft" and may_redraft:
-            listed = "\n".join(f"- {claim.span.text}" for claim in failed)
-            feedback = HumanMessage(_FEEDBACK.format(failed=listed), name=_REDRAFT)
-            return request.override(messages=[*request.messages, message, feedback])
-        answer = self._mended(text, claims, question)
-        about = answer.model_dump(include={"status", "reason", "sentences"})
-        return kept(_shown(answer) if failed else None, **about)
+        return text, [
+            claim
+            if all(_backs(sources.get(at + 1), claim) for at in cites.get(claim.span.text, []))
+            else replace(claim, support="none", backers=[])
+            for claim in claims
+        ]
 
     def _mended(self, text: str, claims: list[Claim], question: str) -> Answer:
         """Apply `on_unsupported`, once the model has had its chances."""
@@ -127,18 +147,56 @@ class GroundingMiddleware(AgentMiddleware[Any, Any, Any]):
         failed = any(claim.support != "full" for claim in claims)
         backed = any(claim.support == "full" and not claim.idle for claim in claims)
         if failed and not (mode == "flag" or (mode == "remove" and backed)):
-            withheld = self._policy.abstention
             return Answer(
-                question=question, status="abstained", answer=withheld, reason="unsupported"
+                question=question,
+                status="abstained",
+                answer=self._policy.abstention,
+                reason="language" if _unread(claims) else "unsupported",
             )
         cut = [claim for claim in claims if mode == "remove" and claim.removable]
         left = [claim for claim in claims if claim not in cut]
+        passed: Status = "supported" if backed else "direct"  # an apology alone claims nothing
         return Answer(
             question=question,
-            status="supported" if all(claim.support == "full" for claim in left) else "partial",
+            status=passed if all(claim.support == "full" for claim in left) else "partial",
             answer=without(text, [claim.span for claim in cut]),
             sentences=[claim.as_sentence(question) for claim in left],
         )
+
+
+def _unstreamed(handler: Callable[[ModelRequest[Any]], Any]) -> Model:
+    """Keep the model's tokens out of `stream_mode="messages"`, which gets the checked message."""
+    return RunnableLambda(handler, name="draft").with_config(tags=[TAG_NOSTREAM])
+
+
+def _marked(response: ModelResponse[Any], text: str | None, **about: Any) -> ModelResponse[Any]:
+    """Add our metadata to the model's message, and replace its text if one is given."""
+    message, *rest = response.result
+    metadata = {**message.response_metadata, "selfrag": about}
+    changed = {} if text is None else {"content": text}
+    marked = message.model_copy(update={"response_metadata": metadata, **changed})
+    return replace(response, result=[marked, *rest])
+
+
+def _about(message: AnyMessage) -> dict[str, Any]:
+    return dict(message.response_metadata.get("selfrag", {}))
+
+
+def _as_written(message: AnyMessage) -> AnyMessage:
+    written = _about(message).get("written")
+    return message.model_copy(update={"content": written}) if written else message
+
+
+def _backs(source: Citation | None, claim: Claim) -> bool:
+    """Whether the judge rested the claim on this source, or the source's quote says as much."""
+    if source is None:
+        return False
+    cited = any(p.id == source.id and source.quote in p.text for p in claim.backers)
+    return cited or coverage(claim.span.text, source.quote) > 0.5
+
+
+def _unread(claims: list[Claim]) -> bool:
+    return any(claim.verdict.note == ONLY_ENGLISH for claim in claims)
 
 
 def _shown(answer: Answer) -> str:
@@ -155,26 +213,11 @@ def _this_turn(messages: Sequence[AnyMessage]) -> tuple[str, Sequence[AnyMessage
     return "", messages
 
 
-def _redrafts_so_far(turn: Sequence[AnyMessage], sent: Sequence[AnyMessage]) -> int:
-    """A model that is sent back may call a tool again. That call's message keeps the count."""
-    earlier = [m.response_metadata.get("selfrag", {}).get("redrafts", 0) for m in turn]
-    return int(max(earlier, default=0)) + sum(message.name == _REDRAFT for message in sent)
-
-
-def _numbered(turn: Sequence[AnyMessage]) -> list[str]:
-    """The quote behind each `[n]` that our own tool has given the model, which may repeat it."""
-    results = [answer_in(message) for message in turn if isinstance(message, ToolMessage)]
-    return [citation.quote for answer in results if answer for citation in answer.citations]
-
-
-def _warn_of_unknown(names: list[str], request: ModelRequest[Any]) -> None:
-    """This is no error, since another middleware may hide a tool from the model for a turn."""
+def _require_known(names: list[str], request: ModelRequest[Any]) -> None:
     offered = [tool.name for tool in request.tools if isinstance(tool, BaseTool)]
-    if unknown := [name for name in names if name not in offered]:
-        logger.warning("the answer is unchecked: tools= has %s, the agent %s", unknown, offered)
-
-
-def _evidence_in(turn: Sequence[AnyMessage], tools: list[str] | None) -> list[Any]:
-    calls = {c["id"]: c["args"] for m in turn if isinstance(m, AIMessage) for c in m.tool_calls}
-    results = [m for m in turn if isinstance(m, ToolMessage) and (tools is None or m.name in tools)]
-    return [p for each in results for p in passages_in(each, calls.get(each.tool_call_id))]
+    used = [m.name for m in request.messages if isinstance(m, ToolMessage) and m.status != "error"]
+    if unknown := [name for name in names if name not in [*offered, *used]]:
+        raise InputError(
+            f"tools= names {unknown}, but the agent has {offered}. If another middleware hides "
+            "tools, list GroundingMiddleware before it"
+        )

@@ -8,6 +8,7 @@ from typing import Any
 
 from langchain_core.messages import BaseMessage, ToolMessage
 
+from selfrag_graph.core.citation import Citation
 from selfrag_graph.graphs.tool_results import answer_in
 
 FIRST = "first_source"
@@ -25,7 +26,7 @@ def take_numbers(state: Any, call_id: str | None, count: int) -> int:
     with _TAKING:
         taken = _taken_by_calls_of(turn[0].id)
         if len(taken.get(call_id, ())) < count:  # a call that is run again keeps its numbers
-            first = max([_after(turn), *(numbers.stop for numbers in taken.values())])
+            first = max([0, *sources_in(turn), *(n for each in taken.values() for n in each)]) + 1
             taken[call_id] = range(first, first + count)
         return taken[call_id].start if count else 1
 
@@ -36,7 +37,11 @@ def _taken_by_calls_of(message_id: str) -> dict[str | None, range]:
     return {}
 
 
-def _after(turn: Sequence[BaseMessage]) -> int:
-    results = [(m, answer_in(m)) for m in turn if isinstance(m, ToolMessage)]
-    ends = (m.artifact.get(FIRST, 1) + len(answer.citations) for m, answer in results if answer)
-    return int(max(ends, default=1))
+def sources_in(turn: Sequence[BaseMessage]) -> dict[int, Citation]:
+    """The citation behind each `[n]` that `as_tool` has given the model."""
+    return {
+        number: citation
+        for message in turn
+        if isinstance(message, ToolMessage) and (answer := answer_in(message))
+        for number, citation in enumerate(answer.citations, message.artifact.get(FIRST, 1))
+    }

@@ -10,7 +10,14 @@ from typing import Any, NamedTuple
 
 from tokenizers import Tokenizer
 
-from selfrag_graph.backends.local.evidence import MAX_WORDS, SPARE_WORDS, Line, chosen, lines_in
+from selfrag_graph.backends.local.evidence import (
+    MAX_WORDS,
+    SPARE_WORDS,
+    Line,
+    chosen,
+    heading_of,
+    lines_in,
+)
 from selfrag_graph.backends.local.models import once, shipped
 from selfrag_graph.models.concurrency import model_slot
 from selfrag_graph.models.hub import fetch, hub_file, revision_of
@@ -75,7 +82,7 @@ def encoded(request: Request, words: int = MAX_WORDS, spare: int = SPARE_WORDS) 
     ids, places, room = [start], [], _MAX_TOKENS - len(asked)
     lines = chosen(lines_in(request.passages), claim, f"{question} {before}", words, spare)
     for at, its_lines in groupby(lines, lambda line: line.passage):
-        heading = request.passages[at].heading
+        heading = heading_of(request.passages[at])
         ids += _tokens(f"{heading}:")[-_HEADING:] if heading else []
         for line in its_lines:
             if piece := _tokens(line.text)[: max(room - len(ids), 0)]:

@@ -15,6 +15,7 @@ from selfrag_graph.text.words import terms, words
 
 MAX_WORDS, SPARE_WORDS = 150, 130
 _PIECE, _STRIDE = 70, 55
+_WORDS_OF_A_NAME = 3
 # Beside the claim's words that no chosen line has yet, a line's merit counts these.
 _WORDS_SEEN, _WORDS_OF_THE_CONTEXT, _NEXT_TO_A_CHOSEN_LINE = 0.3, 0.2, 0.15
 
@@ -25,6 +26,21 @@ class Line(NamedTuple):
     """As the checker reads it: without markup, and a table's row with its columns' names."""
     quote: str
     """As the passage has it."""
+
+
+def heading_of(passage: Passage) -> str:
+    """The checker takes a heading for evidence, so it isn't shown a tool's long arguments.
+
+    `city: Paris` says what "18 °C" is about, but a search query could vouch for itself.
+    """
+    if (arguments := passage.metadata.get("tool_arguments")) is None:
+        return passage.heading
+    short = [
+        f"{name}: {value}"
+        for name, value in arguments.items()
+        if isinstance(value, str | int | float) and len(str(value).split()) <= _WORDS_OF_A_NAME
+    ]
+    return " > ".join(filter(None, [passage.title, ", ".join(short)]))
 
 
 def lines_in(passages: list[Passage]) -> list[Line]:

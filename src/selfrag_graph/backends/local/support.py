@@ -1,17 +1,21 @@
 """Support: a sentence quoted word for word passes, and the checker decides the rest."""
 
+import re
 from collections.abc import Iterator
 
-from selfrag_graph.backends.local import checker, choosing
+from selfrag_graph.backends.local import checker, choosing, english
 from selfrag_graph.backends.local.rules.discourse import REFERS_BACK, is_negated
 from selfrag_graph.backends.local.units import CUT, MAX_WORDS
 from selfrag_graph.roles import Request, Verdict
+from selfrag_graph.text.language import is_english
 from selfrag_graph.text.markup import readable
 from selfrag_graph.text.sentences import Span, split_sentences
 from selfrag_graph.text.tables import header_of
 from selfrag_graph.text.words import terms, words
 
 _MAX_QUOTES = 3
+_ADDRESS = re.compile(r"https?://[^\s<>\"')\]]*[\w/]")
+_FULL_STOP = re.compile(r"[.!?][\"\s]|[.!?]\Z|[。؟।]")
 
 
 def judge(request: Request) -> Verdict:
@@ -20,6 +24,15 @@ def judge(request: Request) -> Verdict:
     if quote := next(_copied(request), None):
         verdict = Verdict.by_rule("full", "a whole sentence of the evidence, word for word")
         return verdict.model_copy(update={"quotes": [quote.text]})
+    # A record that holds foreign names has no sentences, and can be read.
+    passages = [p for p in request.passages if is_english(p.text) or not _FULL_STOP.search(p.text)]
+    if not is_english(request.draft or "") or (request.passages and not passages):
+        return english.refusal("support")
+    request = request.model_copy(update={"passages": passages})
+    # The checker reads a link's words, but the reader is also given its address.
+    evidence = " ".join(f"{p.text} {p.source} {p.metadata.get('url')}" for p in passages)
+    if unknown := [a for a in _ADDRESS.findall(request.draft or "") if a not in evidence]:
+        return Verdict.by_rule("none", f"the evidence doesn't have the address {unknown[0]}")
     if not checker.fits(request):
         return Verdict.by_rule("none", "the sentence is too long to check")
     probabilities, lines = checker.examine(request)

@@ -1,5 +1,6 @@
 """Put the rules around a judge or a writer. `FakeBackend` uses these too."""
 
+from selfrag_graph.backends.local.evidence import heading_of
 from selfrag_graph.backends.local.rules.arithmetic import derive
 from selfrag_graph.backends.local.rules.conflicts import Statement, disagree
 from selfrag_graph.backends.local.rules.discourse import claims_nothing
@@ -59,7 +60,7 @@ def _worked_out(request: Request, signposts: bool) -> tuple[Request | Verdict, l
     if signposts and claims_nothing(sentence):
         signpost = Verdict.by_rule("full", "it claims nothing")
         return signpost.model_copy(update={"no_claim": True}), None
-    evidence = "\n\n".join(f"{passage.heading}\n\n{passage.text}" for passage in passages)
+    evidence = "\n\n".join(f"{heading_of(passage)}\n\n{passage.text}" for passage in passages)
     if not (passages and (sums := derive(sentence, evidence, request.question))):
         return request, None
     if wrong := [each.figure.text for each in sums if not each.working]:
