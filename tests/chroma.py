@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from uuid import uuid4
 
-from tests.fakes import WordEmbeddings
 from tests.services import answers, free_port, running
 
 
@@ -31,6 +30,8 @@ def memory_chroma(embeddings=None):
     """LangChain's Chroma store, on an empty collection in memory."""
     import chromadb  # slow to import, and every run of the tests imports this file
     from langchain_chroma import Chroma
+
+    from tests.fakes import WordEmbeddings  # `chroma_server` also runs on the releases' code
 
     client = chromadb.EphemeralClient(chromadb.Settings(anonymized_telemetry=False))
     return Chroma(uuid4().hex, embeddings or WordEmbeddings(), client=client)

@@ -6,6 +6,7 @@ from collections import Counter
 from pathlib import Path
 from uuid import uuid4
 
+import chromadb
 import psycopg
 import pytest
 from langgraph.cache.sqlite import SqliteCache
@@ -120,6 +121,21 @@ def test_syncing_a_store_again_embeds_only_what_now_reads_differently(release):
     assert len(embedder.embedded) == (release == "0.1.0")  # which embedded a link's address
     assert all("Open your order on the orders page." in text for text in embedder.embedded)
     assert_whole(corpus.documents(), stored("store.json")["documents"])
+
+
+@pytest.mark.server
+def test_a_store_on_a_chroma_server_is_listed_searched_and_changed(chroma_url, release):
+    client, released = chromadb.HttpClient(chroma_url), stored("chroma.json")
+    for name, held in released["collections"].items():
+        records = held.pop("records")
+        client.create_collection(name, embedding_function=None, **held).add(**records)
+    corpus = Corpus(f"{chroma_url}#v{release.replace('.', '')}", embedder=program.HashedWords())
+    assert_whole(corpus.documents(), released["documents"])
+    [hit] = corpus.search("opening hours", filter={"team": "staff"})
+    assert hit.page_content == program.NOTE.page_content
+    assert corpus.add(program.NOTE).unchanged == 1
+    corpus.remove("cafe")
+    assert [hit.id for hit in corpus.search("refunds at the café")] == ["refunds"]
 
 
 @since_0_2

@@ -18,6 +18,8 @@ from contextlib import chdir, closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import chromadb
+from langchain_core.documents import Document
 from langgraph.cache.sqlite import SqliteCache
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.types import Command
@@ -25,6 +27,7 @@ from langgraph.types import Command
 import selfrag_graph
 from selfrag_graph import Answer, Corpus, Policy, build_graph, calibrate, evaluate
 from selfrag_graph.cli import main
+from tests.chroma import chroma_server
 from tests.release import program
 from tests.release.program import ALL_RIGHT, LABELLED, QUESTION, REVIEWS, Shop, TwoCalls, thread
 from tests.services import postgres
@@ -51,6 +54,24 @@ def write_stores():
     shutil.copytree(RELEASE / "examples/handbook", "handbook")
     fill("store", "store.json")
     Corpus("default_store").add([program.NOTE, *Corpus.read("handbook/shipping.md")])
+
+
+def write_chroma():
+    """Documents, not files: a file's absolute path would be packed into its record."""
+    with TemporaryDirectory() as folder, chroma_server(Path(folder)) as url:
+        corpus = Corpus(f"{url}#v{VERSION.replace('.', '')}", embedder=program.HashedWords())
+        corpus.add(Document("The café opens at 7.", id="cafe"))  # leaves an emptied record
+        corpus.add([program.NOTE, Document(program.REFUNDS, id="refunds", metadata=program.SHOP)])
+        held = {"documents": corpus.documents(), "collections": {}}
+        for each in chromadb.HttpClient(url).list_collections():
+            records = each.get(include=["documents", "embeddings", "metadatas"])
+            held["collections"][each.name] = {
+                "metadata": each.metadata,
+                "configuration": {"hnsw": each.configuration_json["hnsw"]},
+                "records": {key: records[key] for key in ("ids", "documents", "metadatas")}
+                | {"embeddings": records["embeddings"].tolist()},
+            }
+    write("chroma.json", json.dumps(held))
 
 
 def write_postgres():
@@ -174,6 +195,7 @@ if __name__ == "__main__":
     FIXTURES.mkdir(exist_ok=True)
     with TemporaryDirectory() as scratch, chdir(scratch):
         write_stores()
+        write_chroma()
         write_threads()
         write_measurements()
         write_caches()
