@@ -1,36 +1,19 @@
 """`selfrag calibrate`."""
 
 from argparse import Namespace
-from pathlib import Path
 
 from selfrag_graph.cli.assembly import Assembly
-from selfrag_graph.cli.index import corpus_from
 from selfrag_graph.cli.labelled import check_writable, labelled
-from selfrag_graph.core.policy import Policy
 from selfrag_graph.evaluation import calibrate
-from selfrag_graph.evaluation.marks import holds_marks
 
 
 def run(args: Namespace) -> int:
     check_writable(args.out, args.file, args.results)
     assembly = Assembly(args)
-    if holds_marks(args.file):
-        # The answers are in the file, so no model is called, and the documents are optional.
-        corpus = corpus_from(args) if args.docs or args.store else None
-        policy = calibrate(
-            assembly.graph(corpus.as_retriever() if corpus else lambda query, filter: []),
-            args.file,
-            max_error=args.max_error,
-            policy=assembly.policy,
-            filter=assembly.context["filter"],
-            grader=args.grader,
-        )
-        _save(policy, args.out)
-    else:
-        with labelled(args, assembly) as (retriever, options):
-            graph = assembly.graph(retriever)
-            policy = calibrate(graph, args.file, max_error=args.max_error, **options)
-            _save(policy, args.out)
+    with labelled(args, assembly) as (retriever, options):
+        graph = assembly.graph(retriever)
+        policy = calibrate(graph, args.file, max_error=args.max_error, **options)
+        args.out.write_text(policy.model_dump_json(indent=2) + "\n", encoding="utf-8")
     proof = policy.certificate
     assert proof
     if args.json:
@@ -47,7 +30,3 @@ def run(args: Namespace) -> int:
     if proof.covers:
         print(f"The certificate covers {proof.covers}.")
     return 0
-
-
-def _save(policy: Policy, path: Path) -> None:
-    path.write_text(policy.model_dump_json(indent=2) + "\n", encoding="utf-8")

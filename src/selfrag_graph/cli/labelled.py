@@ -17,7 +17,8 @@ from selfrag_graph.cli.progress import progress_bar
 from selfrag_graph.core.fingerprint import fingerprint_of
 from selfrag_graph.corpus import Corpus
 from selfrag_graph.errors import InputError
-from selfrag_graph.evaluation.questions import paragraphs_in, read_questions
+from selfrag_graph.evaluation.marks import holds_marks
+from selfrag_graph.evaluation.questions import Question, paragraphs_in, read_questions
 from selfrag_graph.retrievers import RetrieverLike
 
 _BACKENDS = ("local", "multilingual", "critics", "reflection", "openai", "anthropic")
@@ -26,9 +27,10 @@ _BACKENDS = ("local", "multilingual", "critics", "reflection", "openai", "anthro
 @contextmanager
 def labelled(args: Namespace, assembly: Assembly) -> Iterator[tuple[RetrieverLike, dict[str, Any]]]:
     """Yield the retriever, and the arguments that `evaluate` and `calibrate` both take."""
-    own_passages = all(question.ctxs or question.passages for question in read_questions(args.file))
+    has_marks = args.command == "calibrate" and holds_marks(args.file)  # so nothing is asked
+    asked = [] if has_marks else read_questions(args.file)
     grader = args.grader and _grader(args.grader, args.grader_url)
-    corpus = _corpus(args, own_passages)
+    corpus = _corpus(args, asked)
     results = args.results or _resume_file(args, corpus)
     if not args.results and results.exists() and results.stat().st_size:
         say(f"taking up the answers in {results}")
@@ -49,12 +51,12 @@ def check_writable(path: Path | None, *inputs: Path | None) -> None:
         raise InputError(f"can't write {path}: give a file in a folder that exists")
 
 
-def _corpus(args: Namespace, own_passages: bool) -> Corpus | None:
+def _corpus(args: Namespace, asked: list[Question]) -> Corpus | None:
     if args.docs or args.store:
         return corpus_from(args)
-    if paragraphs := paragraphs_in(args.file):
+    if paragraphs := asked and paragraphs_in(args.file):
         return in_memory(paragraphs, args)
-    if own_passages or ":" in args.graph:
+    if all(question.ctxs or question.passages for question in asked) or ":" in args.graph:
         return None
     raise InputError(f"{args.file} has no passages of its own: give --docs PATH or --store DIR")
 

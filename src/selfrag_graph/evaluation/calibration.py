@@ -12,7 +12,6 @@ from typing import Any
 
 import numpy as np
 from langchain_core.runnables import Runnable
-from scipy.optimize import minimize
 
 from selfrag_graph.base.filters import Filter
 from selfrag_graph.base.jobs import Progress
@@ -213,6 +212,8 @@ def _fitted(policy: Policy, passed: list[list[Json]]) -> Policy:
 
 def _logistic(rows: list[list[float]], drafts: list[Json], prior: list[float]) -> list[float]:
     """Positive weights, and then a bias, that predict which drafts are right."""
+    from scipy.optimize import minimize
+
     inputs = np.array([[*row, 1.0] for row in rows]).reshape(-1, len(prior))
     signs = np.array([1 if draft["right"] else -1 for draft in drafts])
 

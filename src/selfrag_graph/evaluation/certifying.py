@@ -6,9 +6,9 @@ stops at the first failure. So the chance of any false certificate is that of a 
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from scipy.stats import binom
 
 _THRESHOLDS = 30
 _MOST_ANSWERS = 1_000_000
@@ -37,7 +37,7 @@ class Trial:
         for threshold in thresholds[thresholds.index(start) :]:
             tallies = [self.tally(threshold), self.tally(threshold, self.repeats)]
             given, wrong = np.transpose(tallies)
-            if binom.cdf(wrong, given, max_error).max() > 1 - self.certainty:
+            if not self._passes(given, wrong, max_error).all():
                 break
             passed = threshold
         return passed
@@ -59,11 +59,17 @@ class Trial:
         for given, wrong in filter(lambda tally: tally[0], tallies):
             # Half an error is added: no errors in a small sample doesn't mean a rate of zero.
             errors = np.round(sizes * (wrong + 0.5 * (given > 1 / max_error)) / given)
-            enough = sizes[binom.cdf(errors, sizes, max_error) <= 1 - self.certainty]
+            enough = sizes[self._passes(sizes, errors, max_error)]
             factors += [size / given for size in enough[enough > given][:1]]
         fewest = self._min_answers(max_error)
         too_few = [fewest / len(self.answers)] if 0 < len(self.answers) < fewest else []
         return float(min(factors or too_few)) if factors or too_few else None
+
+    def _passes(self, given: Any, wrong: Any, max_error: float) -> Any:
+        """The exact binomial test, on arrays of counts."""
+        from scipy.stats import binom
+
+        return binom.cdf(wrong, given, max_error) <= 1 - self.certainty
 
     def _min_answers(self, max_error: float) -> float:
         """Find how many answers it takes to pass if none is wrong: 29 for 10%, at 95% certainty."""

@@ -8,7 +8,6 @@ from typing import Self
 
 import numpy as np
 from pydantic import BaseModel, Field
-from scipy.stats import binomtest
 
 from selfrag_graph.core.result import Usage
 from selfrag_graph.evaluation.blame import DECISIONS, decisions, step_at_fault, telling
@@ -31,6 +30,8 @@ class Share(BaseModel):
 
     @classmethod
     def among(cls, outcomes: Iterable[bool]) -> Self:
+        from scipy.stats import binomtest
+
         count, of = sum(listed := list(outcomes)), len(listed)
         if not of:
             return cls(count=0, of=0)

@@ -6,7 +6,6 @@ from typing import Literal
 
 import numpy as np
 from pydantic import BaseModel
-from scipy.cluster.hierarchy import fcluster, linkage
 
 from selfrag_graph.base.passage import Passage
 from selfrag_graph.core.result import Answer, Reason
@@ -95,6 +94,8 @@ def _entry(question: str, close: bool, reason: Reason | None, found: list[Passag
 
 def _by_subject(unanswered: list[Unanswered], ignored: frozenset[str]) -> list[list[Unanswered]]:
     """Cluster by shared keywords. Being turned down at the same section counts as one more."""
+    from scipy.cluster.hierarchy import fcluster, linkage
+
     if len(unanswered) < 2:
         return [unanswered] if unanswered else []
     features = []

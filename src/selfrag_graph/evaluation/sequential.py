@@ -15,7 +15,6 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import xlogy
 
 from selfrag_graph.errors import InputError
 
@@ -108,6 +107,8 @@ def _test(threshold: float, share: float, outcomes: Sequence[Outcome]) -> _Test:
 
 def _passes(given: Any, wrong: Any, max_error: float, share: float) -> Any:
     """Whether the mean likelihood ratio over the bets is high enough. Counts may be arrays."""
+    from scipy.special import xlogy
+
     given, wrong = np.asarray(given)[..., None], np.asarray(wrong)[..., None]
     gain = np.log((1 - _BETS * max_error) / (1 - max_error))
     log_ratio = np.logaddexp.reduce(xlogy(wrong, _BETS) + (given - wrong) * gain, axis=-1)
