@@ -1,5 +1,6 @@
 import io
 import json
+import sys
 
 import pytest
 
@@ -144,3 +145,13 @@ def test_writing_that_was_stopped_is_taken_up(write, provider, tmp_path):
     assert (write(*options)[0], len(provider.asked("tester"))) == (0, 5)
     assert (out.read_text().startswith(paid), paid.count("\n")) == (True, 2)
     assert out.read_text().count("\n") == 4
+
+
+def test_a_run_that_was_cut_off_is_not_taken_up_by_edited_code(run, tmp_path):
+    rows, module = [ROW, ROW | {"question": "Refunds?"}], tmp_path / "edited_system.py"
+    for code, status in [("'Soon.' if 'How' in question else 1 / 0", 1), ("'In 5 days.'", 0)]:
+        module.write_text(f"def helpdesk(question): return {code}")
+        sys.modules.pop(module.stem, None)
+        finished, out, _ = run("eval", rows, "--json", f"--baseline={module.stem}:helpdesk")
+        assert finished == status
+    assert json.loads(out)["graphs"]["baseline"]["right"]["count"] == 2

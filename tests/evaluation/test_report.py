@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pytest
 from langgraph.checkpoint.memory import InMemorySaver
 
@@ -9,6 +12,7 @@ from selfrag_graph import (
     calibrate,
     evaluate,
 )
+from selfrag_graph.errors import QuotaError, RateLimitError
 from selfrag_graph.evaluation import Report
 from selfrag_graph.evaluation.figures import Share
 from selfrag_graph.evaluation.grading import holds
@@ -198,3 +202,26 @@ def test_a_rows_own_filter_narrows_the_runs(tmp_path):
 def test_a_rows_filter_that_cannot_be_read_is_refused(filter):
     with pytest.raises(InputError, match="row 1: filter"):
         evaluate(Script().graph, [ANSWERABLE | {"filter": filter}])
+
+
+def test_a_rate_limit_is_waited_out_and_a_spent_quota_loses_no_answer(tmp_path, monkeypatch):
+    monkeypatch.setattr("selfrag_graph.base.jobs._PAUSE", lambda state: 0)
+    faults = [RateLimitError("later"), RateLimitError("later"), None, QuotaError("spent")]
+
+    def gate(request):
+        if faults and (fault := faults.pop(0)):
+            raise fault
+        return "retrieve"
+
+    script, results = Script(gate=gate), tmp_path / "results.jsonl"
+    with pytest.raises(QuotaError):
+        evaluate(script.graph, ROWS[:3], results=results)
+    assert len(script.asked["gate"]) == 4
+    assert evaluate(script.graph, ROWS[:3], results=results).graphs["selfrag"].right.count == 1
+    assert len(script.asked["gate"]) == 6
+
+
+def test_scipy_is_not_loaded_until_it_is_used():
+    modules = "selfrag_graph.cli.serve, selfrag_graph.cli.train, selfrag_graph.web.app"
+    program = f"import sys, {modules}; sys.exit(len(sys.modules.keys() & {{'scipy', 'sklearn'}}))"
+    assert subprocess.run([sys.executable, "-c", program], check=False).returncode == 0

@@ -64,8 +64,8 @@ def gaps_in(results: Iterable[Answer]) -> list[Gap]:
 
 
 def _unanswered(result: Answer) -> Iterator[Unanswered]:
-    # A clarifying question shows nothing that the documents lack.
-    if result.status == "abstained" and result.reason != "ambiguous":
+    # A clarifying question, or a language that the models can't read, shows no lack of documents.
+    if result.status == "abstained" and result.reason not in ("ambiguous", "language"):
         found = [] if result.reason == "out_of_scope" else result.passages
         close = any(passage.grade in ("relevant", "partial") for passage in found)
         yield _entry(result.question, close, result.reason, found)
