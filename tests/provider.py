@@ -48,6 +48,7 @@ class Says:
     status: int = 200
     headers: dict | None = None
     delay: float = 0
+    code: str | None = None
     fault: str | None = None
     """`drop` closes the connection, `torn` does so half-way, and `garbled` sends half the JSON."""
 
@@ -98,7 +99,8 @@ class Handler(BaseHTTPRequestHandler):
         said = self.server.reply(body)
         time.sleep(said.delay)
         if said.status != 200:
-            return self.send(said.status, {"error": {"message": said.text}}, said)
+            error = {"message": said.text, "type": "error", "param": None, "code": said.code}
+            return self.send(said.status, {"error": error}, said)
         if body.get("stream"):
             return self.stream(said)
         wanted = body.get("logprobs") and self.server.gives_logprobs

@@ -199,10 +199,10 @@ def test_prompts_are_replaceable_and_their_version_is_traced(provider):
         ChatBackend(provider.model(), prompts={"suport": Prompt("", "", "")})
 
 
-def test_a_client_from_a_spec_is_retried_by_the_backend_alone(provider):
+def test_a_client_from_a_spec_is_retried_by_its_sdk_and_counted_once(provider):
     provider.script["support"] = [Says("busy", status=503), "yes"]
     judge = backend_from("openai:m", base_url=provider.url).judge("support")
-    assert judge.invoke(REQUEST).cost.calls == len(provider.requests) == 2
+    assert (judge.invoke(REQUEST).cost.calls, len(provider.requests)) == (1, 2)
 
 
 @pytest.mark.parametrize(

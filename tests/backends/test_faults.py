@@ -2,16 +2,12 @@ import asyncio
 import re
 import threading
 import time
-from email.utils import formatdate
 from random import Random
-from types import SimpleNamespace
 
 import pytest
-from tenacity import Retrying
 
 from selfrag_graph import ModelError, build_graph
 from selfrag_graph.backends import backend_from
-from selfrag_graph.models.retries import retry_options
 from tests.fakes import QUESTION, REFUNDS, SEPARATE, SHIPPING, documents
 from tests.provider import DEFAULTS, Says
 
@@ -30,7 +26,7 @@ FAULTS = {
 
 @pytest.fixture(autouse=True)
 def short_waits(monkeypatch):
-    monkeypatch.setattr("selfrag_graph.models.retries._FIRST_WAIT", 0.01)
+    monkeypatch.setattr("openai._base_client.INITIAL_RETRY_DELAY", 0.01)
 
 
 def graph_on(provider, policy=SEPARATE, **limits):
@@ -38,26 +34,18 @@ def graph_on(provider, policy=SEPARATE, **limits):
     return build_graph(lambda query, filter: documents(REFUNDS, SHIPPING), backend, policy=policy)
 
 
-def waits_after(error):
-    """The seconds slept between the tries of a request that always fails so."""
-
-    def fail():
-        raise error
-
-    waits = []
-    with pytest.raises(type(error)):
-        Retrying(**retry_options(5, lambda _: True), sleep=waits.append)(fail)
-    return waits
-
-
 @pytest.mark.parametrize("how", ["invoke", "ainvoke"])
 @pytest.mark.parametrize("fault", FAULTS)
-def test_a_passing_fault_is_retried_once_and_counted(provider, fault, how):
+def test_a_passing_fault_is_retried_once(provider, fault, how):
     provider.script["writer"] = [FAULTS[fault], DEFAULTS["writer"]]
     run = getattr(graph_on(provider), how)(QUESTION)
     result = asyncio.run(run) if how == "ainvoke" else run
     assert result["answer"] == "Refunds take 5 days."
-    assert result["usage"]["by_role"]["writer"]["calls"] == len(provider.asked("writer")) == 2
+    calls = 2 if fault in ("garbled", "cut off") else 1  # the SDK's own retries aren't counted
+    assert (result["usage"]["by_role"]["writer"]["calls"], len(provider.asked("writer"))) == (
+        calls,
+        2,
+    )
 
 
 @pytest.mark.parametrize("call", ["joint_draft", "joint_check"])
@@ -66,7 +54,7 @@ def test_a_joint_call_is_retried_too(provider, fault, call):
     provider.script[call] = [FAULTS[fault], DEFAULTS[call]]
     result = graph_on(provider, policy=None).invoke(QUESTION)
     assert result["answer"] == "Refunds take 5 days."
-    assert (result["usage"]["calls"], len(provider.asked(call))) == (3, 2)
+    assert (result["usage"]["calls"], len(provider.asked(call))) == (2, 2)
 
 
 @pytest.mark.parametrize("call", ["joint_draft", "joint_check"])
@@ -81,9 +69,9 @@ def test_a_joint_call_that_keeps_failing_is_an_error_and_no_abstention(provider,
     [
         (Says(status=401), 1),
         (Says(status=404), 1),
-        (Says("insufficient_quota", status=429), 1),
+        (Says("No quota is left.", status=429, code="insufficient_quota"), 1),
         (Says(status=429, headers={"Retry-After": "3600"}), 1),
-        (Says(status=500), 6),
+        (Says(status=500), 5),
     ],
 )
 def test_a_lasting_fault_is_an_error_after_bounded_tries(provider, said, calls):
@@ -98,20 +86,6 @@ def test_a_writer_that_is_always_cut_short_is_an_error_and_no_abstention(provide
     with pytest.raises(ModelError, match="cutting its reply short"):
         graph_on(provider).invoke(QUESTION)
     assert len(provider.asked("writer")) == 3
-
-
-@pytest.mark.parametrize("after", ["20", formatdate(time.time() + 3600)], ids=["seconds", "date"])
-def test_retry_after_is_seconds_or_a_date(after):
-    error = OSError()
-    error.response = SimpleNamespace(headers={"retry-after": after})
-    assert waits_after(error) == ([20] * 5 if after == "20" else [])
-
-
-@pytest.mark.parametrize(("error", "retries"), [(OSError(), 5), (TimeoutError(), 2)])
-def test_waits_double_and_a_timeout_gets_fewer_retries(error, retries):
-    waits = waits_after(error)
-    assert len(waits) == retries
-    assert all(0.005 <= wait / 2**n <= 0.01 for n, wait in enumerate(waits))
 
 
 @pytest.mark.parametrize("lost", ["Shipping", "Refunds"])

@@ -5,6 +5,7 @@ import pytest
 from botocore.loaders import create_loader
 
 from tests.providers.server import KEY, Server
+from tests.providers.waits import shorten_waits
 
 # Each boto3 session would parse the descriptions of AWS's services again.
 one_loader = cache(create_loader)
@@ -24,7 +25,7 @@ def dummy_credentials(monkeypatch):
     }
     for name, value in settings.items():
         monkeypatch.setenv(name, value)
-    monkeypatch.setattr("selfrag_graph.models.retries._FIRST_WAIT", 0.001)
+    shorten_waits(monkeypatch)
     monkeypatch.setattr("botocore.session.create_loader", one_loader)
 
 

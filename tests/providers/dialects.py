@@ -23,6 +23,11 @@ class Reply:
     status: int = 200
     wait: int = 0
     """The seconds that a rate limit asks for."""
+    cached: int = 0
+    code: str | None = None
+    """An error's code, which OpenAI gives apart from its message."""
+    body: dict | None = None
+    """An error's whole body, in place of the dialect's usual one."""
     drop: str | None = None
     """A stream stops half-way: `quietly`, with a proper end to its body, or `torn`, without."""
 
@@ -62,8 +67,9 @@ class Dialect:
         return bool(self.body.get("logprobs"))
 
     def error(self, reply):
-        headers = {"Retry-After": reply.wait} if reply.wait else {}
-        return {"type": "error", "error": {"type": "error", "message": reply.text}}, headers
+        kind = "server_error" if reply.status >= 500 else reply.code or "invalid_request_error"
+        error = {"message": reply.text, "type": kind, "param": None, "code": reply.code}
+        return {"error": error}, {"Retry-After": reply.wait} if reply.wait else {}
 
 
 class Completions(Dialect):
@@ -82,6 +88,7 @@ class Completions(Dialect):
             "prompt_tokens": PROMPT_TOKENS,
             "completion_tokens": reply.tokens,
             "total_tokens": PROMPT_TOKENS + reply.tokens,
+            "prompt_tokens_details": {"cached_tokens": reply.cached},
             "completion_tokens_details": {"reasoning_tokens": reply.tokens * bool(reply.thinking)},
         }
 
@@ -118,8 +125,13 @@ class Responses(Dialect):
     def limit(self):
         return self.body.get("max_output_tokens")
 
+    @property
+    def wants_logprobs(self):
+        return "message.output_text.logprobs" in self.body.get("include", [])
+
     def whole(self, reply):
         part = {"type": "output_text", "text": reply.text, "annotations": []}
+        part["logprobs"] = logprobs(reply.pieces) if self.wants_logprobs else []
         if reply.ending == "refusal":
             part = {"type": "refusal", "refusal": "I can't help with that."}
         message = {"type": "message", "id": "msg_1", "role": "assistant", "status": "completed"}
@@ -131,7 +143,7 @@ class Responses(Dialect):
             "input_tokens": PROMPT_TOKENS,
             "output_tokens": reply.tokens,
             "total_tokens": PROMPT_TOKENS + reply.tokens,
-            "input_tokens_details": {"cached_tokens": 0},
+            "input_tokens_details": {"cached_tokens": reply.cached},
             "output_tokens_details": {"reasoning_tokens": reply.tokens * bool(reply.thinking)},
         }
         return {
@@ -181,8 +193,18 @@ class Messages(Dialect):
             **{"id": "msg_1", "type": "message", "role": "assistant", "model": "m"},
             "content": content,
             "stop_reason": words.get(reply.ending, "refusal"),
-            "usage": {"input_tokens": PROMPT_TOKENS, "output_tokens": reply.tokens},
+            "usage": {
+                "input_tokens": PROMPT_TOKENS - reply.cached,
+                "cache_read_input_tokens": reply.cached,
+                "output_tokens": reply.tokens,
+            },
         }
+
+    def error(self, reply):
+        kinds = {400: "invalid_request", 401: "authentication", 404: "not_found"}
+        kind = (kinds | {429: "rate_limit", 529: "overloaded"}).get(reply.status, "api")
+        error = {"type": f"{kind}_error", "message": reply.text}
+        return {"type": "error", "error": error}, super().error(reply)[1]
 
     def events(self, reply):
         whole = self.whole(reply)
@@ -223,6 +245,7 @@ class Gemini(Dialect):
     def whole(self, reply, parts=None):
         usage = {
             "promptTokenCount": PROMPT_TOKENS,
+            "cachedContentTokenCount": reply.cached,
             "thoughtsTokenCount" if reply.thinking else "candidatesTokenCount": reply.tokens,
             "totalTokenCount": PROMPT_TOKENS + reply.tokens,
         }
@@ -242,7 +265,9 @@ class Gemini(Dialect):
 
     def error(self, reply):
         retry = {"@type": "google.rpc.RetryInfo", "retryDelay": f"{reply.wait}s"}
-        status = "RESOURCE_EXHAUSTED" if reply.status == 429 else "UNKNOWN"
+        names = {400: "INVALID_ARGUMENT", 401: "UNAUTHENTICATED", 404: "NOT_FOUND"}
+        names |= {429: "RESOURCE_EXHAUSTED", 503: "UNAVAILABLE"}
+        status = names.get(reply.status, "INTERNAL")
         error = {"code": reply.status, "message": reply.text, "status": status}
         return {"error": error | {"details": [retry] * bool(reply.wait)}}, {}
 
@@ -268,9 +293,14 @@ class Bedrock(Dialect):
         return message + struct.pack(">I", zlib.crc32(message))
 
     def error(self, reply):
-        kinds = {429: "Throttling", 400: "Validation", 404: "ResourceNotFound"}
+        kinds = {
+            503: "ServiceUnavailable",
+            429: "Throttling",
+            400: "Validation",
+            404: "ResourceNotFound",
+        }
         kind = f"{kinds.get(reply.status, 'InternalServer')}Exception"
-        return {"message": reply.text}, {"x-amzn-ErrorType": kind, **super().error(reply)[1]}
+        return {"message": reply.text}, {"x-amzn-ErrorType": kind}
 
 
 class Converse(Bedrock):
@@ -324,7 +354,7 @@ class Invoke(Bedrock, Messages):
                 event["amazon-bedrock-invocationMetrics"] = counts
             yield {"chunk": {"bytes": base64.b64encode(json.dumps(event).encode()).decode()}}
 
-    def headers(self, reply):
+    def counts(self, reply):
         counts = {"input": PROMPT_TOKENS, "output": reply.tokens}
         return {f"x-amzn-bedrock-{kind}-token-count": count for kind, count in counts.items()}
 

@@ -83,14 +83,16 @@ class Handler(BaseHTTPRequestHandler):
         if vectors := embedded(self.path, body):
             return self.send(200, vectors, {})
         request = dialect_of(self.path, body)
+        request.headers = self.headers
         reply = self.server.reply(request)
         with suppress(ConnectionError):  # the client may have given up
             if reply.status != 200:
-                self.send(reply.status, *request.error(reply))
+                body, headers = request.error(reply)
+                self.send(reply.status, reply.body or body, headers)
             elif request.streams:
                 self.stream(request, reply)
             else:
-                headers = request.headers(reply) if hasattr(request, "headers") else {}
+                headers = request.counts(reply) if hasattr(request, "counts") else {}
                 self.send(200, request.whole(reply), headers, torn=bool(reply.drop))
         return None
 

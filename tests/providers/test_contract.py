@@ -12,7 +12,7 @@ from tests.providers.calls import ANSWER, REQUEST, run, verdict, written
 from tests.providers.dialects import PROMPT_TOKENS, Reply
 from tests.providers.server import KEY, MODELS, THINKING_TOKENS
 
-WITH_LOGPROBS = ("openai", "azure_openai", "ollama")
+WITH_LOGPROBS = ("openai", "responses", "azure_openai", "ollama")
 # Ollama has no filter, and only these say that a context is full.
 FILTERED = [provider for provider in MODELS if provider != "ollama"]
 KNOW_THEIR_CONTEXT = ["anthropic", "bedrock_converse", "bedrock"]
@@ -97,8 +97,9 @@ def test_reasoning_that_never_ends_is_an_error(server, provider, how, watch):
 
 @every_provider
 def test_a_reply_that_meets_its_limit_is_marked_as_cut_off(server, provider, how, watch):
-    server.script = [lambda r: Reply(f"{ANSWER} Gift cards", "length", tokens=r.limit or 4096)]
-    reply = written(server.model(provider), how, watch)
+    server.script = [Reply(f"{ANSWER} Gift cards", "length", tokens=16)]
+    limit = {"num_predict" if provider == "ollama" else "max_tokens": 16}
+    reply = written(server.model(provider, **limit), how, watch)
     assert (reply.cut_off, reply.cost.calls) == (True, 1)
 
 
@@ -138,13 +139,15 @@ def test_a_reply_that_fills_the_context_is_asked_for_with_less_text(server, prov
     ],
     ids=["429", "500", "torn", "dropped quietly"],
 )
-def test_a_passing_fault_is_retried_and_counted(server, provider, how, watch, fault):
+def test_a_passing_fault_is_retried(server, provider, how, watch, fault):
     server.script = [fault, ANSWER]
     reply = written(server.model(provider), how, watch)
-    assert (reply.text, reply.cost.calls, len(server.requests)) == (ANSWER, 2, 2)
+    assert (reply.text, len(server.requests)) == (ANSWER, 2)
+    # A retry is no call of its own. Asking again for a reply that broke off may be.
+    assert reply.cost.calls == 1 or fault.drop
 
 
-@pytest.mark.parametrize("provider", FILTERED)  # nor does Ollama say how long to wait
+@pytest.mark.parametrize("provider", ["openai", "responses", "azure_openai"])
 def test_a_rate_limit_that_asks_for_an_hour_is_an_error_at_once(server, provider, how):
     server.script = [Reply("slow down", status=429, wait=3600)]
     with pytest.raises(ModelError, match="slow down"):
@@ -190,9 +193,9 @@ def test_a_graph_that_streams_its_messages_gets_the_same_usage(server, provider)
 
 @pytest.mark.parametrize("provider", [provider for provider in MODELS if provider != "responses"])
 @pytest.mark.parametrize("thinks", [False, True])
-def test_a_spec_reaches_its_server_and_has_no_retries_of_its_own(server, provider, how, thinks):
+def test_a_spec_reaches_its_server_and_is_retried(server, provider, how, thinks):
     server.script, server.thinks = [Reply("busy", status=503), "yes"], thinks
     backend = backend_from(f"{provider}:{MODELS[provider][thinks]}", base_url=server.url)
     judged = run(backend.judge("support"), REQUEST, how)
     assert judged.p("full") > 0.8
-    assert judged.cost.calls == len(server.requests) > 1
+    assert judged.cost.calls == len(server.requests) - 1 > 0

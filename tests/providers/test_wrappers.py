@@ -1,5 +1,6 @@
 """Models inside LangChain's wrappers, and what tells one model from another."""
 
+import openai
 import pytest
 from langchain.chat_models import init_chat_model
 from langchain_core.callbacks import BaseCallbackHandler
@@ -8,6 +9,7 @@ from langchain_core.messages import AIMessage
 from langchain_core.runnables import ConfigurableField, RunnableLambda
 
 from selfrag_graph import InputError, ModelError, build_plain_graph
+from selfrag_graph.backends import ChatBackend
 from selfrag_graph.backends.chat.client import Client
 from tests.fakes import QUESTION, REFUNDS
 from tests.providers.calls import ANSWER, verdict, written
@@ -72,7 +74,7 @@ def test_a_fallback_to_another_provider_gets_its_own_options(server, spare, seco
     judged = verdict(model, how)
     assert (judged.p("full") > 0.8, judged.cost.calls) == (True, 2)
     assert server.requests[0].wants_logprobs
-    assert spare.requests[0].wants_logprobs == (second in ("azure_openai", "ollama"))
+    assert spare.requests[0].wants_logprobs == (second in ("responses", "azure_openai", "ollama"))
 
 
 @pytest.mark.parametrize("fault", [Reply(ANSWER, drop="quietly"), Reply(ANSWER, "filter")])
@@ -158,7 +160,7 @@ def test_probabilities_are_read_after_the_thinking(server):
     assert (judged.source, judged.p("full") > 0.8) == ("tokens", True)
 
 
-def test_room_that_a_servers_context_cannot_hold_is_halved(server):
+def test_a_limit_that_a_servers_context_cannot_hold_is_halved(server):
     def reply(request):
         said = f"maximum context length is 6000 tokens, and you requested {request.limit}"
         return Reply(said, status=400) if request.limit > 6000 else ANSWER
@@ -170,7 +172,7 @@ def test_room_that_a_servers_context_cannot_hold_is_halved(server):
 
 @pytest.mark.parametrize(
     ("said", "cause"),
-    [(Reply(""), "empty reply"), (Reply("Refunds take", "length", tokens=4096), "a sentence")],
+    [(Reply(""), "empty reply"), (Reply("and so on " * 999, "length", tokens=4096), "a sentence")],
 )
 def test_no_text_or_half_a_sentence_is_asked_for_again_and_then_an_error(server, said, cause):
     model = server.model("openai", max_tokens=100)
@@ -214,3 +216,21 @@ def test_deployments_and_settings_have_identities_of_their_own(server, spare):
     identities = [identity(model) for model in models]
     assert len(set(identities)) == len(models)
     assert KEY not in " ".join(identities)
+
+
+def test_a_deferred_model_that_langchain_no_longer_opens_is_refused(server, monkeypatch):
+    model = init_chat_model(configurable_fields=["model"])
+    monkeypatch.delattr(type(model), "_model")
+    with pytest.raises(InputError, match="takes a chat model"):
+        ChatBackend(model)
+
+
+def test_a_fallback_is_taken_only_for_the_errors_that_the_user_named(server, spare):
+    chain = server.model("openai").with_fallbacks(
+        [spare.model("anthropic")], exceptions_to_handle=(openai.RateLimitError,)
+    )
+    server.script = [Reply(status=429)]
+    assert written(chain).model == MODELS["anthropic"][0]
+    server.script = [Reply(status=500)]
+    with pytest.raises(ModelError, match="500"):
+        written(chain)

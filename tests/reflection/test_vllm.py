@@ -20,6 +20,7 @@ class Vllm(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.tokenizer, self.bodies, self.faults, self.top = tokenizer, [], [], None
+        self.heard = []
         self.models = [
             {"id": "served", "object": "model", "owned_by": "vllm", "max_model_len": 400}
         ]
@@ -50,6 +51,7 @@ class Vllm(ThreadingHTTPServer):
 
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
+        self.server.heard.append(str(self.headers))
         body = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or "{}")
         status = self.server.faults.pop() if self.server.faults else 200
         self.send_response(status)
@@ -125,7 +127,17 @@ def test_a_passing_fault_is_retried_and_a_refused_key_is_not(vllm, backend):
         backend.judge("gate").invoke(REQUEST)
 
 
-def test_a_server_that_is_down_is_an_error(shared, dead_url):
+def test_a_server_that_is_down_is_an_error(shared, dead_url, monkeypatch):
+    monkeypatch.setattr("openai._base_client.INITIAL_RETRY_DELAY", 0.001)
     backend = ReflectionBackend(shared / "data/paper/tokenizer", base_url=dead_url)
     with pytest.raises(ModelError, match="can't reach"):
         backend.judge("gate").invoke(REQUEST)
+
+
+def test_nothing_meant_for_openai_reaches_the_server(vllm, backend, monkeypatch):
+    for name in ("API_KEY", "ADMIN_KEY", "ORG_ID", "PROJECT_ID"):
+        monkeypatch.setenv(f"OPENAI_{name}", "private")
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "X-Team: private")
+    monkeypatch.setenv("SELFRAG_API_KEY", "ours")
+    backend.judge("gate").invoke(REQUEST)
+    assert all("Bearer ours" in sent and "private" not in sent for sent in vllm.heard)

@@ -6,7 +6,7 @@ from typing import Any
 from langchain_core.language_models import BaseChatModel
 
 from selfrag_graph.backends.chat import ChatBackend
-from selfrag_graph.backends.chat.wrappers import is_chat_model
+from selfrag_graph.backends.chat.client import is_chat_model
 from selfrag_graph.backends.specs import backend_from, takes_model_kwargs
 from selfrag_graph.errors import InputError
 from selfrag_graph.roles import LABELS, ROLES, Backend, JudgeLike, WriterLike

@@ -1,15 +1,16 @@
 """Backends by name."""
 
+import os
 from collections.abc import Collection, Mapping
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel
 
 from selfrag_graph.backends.chat import ChatBackend
-from selfrag_graph.backends.reflection import ReflectionBackend
+from selfrag_graph.backends.chat.adapters import stopping_at_a_spent_quota
 from selfrag_graph.errors import InputError, require_extra
+from selfrag_graph.models import MAX_CONCURRENCY, RETRIES, TIMEOUT
 from selfrag_graph.models.providers import building, connection
-from selfrag_graph.models.retries import MAX_CONCURRENCY, RETRIES, TIMEOUT
 from selfrag_graph.roles import Backend
 
 _MAX_TOKENS = 1024
@@ -53,6 +54,8 @@ def backend_from(
 
             return Critics(folder)
         case ("reflection", colon, name) if name or not colon:
+            from selfrag_graph.backends.reflection import ReflectionBackend
+
             return ReflectionBackend(
                 name or None,
                 base_url=base_url,
@@ -67,7 +70,8 @@ def backend_from(
             return ChatBackend(PromptedModel(model_name=name, loading=dict(model_kwargs or {})))
         case (provider, ":", name) if name and _is_provider(spec):
             client = _client(provider, name, base_url, timeout)
-            return ChatBackend(client, retries=RETRIES, max_concurrency=max_concurrency)
+            retries = RETRIES if provider == "ollama" else 0  # its SDK has none
+            return ChatBackend(client, retries=retries, max_concurrency=max_concurrency)
     raise InputError(_unknown(spec))
 
 
@@ -104,8 +108,10 @@ def _client(provider: str, name: str, base_url: str | None, timeout: float) -> B
     # A small model on a server of the user's own may otherwise write until its context is full.
     if provider == "ollama":  # its client has none of LangChain's standard arguments
         options |= {"client_kwargs": {"timeout": timeout}, "num_predict": _MAX_TOKENS}
-    else:
-        options |= {"timeout": timeout, "max_retries": 0}
+    else:  # Gemini's counts the first try too
+        options |= {"timeout": timeout, "max_retries": RETRIES + (provider == "google_genai")}
+    if provider in ("openai", "azure_openai") and not os.environ.get("OPENAI_PROXY"):
+        options |= stopping_at_a_spent_quota()
     if provider in ("openai", "anthropic") and "base_url" in options:
         options["max_tokens"] = _MAX_TOKENS
     elif provider == "anthropic":

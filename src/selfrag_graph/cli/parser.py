@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from selfrag_graph.errors import InputError
-from selfrag_graph.models.retries import MAX_CONCURRENCY, TIMEOUT
+from selfrag_graph.models import MAX_CONCURRENCY, TIMEOUT
 
 _SPECS = (
     "local, local:NAME, multilingual, reflection, reflection:NAME, PROVIDER:NAME (openai, "

@@ -1,13 +1,15 @@
 """Load models from the Hugging Face hub or from a folder."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
 
 from selfrag_graph.errors import ModelError
 
 T = TypeVar("T")
+
+TOO_LARGE = "use a smaller dtype, a device_map or a server"
 
 # The shipped weights and thresholds were fitted to these commits of the hub's models.
 _REVISIONS = {
@@ -39,9 +41,12 @@ def hub_file(name: str, file: str) -> str:
 
 def fetch(name: str, load: Callable[[bool], T]) -> T:
     """Call `load(local_files_only)`, going to the network only for what isn't on disk."""
-    with suppress(Exception):  # each library has its own way to say "not in the cache"
-        return load(True)
     with loading(name):
+        try:
+            return load(True)
+        except Exception as error:  # each library has its own way to say "not in the cache"
+            if is_out_of_memory(error):
+                raise
         return load(False)
 
 
@@ -54,7 +59,13 @@ def loading(name: str) -> Iterator[None]:
         raise
     except Exception as error:
         cause = (str(error).strip().splitlines() or [type(error).__name__])[0]
-        raise ModelError(
-            f"can't load the model {name} ({cause}): "
-            "check its name, and that huggingface.co can be reached on first use"
-        ) from error
+        advice = "check its name, and that huggingface.co can be reached on first use"
+        if is_out_of_memory(error):
+            advice = f"it doesn't fit in memory, so {TOO_LARGE}"
+        raise ModelError(f"can't load the model {name} ({cause}): {advice}") from error
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """On a processor or an Apple GPU, torch raises a plain `RuntimeError` for it."""
+    said = str(error).lower()
+    return isinstance(error, MemoryError) or "out of memory" in said or "allocate memory" in said

@@ -1,10 +1,9 @@
 """Load transformers models quietly, and prepare them for inference on the best device."""
 
-import os
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from functools import cache, partial
+from functools import cache
 from typing import Any
 
 TURN = threading.RLock()
@@ -52,51 +51,14 @@ def with_dtype(model_kwargs: Mapping[str, Any], default: Any) -> dict[str, Any]:
 
 
 def for_inference(model: Any, model_kwargs: Mapping[str, Any] | None = None) -> Any:
-    """Move the model to the device and use its faster kernels. It can no longer be trained.
-
-    A model stays where its loader's `device_map` or `quantization_config` has put it.
-    """
-    import torch
-
-    if any(
-        (model_kwargs or {}).get(name) is not None for name in ("device_map", "quantization_config")
-    ):
-        return model.eval()
-    if device() == "cpu" and _prefers_onednn():
-        for layer in model.modules():
-            if type(layer) is torch.nn.Linear and layer.weight.dtype == torch.float32:
-                forward = partial(_onednn_linear, weight=layer.weight, bias=layer.bias)
-                layer.forward = forward  # type: ignore[method-assign]
-    return model.to(device()).eval()
+    """Move the model to the device, unless its `device_map` or `quantization_config` placed it."""
+    placing = ((model_kwargs or {}).get(name) for name in ("device_map", "quantization_config"))
+    return (model if any(how is not None for how in placing) else model.to(device())).eval()
 
 
 def input_device(model: Any) -> Any:
     """Tell where a model's inputs go. One whose first layer is offloaded moves them by itself."""
     return "cpu" if model.device.type == "meta" else model.device
-
-
-@cache
-def _prefers_onednn() -> bool:
-    """Tell whether this is an AMD processor, where oneDNN is faster than torch's default, MKL."""
-    import torch
-
-    try:  # not every build or version of torch has these
-        if "AMD" not in torch.cpu.get_capabilities()["cpu_name"]:
-            return False
-        # A kernel is kept for each length of input. By default they come to half a gigabyte.
-        for capacity in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
-            os.environ.setdefault(capacity, "64")
-        _onednn_linear(torch.ones(1, 1), torch.ones(1, 1), None)
-    except (AttributeError, KeyError, RuntimeError):
-        return False
-    return True
-
-
-def _onednn_linear(input: Any, weight: Any, bias: Any) -> Any:
-    import torch
-
-    # Private: the public way, `to_mkldnn`, copies each input and loses much of the gain.
-    return torch.ops.mkldnn._linear_pointwise(input, weight, bias, "none", [], "")
 
 
 def fastest_dtype() -> Any:

@@ -1,7 +1,7 @@
 """One way to search, whatever kind of retriever the user brings.
 
-`search` is the way in. `wrappers` finds the retrievers inside LangChain's wrappers, `options` and
-`vector_stores` give each its `k` and filter, and `store_filters` writes a filter in a store's form.
+`search` is the way in. `options` gives each retriever its `k` and filter, `vector_stores` does so
+for a store's, and `store_filters` writes a filter in the store's form.
 """
 
 from selfrag_graph.retrievers.query import Query

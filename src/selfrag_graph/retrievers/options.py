@@ -1,48 +1,75 @@
-"""Give `k` and a filter as written to a retriever that takes them, such as the user's own."""
+"""Give a query's `k` and filter to each retriever, also inside wrappers, which would drop them."""
 
 import inspect
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from typing import Any
 
 from langchain_core.language_models import BaseLanguageModel
 from langchain_core.retrievers import BaseRetriever
-from langchain_core.runnables import Runnable, RunnableLambda
+from langchain_core.runnables import Runnable, RunnableLambda, RunnableWithFallbacks
+from langchain_core.runnables.base import RunnableBindingBase
 from langchain_core.runnables.configurable import DynamicRunnable
 from langchain_core.vectorstores import VectorStoreRetriever
 
 from selfrag_graph.base.filters import Filter
-from selfrag_graph.retrievers.classes import is_builtin
+from selfrag_graph.base.wrappers import Part, StandIns, holds, is_builtin, parts_of, with_parts
 from selfrag_graph.retrievers.query import Query, UnfitFilter
+from selfrag_graph.retrievers.vector_stores import searches_a_store, store_search
 
 
-def bind_query(retriever: BaseRetriever, query: Query, given: dict[str, Any]) -> Runnable[str, Any]:
-    """Bind the query's options to the retriever, beside those that its caller has `given`."""
+def with_query(whole: Part, query: Query, errors: list[Exception]) -> Part:
+    """Make a runnable that searches as `whole` does, but with the query's `k` and filter.
+
+    What a retriever inside raises is also added to `errors`, since a wrapper may catch it.
+    """
+
+    def set_up(part: Part, given: dict[str, Any], around: tuple[Part, ...]) -> Part:
+        if not isinstance(part, BaseRetriever):
+            if query.filter and not isinstance(part, BaseLanguageModel):
+                raise UnfitFilter.of(part, "no retriever in it can be reached")
+            return part.bind(**given)
+        k = _k_for(part, given, query.k, around)
+        if is_builtin(part) and searches_a_store(part):
+            return store_search(part, query._replace(k=k), given)
+        if any(holds(inner, BaseRetriever) for inner in parts_of(part)):
+            wrapper = with_parts(part, partial(stand_ins.within, around=(*around, part)))
+            return _bound(wrapper, k, None, given)
+        own = vars(part).get("k")  # `BM25Retriever` has it only as a field
+        if is_builtin(part) and isinstance(own, int) and own < k and not takes(part, "k"):
+            part = part.model_copy(update={"k": k})
+        return _bound(part, k, query.filter, given)
+
+    stand_ins = StandIns(BaseRetriever, set_up, errors)
+    return stand_ins.within(whole)
+
+
+def _k_for(retriever: Any, given: dict[str, Any], k: int, around: tuple[Part, ...]) -> int:
+    """A retriever keeps a wider `k` if something, such as a reranker, chooses among its hits."""
+    finds_parents = hasattr(retriever, "docstore") and is_builtin(retriever)
+    passes_hits_on = (isinstance(w, RunnableBindingBase | RunnableWithFallbacks) for w in around)
+    if all(passes_hits_on) and not finds_parents:
+        return k
+    fields = vars(retriever)
+    parameter = inspect.signature(retriever._get_relevant_documents).parameters.get("k")
+    own = given.get("k") or (fields.get("search_kwargs") or {}).get("k") or fields.get("k")
+    own = own or (parameter and parameter.default)
+    return max(own, k) if isinstance(own, int) else k
+
+
+def _bound(retriever: BaseRetriever, k: int, filter: Filter | None, given: dict[str, Any]) -> Part:
+    """Bind the options that the retriever takes, beside those that its caller has `given`."""
     options = dict(given)
-    search = retriever._get_relevant_documents
-    if takes(retriever, "k") or (isinstance(retriever, VectorStoreRetriever) and takes_any(search)):
-        options["k"] = query.k_instead_of(given.get("k") or _own_k(retriever))
-    if query.filter:
-        options["filter"] = _narrowed(retriever, query.filter, given.get("filter"))
-    return with_options(retriever, options)
-
-
-def with_k_field(retriever: BaseRetriever, k: int) -> BaseRetriever:
-    """Raise `k` in a copy of a retriever that has it only as a field, as `BM25Retriever` does."""
-    own = vars(retriever).get("k")
-    if is_builtin(retriever) and isinstance(own, int) and own < k and not takes(retriever, "k"):
-        return retriever.model_copy(update={"k": k})
-    return retriever
-
-
-def with_options(retriever: BaseRetriever, options: dict[str, Any]) -> Runnable[str, Any]:
-    if not options:
-        return retriever
     # Only the methods that LangChain has subclasses write show which options they take.
     sync, awaited = retriever._get_relevant_documents, retriever._aget_relevant_documents
-    if _takes_no_options(awaited) and not _takes_no_options(sync):
+    if takes(retriever, "k") or (isinstance(retriever, VectorStoreRetriever) and takes_any(sync)):
+        options["k"] = k
+    if filter:
+        options["filter"] = _narrowed(retriever, filter, given.get("filter"))
+    if options and _takes_no_options(awaited) and not _takes_no_options(sync):
         # The default async method drops `k` and `filter`; a lambda's thread keeps them.
         return RunnableLambda(retriever.invoke, name="search").bind(**options)
-    return retriever.bind(**options)
+    return retriever.bind(**options) if options else retriever
 
 
 def takes(retriever: BaseRetriever, option: str) -> bool:
@@ -76,13 +103,6 @@ def own_filters(part: Any, outer: tuple[int, ...] = ()) -> Iterator[Any]:
     elif isinstance(part, list | tuple | dict) and id(part) not in outer:
         for item in part.values() if isinstance(part, dict) else part:
             yield from own_filters(item, (*outer, id(part)))
-
-
-def _own_k(retriever: BaseRetriever) -> object:
-    if isinstance(retriever, VectorStoreRetriever) and "k" in retriever.search_kwargs:
-        return retriever.search_kwargs["k"]
-    parameter = inspect.signature(retriever._get_relevant_documents).parameters.get("k")
-    return vars(retriever).get("k") or (parameter and parameter.default)
 
 
 def _narrowed(retriever: BaseRetriever, filter: Filter, given: Any) -> Filter:

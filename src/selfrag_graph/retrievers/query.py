@@ -10,12 +10,6 @@ class Query(NamedTuple):
     text: str
     filter: Filter | None
     k: int
-    first_stage: bool = False
-    """Whether something, such as a reranker, goes on to choose among the hits."""
-
-    def k_instead_of(self, own: object) -> int:
-        """The `k` for a retriever that has its `own`. A first stage keeps a wider one."""
-        return max(own, self.k) if self.first_stage and isinstance(own, int) else self.k
 
 
 class UnfitFilter(InputError):

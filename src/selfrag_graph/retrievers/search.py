@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from langchain_core.documents import Document
+from langchain_core.retrievers import BaseRetriever
 from langchain_core.runnables import Runnable, RunnableLambda
 from langchain_core.runnables.base import RunnableBindingBase
 from langchain_core.runnables.utils import is_async_callable
@@ -13,10 +14,10 @@ from langchain_core.runnables.utils import is_async_callable
 from selfrag_graph.base.filters import Filter, compile_filter
 from selfrag_graph.base.passage import Passage
 from selfrag_graph.base.sync_async import Steps, as_runnable, call
+from selfrag_graph.base.wrappers import holds
 from selfrag_graph.errors import InputError, validating
-from selfrag_graph.retrievers.options import own_filters
+from selfrag_graph.retrievers.options import own_filters, with_query
 from selfrag_graph.retrievers.query import Query, UnfitFilter
-from selfrag_graph.retrievers.wrappers import holds_retriever, with_query
 
 RetrieverLike = Runnable[str, Any] | Callable[[str, Filter | None], Any]
 """A LangChain retriever, or a function of `(query, filter)`, sync or async."""
@@ -64,21 +65,21 @@ def still_standing(
 
 
 def _search_runnable(retriever: Runnable[str, Any], query: Query) -> Steps[list[Passage]]:
-    refusals: list[UnfitFilter] = []
-    searching = with_query(retriever, query, refusals)
+    errors: list[Exception] = []
+    searching = with_query(retriever, query, errors)
     if not query.filter:
         return _passages((yield from call(searching, query.text)))
 
     allowed, inner = compile_filter(query.filter), _unbound(retriever)
-    if not holds_retriever(retriever):
+    if not holds(retriever, BaseRetriever):
         raise UnfitFilter.of(inner, "no retriever in it can be reached")
     searcher = vars(inner).get("vectorstore", inner)
     try:
         passages = _passages((yield from call(searching, query.text)))
     except TypeError as error:
         raise UnfitFilter.of(searcher, f"it failed with {error!r}") from error
-    if refusals:  # a wrapper, such as `with_fallbacks`, caught one
-        raise refusals[0]
+    if refusals := [error for error in errors if isinstance(error, UnfitFilter)]:
+        raise refusals[0]  # a wrapper, such as `with_fallbacks`, caught it
     if not all(allowed(passage.metadata) for passage in passages):
         raise UnfitFilter.of(searcher, "it returned a document that fails the filter")
     return passages

@@ -23,7 +23,6 @@ from selfrag_graph.base.filters import (
     parse_filter,
 )
 from selfrag_graph.base.passage import plain_json
-from selfrag_graph.retrievers.classes import searches_as
 from selfrag_graph.retrievers.query import UnfitFilter
 
 Where = dict[str, Any]
@@ -40,6 +39,21 @@ _LONGEST_GROUP = 100  # SQLite, under Chroma, refuses a chain of 1,000 condition
 _EXACT_IN_A_FLOAT = 2**53
 
 
+def class_name(kind: type) -> str:
+    """`package.Class`, to tell a class without importing a package that may be missing."""
+    return f"{kind.__module__.partition('.')[0]}.{kind.__name__}"
+
+
+def searches_as(store: object, *names: str) -> bool:
+    """Whether the store is a `package.Class`, and no subclass has changed how it searches."""
+    for base in type(store).__mro__:
+        if class_name(base) in names:
+            return True
+        if any("search" in attribute for attribute in vars(base)):
+            return False
+    return False
+
+
 def native_filter(store: Any, filter: Filter, own: Any) -> Any:
     """Join a filter to the store's `own`, which is in the store's form already, or is None.
 
@@ -49,9 +63,11 @@ def native_filter(store: Any, filter: Filter, own: Any) -> Any:
     if searches_as(store, _IN_MEMORY):
         return lambda hit: (not own or own(hit)) and allowed(plain_json(hit.metadata))
     if searches_as(store, FAISS):
-        # Private: no public method reads one of its dicts as a function.
-        passes = store._create_filter_func(own or {})
-        return lambda metadata: passes(metadata) and allowed(plain_json(metadata))
+        if isinstance(own, Mapping):  # no public method reads one of its dicts as a function
+            if not hasattr(store, "_create_filter_func"):
+                raise UnfitFilter.of(store, "its own filter is a dict, which can't be joined")
+            own = store._create_filter_func(own)
+        return lambda metadata: (not own or own(metadata)) and allowed(plain_json(metadata))
     if searches_as(store, _QDRANT):
         from qdrant_client import models
 

@@ -1,31 +1,39 @@
 """Give `k` and a filter to a vector store's retriever, and never let the filter cut it short."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
 from langchain_core.documents import Document
-from langchain_core.retrievers import BaseRetriever
-from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
+from langchain_core.runnables import Runnable, RunnableLambda
 from langchain_core.vectorstores import VectorStore, VectorStoreRetriever
 
 from selfrag_graph.base.filters import NOTHING, Filter, compile_filter, parse_filter, restricts
 from selfrag_graph.base.passage import plain_json
-from selfrag_graph.retrievers.classes import is_a, is_builtin, searches_as
-from selfrag_graph.retrievers.options import takes_any, with_options
+from selfrag_graph.base.sync_async import Steps, Stepwise, call
 from selfrag_graph.retrievers.query import Query, UnfitFilter
-from selfrag_graph.retrievers.store_filters import FAISS, is_exact, is_known, native_filter
+from selfrag_graph.retrievers.store_filters import (
+    FAISS,
+    class_name,
+    is_exact,
+    is_known,
+    native_filter,
+    searches_as,
+)
 
 Search = Runnable[str, Any]
+Hits = list[Document]
 
 _DEFAULT_FETCH_K = 20  # LangChain's
 _NEAREST_CHECKED = 100
 
 
-def searches_a_store(retriever: BaseRetriever) -> bool:
+def searches_a_store(retriever: object) -> bool:
     """Whether its `search_kwargs` go to its `vectorstore`, as `ParentDocumentRetriever`'s do."""
-    return is_builtin(retriever) and is_a(
-        retriever, "langchain_core.VectorStoreRetriever", "langchain_classic.MultiVectorRetriever"
+    kinds = {*map(class_name, type(retriever).__mro__)}
+    return bool(
+        kinds & {"langchain_core.VectorStoreRetriever", "langchain_classic.MultiVectorRetriever"}
     )
 
 
@@ -35,10 +43,13 @@ def store_search(retriever: Any, query: Query, given: dict[str, Any]) -> Search:
     own_filter = given.get("filter") or retriever.search_kwargs.get("filter")
     filter = query.filter if restricts(query.filter) else None
     is_plain = isinstance(retriever, VectorStoreRetriever)
-    k = (query if is_plain else query._replace(first_stage=True)).k_instead_of(own.get("k"))
-    fetch_k = own.get("fetch_k", _DEFAULT_FETCH_K)
+    k, fetch_k = query.k, own.get("fetch_k", _DEFAULT_FETCH_K)
 
-    options = given | {"k": k}
+    def searching(**more: Any) -> Search:
+        copy: Search = retriever.model_copy(update={"search_kwargs": options | more})
+        return copy
+
+    options = own | {"k": k}
     if retriever.search_type == "mmr" and fetch_k < k:
         options["fetch_k"] = k
     if filter:
@@ -51,76 +62,55 @@ def store_search(retriever: Any, query: Query, given: dict[str, Any]) -> Search:
 
     if searches_as(store, FAISS) and (filter or own_filter):
         # It filters only the nearest `fetch_k`. Filtering them all is slow, so that comes second.
-        nearest = _searching(retriever, options | {"fetch_k": max(fetch_k, 4 * k)})
-        whole = _searching(retriever, options | {"fetch_k": max(store.index.ntotal, 1)})
-        return _IfShort(nearest, k, lambda _: whole)
-    search = _searching(retriever, options)
+        whole = searching(fetch_k=max(store.index.ntotal, 1))
+        return _if_short(
+            searching(fetch_k=max(fetch_k, 4 * k)), k, lambda text, _: call(whole, text)
+        )
     is_similarity = is_plain and retriever.search_type == "similarity"
     if filter and is_similarity and not is_exact(store, filter):
         wider = {name: own[name] for name in own if name != "filter"}
         wider |= {"k": max(k, _NEAREST_CHECKED)} | ({"filter": own_filter} if own_filter else {})
         # An unknown store may mean something narrower by a filter, so only no hit is suspect.
         enough = k if is_known(store) else 1
-        return _IfShort(search, enough, partial(_CrossCheck, store, wider, filter))
-    return search
+        return _if_short(searching(), enough, partial(_cross_checked, store, wider, filter))
+    return searching()
 
 
 def _copies_metadata(retriever: Any) -> bool:
     """Whether it is a retriever of parents whose children have all their metadata."""
-    is_parents = is_a(retriever, "langchain_classic.ParentDocumentRetriever")
+    is_parents = class_name(type(retriever)) == "langchain_classic.ParentDocumentRetriever"
     return is_parents and retriever.child_metadata_fields is None
 
 
-def _searching(retriever: Any, options: dict[str, Any]) -> Search:
-    if takes_any(retriever._get_relevant_documents):
-        return with_options(retriever, options)
-    copy: Search = retriever.model_copy(update={"search_kwargs": retriever.search_kwargs | options})
-    return copy
+def _if_short(first: Search, k: int, then: Callable[[str, Hits], Steps[Hits]]) -> Search:
+    """A search, and a second step if it has fewer than `k` hits."""
+
+    def search(text: str) -> Steps[Hits]:
+        hits = yield from call(first, text)
+        return hits if len(hits) >= k else (yield from then(text, hits))
+
+    return Stepwise(search, "search", traced=False)
 
 
-class _IfShort(Runnable[str, Any]):
-    """A search, and if it has fewer than `k` hits a second one, which is made from those hits."""
-
-    def __init__(self, first: Search, k: int, second: Callable[[list[Document]], Search]) -> None:
-        self._first, self._k, self._second = first, k, second
-
-    def invoke(self, input: str, config: RunnableConfig | None = None, **_: Any) -> Any:
-        hits = self._first.invoke(input, config)
-        return hits if len(hits) >= self._k else self._second(hits).invoke(input, config)
-
-    async def ainvoke(self, input: str, config: RunnableConfig | None = None, **_: Any) -> Any:
-        hits = await self._first.ainvoke(input, config)
-        return hits if len(hits) >= self._k else await self._second(hits).ainvoke(input, config)
-
-
-class _CrossCheck(Runnable[str, Any]):
-    """Returns `hits`, unless a search without the filter finds one that it should have let through.
+def _cross_checked(
+    store: VectorStore, options: dict[str, Any], filter: Filter, text: str, hits: Hits
+) -> Steps[Hits]:
+    """Return `hits`, unless a search without the filter finds one that it should have let through.
 
     It asks the store itself, so that no callback sees the documents that the filter excludes.
     A store that refuses such a search, as one that demands a tenant does, goes unchecked.
     """
+    nearest: Hits = []
 
-    def __init__(
-        self, store: VectorStore, options: dict[str, Any], filter: Filter, hits: list[Document]
-    ) -> None:
-        self._store, self._options, self._filter, self._hits = store, options, filter, hits
+    async def awaited(text: str) -> None:
+        nearest.extend(await store.asimilarity_search(text, **options))
 
-    def invoke(self, input: str, config: RunnableConfig | None = None, **_: Any) -> Any:
-        try:
-            nearest = self._store.similarity_search(input, **self._options)
-        except Exception:
-            return self._hits
-        return self._checked(nearest)
+    def called(text: str) -> None:
+        nearest.extend(store.similarity_search(text, **options))
 
-    async def ainvoke(self, input: str, config: RunnableConfig | None = None, **_: Any) -> Any:
-        try:
-            nearest = await self._store.asimilarity_search(input, **self._options)
-        except Exception:
-            return self._hits
-        return self._checked(nearest)
-
-    def _checked(self, nearest: list[Document]) -> list[Document]:
-        allowed, found = compile_filter(self._filter), {hit.page_content for hit in self._hits}
-        if any(allowed(plain_json(d.metadata)) and d.page_content not in found for d in nearest):
-            raise UnfitFilter.of(self._store, "it left out a document that passes the filter")
-        return self._hits
+    with suppress(Exception):
+        yield from call(RunnableLambda(called, awaited, name="cross_check"), text)
+    allowed, found = compile_filter(filter), {hit.page_content for hit in hits}
+    if any(allowed(plain_json(d.metadata)) and d.page_content not in found for d in nearest):
+        raise UnfitFilter.of(store, "it left out a document that passes the filter")
+    return hits

@@ -131,7 +131,7 @@ def _training_arguments(checkpoints: Path, settings: Settings) -> TrainingArgume
         "learning_rate": 2e-5 if settings.full else 5e-4,
         "warmup_steps": 0.03,
         "gradient_accumulation_steps": 2,
-        "bf16": device() == "cuda" and torch.cuda.is_bf16_supported(),
+        "bf16": device() == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False),
         "use_cpu": device() == "cpu",
         "logging_steps": 0.05,
         "eval_strategy": "steps",

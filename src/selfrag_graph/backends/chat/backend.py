@@ -15,7 +15,7 @@ from selfrag_graph.backends.chat.writer import ChatWriter
 from selfrag_graph.base.passage import digest
 from selfrag_graph.base.sync_async import Stepwise
 from selfrag_graph.errors import InputError
-from selfrag_graph.models.retries import MAX_CONCURRENCY
+from selfrag_graph.models import MAX_CONCURRENCY
 from selfrag_graph.roles import Draft, Judge, JudgeName, Role, Writer, WriterName
 from selfrag_graph.roles.base import Joint, per_request
 from selfrag_graph.roles.messages import JointCheck, JointDraft
@@ -30,8 +30,8 @@ class ChatBackend:
     Args:
         model: The chat model.
         prompts: Replacements for entries of `PROMPTS`.
-        retries: Further tries after a timeout, a dropped connection, a 429 or a 5xx. Leave it at 0
-            for a client that retries by itself, as LangChain's do by default.
+        retries: Further tries after a timeout, a dropped connection, a 429 or a 5xx, in place of
+            the model's own `max_retries`. 0 leaves the model as it is.
         max_concurrency: The most calls in flight, over all questions.
     """
 

@@ -18,6 +18,7 @@ _NORMALIZED = {
     "safety": "content_filter",
     "guardrail_intervened": "content_filter",
 }
+_UNSEEN_TOKENS = 16  # those that frame a reply
 
 
 @dataclass(frozen=True)
@@ -54,16 +55,30 @@ class Exchange:
         return self.reason == "length"
 
     @property
-    def used(self) -> dict[str, Any]:
-        return dict(getattr(self.message, "usage_metadata", None) or {})
+    def tokens_used(self) -> Cost:
+        """The tokens of this reply alone. `cost` has those of any that came before it too."""
+        used = getattr(self.message, "usage_metadata", None) or {}
+        return Cost(
+            input_tokens=used.get("input_tokens", 0),
+            output_tokens=used.get("output_tokens", 0),
+            cached_tokens=used.get("input_token_details", {}).get("cache_read") or 0,
+            reasoning_tokens=used.get("output_token_details", {}).get("reasoning") or 0,
+        )
 
     @property
     def has_thinking(self) -> bool:
-        """Tell whether the model thought first: in tags, in blocks of their own, or unseen."""
+        """Tell whether the model thought first: in tags, in blocks of their own, or unseen.
+
+        Some clients drop thinking that the server has split off. No text has more tokens than
+        bytes, so the count of tokens still shows it.
+        """
+        said = self.message.text
         return (
-            self.text != self.message.text.strip()
+            self.text != said.strip()
             or any(block["type"] == "reasoning" for block in self.message.content_blocks)
-            or bool(self.used.get("output_token_details", {}).get("reasoning"))
+            or self.tokens_used.reasoning_tokens > 0
+            or self.tokens_used.output_tokens > len(said.encode(errors="replace")) + _UNSEEN_TOKENS
+            or (self.cut_off and not said.strip())
         )
 
     @property

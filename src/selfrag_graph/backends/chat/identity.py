@@ -1,8 +1,8 @@
-"""Name a chat model: briefly for the trace, and exactly for caches and certificates."""
+"""Tell one chat model from another, for caches and certificates."""
 
 from pprint import pformat
 
-from selfrag_graph.backends.chat.wrappers import Inner
+from selfrag_graph.backends.chat.options import BoundModel
 from selfrag_graph.base.passage import digest
 from selfrag_graph.models.pretrained import identifying_options
 from selfrag_graph.models.providers import server_of
@@ -18,12 +18,7 @@ _SETTINGS = (
 )
 
 
-def name_of(model: Inner) -> str:
-    name = model.get("model_name", "model", "model_id", "deployment_name")
-    return name if isinstance(name, str) else type(model.chat).__name__
-
-
-def identity_of(model: Inner) -> str:
+def identity_of(model: BoundModel) -> str:
     """Give, for example, "qwen3 at http://host/v1, temperature 0.5, settings 1a2b3c4d"."""
     server, temperature = server_of(model.chat), model.get("temperature")
     settings = {name: model.get(name) for name in {*_SETTINGS, *model.bound}}
@@ -33,7 +28,7 @@ def identity_of(model: Inner) -> str:
     settings = {name: value for name, value in settings.items() if value not in (None, "", {}, [])}
     return "".join(
         [
-            name_of(model),
+            model.name,
             f" at {server}" if server else "",
             f", temperature {temperature}" if temperature else "",
             f", settings {digest(pformat(settings)):.8}" if settings else "",

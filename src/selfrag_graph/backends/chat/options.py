@@ -1,25 +1,79 @@
-"""Choose the few options that a request carries, and learn which of them a model can do without."""
+"""Choose the few options that a request carries, from a model's profile and its replies so far."""
 
 import logging
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from threading import Lock
 from typing import Any
 
+from langchain_core.language_models import BaseChatModel
+
 from selfrag_graph.backends.chat.exchange import Exchange
-from selfrag_graph.backends.chat.failures import is_too_long
-from selfrag_graph.backends.chat.wrappers import Inner
-from selfrag_graph.models.retries import status_of
+from selfrag_graph.backends.chat.failures import is_quota_spent, is_too_long, said_by, status_of
 
 logger = logging.getLogger(__name__)
 
-Options = dict[str, Any]
-"""Settings by their usual names. `max_tokens` bounds a verdict, and `room` raises the limit."""
+Settings = dict[str, Any]
 
-_ROOM_TO_THINK = 8192
-_LEAST_ROOM, _MOST_ROOM = 2048, 32768
-_RIVALS, _FEWER_RIVALS = 20, 5
+_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens", "num_predict")
+_TOKENS_TO_THINK, _MOST_TOKENS, _LEAST_TO_HALVE = 8192, 32768, 4096
 # The word by which an error names each option.
-_WORDS = {"logprobs": "logprob", "temperature": "temperature", "max_tokens": "max", "room": "max"}
+_WORDS = {
+    "top_logprobs": "top_logprobs",
+    "logprobs": "logprob",
+    "temperature": "temperature",
+    "stream_usage": "stream_options",
+    "max_tokens": "max",
+}
+_NEW_NAME = "max_completion_tokens"
+
+
+@dataclass(frozen=True)
+class BoundModel:
+    """A chat model, with the keywords that its wrappers bind."""
+
+    chat: BaseChatModel
+    bound: Mapping[str, Any] = field(default_factory=dict)
+
+    def has(self, name: str) -> bool:
+        return name in type(self.chat).model_fields
+
+    def get(self, *names: str) -> Any:
+        """Return the first of these settings that is bound, or else that the model has."""
+        found = (where.get(name) for where in (self.bound, vars(self.chat)) for name in names)
+        return next((value for value in found if value is not None), None)
+
+    @property
+    def name(self) -> str:
+        name = self.get("model_name", "model", "model_id", "deployment_name")
+        return name if isinstance(name, str) else type(self.chat).__name__
+
+    @property
+    def limit_name(self) -> str | None:
+        """What this model calls the most tokens that a reply may have."""
+        return next(filter(self.bound.__contains__, _LIMITS), next(filter(self.has, _LIMITS), None))
+
+    @property
+    def limit(self) -> int | None:
+        limit = self.get(*_LIMITS)
+        return limit if isinstance(limit, int) and limit > 0 else None  # Ollama's -1 is no limit
+
+    def with_settings(self, settings: Settings) -> "BoundModel":
+        """Set fields on a copy, since only the class knows how its provider wants each one sent.
+
+        A class of the user's own may keep state, so it is not copied, and gets them as keywords.
+        """
+        settings = {self.limit_name if n == "max_tokens" else n: v for n, v in settings.items()}
+        fields = {name: value for name, value in settings.items() if self.has(name)}
+        packages = {kind.__module__.partition(".")[0] for kind in type(self.chat).__mro__}
+        if not any(name.startswith("langchain_") for name in packages - {"langchain_core"}):
+            keywords = {k: v for k, v in fields.items() if k not in ("streaming", "stream_usage")}
+            return BoundModel(self.chat, {**self.bound, **keywords})
+        if self.limit_name in settings:  # it may be bound under another name than the field's
+            fields |= {name: settings[self.limit_name] for name in _LIMITS if self.has(name)}
+        bound = {name: settings.get(name, value) for name, value in self.bound.items()}
+        bound = {name: value for name, value in bound.items() if value is not None}
+        return BoundModel(self.chat.model_copy(update=fields), bound)
 
 
 @dataclass(frozen=True)
@@ -29,113 +83,110 @@ class Judging:
     logprobs: bool = True
 
 
-class Habits:
-    """What one model's profile says of it, and what its replies have shown so far."""
+@dataclass
+class Attempt:
+    """What one model's earlier requests for one verdict or text have shown."""
 
-    def __init__(self, name: str, model: Inner) -> None:
-        self._name, self._profile = name, model.chat.profile or {}
-        self._refused: set[str] = set()
-        self._rivals, self._has_given_logprobs, self._lock = _RIVALS, False, Lock()
-        self._room: int | None = None
-        """The limit that a reply once needed, where a client has a default that it doesn't show."""
-        self.thinks = self._profile.get("reasoning_effort_default", "none") != "none"
+    refused: set[str] = field(default_factory=set)
+    max_tokens: int | None = None
+    """A limit to use in place of the usual one."""
+    faults: int = 0
+
+
+class ModelOptions:
+    """What to send to one model. It is shared by all calls, so a refusal is met only once."""
+
+    def __init__(self, model: BoundModel) -> None:
+        self._name, self._profile = model.name, model.chat.profile or {}
+        self._refused = {"temperature"} if self._profile.get("temperature") is False else set()
+        self._has_given_logprobs, self._lock = False, Lock()
+        self.thinks = self._is_known_to_think(model)
         self.thinks_unannounced = False
         """Whether its template opens the thinking, so that a reply has only the closing tag."""
-        if self._profile.get("temperature") is False:
-            self._refused.add("temperature")
 
-    def options(self, model: Inner, judging: Judging | None) -> Options:
-        wanted: Options = {}
+    def choose(self, model: BoundModel, judging: Judging | None, attempt: Attempt) -> Settings:
+        refused, wanted = self._refused | attempt.refused, Settings()
         given = "temperature" in {*model.chat.model_fields_set, *model.bound}
         own_temperature = given and model.get("temperature") is not None
         # Makers of reasoning models warn that at temperature 0 they think in circles.
         if model.has("temperature") and not self.thinks and (judging or not own_temperature):
             wanted["temperature"] = 0
-        if self.thinks:
-            if model.limit and (room := self._capped(_ROOM_TO_THINK)) > model.limit:
-                wanted["room"] = room
-            elif self._room and not model.limit:
-                wanted["room"] = self._room
-        elif judging and model.limit_name:
-            if not self._profile.get("reasoning_output"):
-                wanted["max_tokens"] = judging.limit
-            elif model.limit and model.limit < judging.limit:
-                wanted["room"] = judging.limit
-        if judging and judging.logprobs and model.has("logprobs"):
-            wanted["logprobs"] = self._rivals
-        if judging and model.chat._llm_type == "transformers":
+        if judging and judging.logprobs and model.has("logprobs") and "logprobs" not in refused:
+            wanted |= {"logprobs": True, "top_logprobs": 5 if "top_logprobs" in refused else 20}
+        if judging and model.has("replies") and model.chat._llm_type == "transformers":
             wanted["replies"] = judging.replies
-        return {name: value for name, value in wanted.items() if name not in self._refused}
+        limit = attempt.max_tokens or self._usual_limit(model, judging)
+        if "max_tokens" in refused or not model.limit_name:
+            limit = model.limit
+        if limit and _NEW_NAME in refused:  # a server that imitates OpenAI's older API
+            body = {**(model.get("extra_body") or {}), "max_tokens": limit}
+            wanted |= {"max_tokens": None, "extra_body": body}
+        elif limit != model.limit:
+            wanted["max_tokens"] = limit
+        if "temperature" in refused:
+            wanted.pop("temperature", None)
+        return wanted
 
-    def without_refused(self, options: Options, error: Exception) -> Options | None:
-        """Return what to send next, or None if the error isn't about these options."""
-        said = str(error).lower()
-        room = options.get("room")
-        # Some servers count the limit against the context.
-        if is_too_long(error) and not (room and str(room) in said):
-            return None
-        named = [name for name, word in _WORDS.items() if name in options and word in said]
-        by_server = status_of(error) in (400, 403, 422)
-        if not (by_server or (named and refused_by_client(error))):
-            return None
-        if "top_logprobs" in said and options.get("logprobs") == _RIVALS:
-            return options | {"logprobs": _FEWER_RIVALS}
-        if "room" in named and room and room // 2 >= _LEAST_ROOM:
-            return options | {"room": room // 2}
-        if named or "logprobs" in options:
-            return _without(options, named[0] if named else "logprobs")
-        return {} if options else None
+    def may_send(self, name: str, attempt: Attempt) -> bool:
+        return name not in self._refused | attempt.refused
 
-    def with_more_room(self, model: Inner, options: Options, used: int) -> Options | None:
-        """Return what to send after a reply ran out of tokens, or None if nothing would help."""
-        had = limit_sent(model, options) or used
-        if self.thinks:
-            options = _without(options, "temperature")
-        if "max_tokens" in options and not model.limit:
-            return _without(options, "max_tokens")
-        room = self._capped(max(4 * had, _ROOM_TO_THINK * self.thinks) if had else _MOST_ROOM)
-        if room <= had or not model.limit_name:
-            return None
-        return _without(options, "max_tokens") | {"room": room}
+    def give_way(
+        self, model: BoundModel, sent: Settings, error: Exception, attempt: Attempt
+    ) -> bool:
+        """Give up the option that an error names, or else all of them. False if that can't help."""
+        said, limit = said_by(error).lower(), sent.get("max_tokens") or 0
+        by_server = status_of(error) in (400, 403, 422) and not is_quota_spent(error)
+        if by_server and limit >= _LEAST_TO_HALVE and str(limit) in said:
+            attempt.max_tokens = limit // 2  # some servers count it against the context
+            return True
+        if is_too_long(error) or not (by_server or type(error) in (TypeError, ValueError)):
+            return False
+        left = [name for name in _WORDS if name in sent and self.may_send(name, attempt)]
+        named = [name for name in left if _WORDS[name] in said]
+        if _NEW_NAME in said and model.has("extra_body") and self.may_send(_NEW_NAME, attempt):
+            named = [_NEW_NAME]
+        # Log-probabilities are what most servers lack, and temperature 0 is worth keeping.
+        unnamed = ["logprobs"] if "logprobs" in left else left
+        blamed = named[:1] or (unnamed if by_server else [])
+        attempt.refused.update(blamed)
+        return bool(blamed)
 
-    def learn(self, reply: Exchange, first: Options, accepted: Options, *, judged: bool) -> None:
+    def raise_limit(self, model: BoundModel, had: int, attempt: Attempt) -> bool:
+        """Allow more tokens than a reply that was cut off `had`. False if no more can be had."""
+        higher = max(4 * had, _TOKENS_TO_THINK * self.thinks) if had else _MOST_TOKENS
+        attempt.max_tokens = self._capped(higher)
+        return bool(model.limit_name) and attempt.max_tokens > had
+
+    def learn(self, reply: Exchange, asked_for_logprobs: bool, attempt: Attempt) -> None:
         """Remember what a reply shows, and what had to be left out to get it."""
-        said = reply.message.text.lstrip()
-        self.thinks |= reply.has_thinking or (reply.cut_off and not said)
-        self.thinks_unannounced |= reply.text != said.rstrip() and said[0] not in "<["
-        self._rivals = accepted.get("logprobs", self._rivals)
-        self._room = accepted.get("room", self._room)
+        said = reply.message.text.strip()
+        self.thinks |= reply.has_thinking
+        self.thinks_unannounced |= reply.text != said and said[0] not in "<["
         self._has_given_logprobs |= bool(reply.tokens)
-        refused = first.keys() - accepted.keys() - {"room"}  # which may fit the next prompt
-        if judged and reply.text and not self._has_given_logprobs:
+        # A limit that was refused may fit the next prompt.
+        refused = attempt.refused - ({"max_tokens"} if attempt.max_tokens else set())
+        if asked_for_logprobs and reply.text and not self._has_given_logprobs:
             refused.add("logprobs")
         with self._lock:
             if "logprobs" in refused - self._refused:
                 logger.warning("%s gives no log-probabilities: using its stated labels", self._name)
-            self._refused |= refused
+            self._refused = self._refused | refused
+
+    def _usual_limit(self, model: BoundModel, judging: Judging | None) -> int | None:
+        if judging and not (self.thinks or self._profile.get("reasoning_output")):
+            return judging.limit
+        least = self._capped(_TOKENS_TO_THINK) if self.thinks else judging.limit if judging else 0
+        return model.limit and max(model.limit, least)
 
     def _capped(self, tokens: int) -> int:
-        return min(tokens, self._profile.get("max_output_tokens") or _MOST_ROOM, _MOST_ROOM)
+        return min(tokens, self._profile.get("max_output_tokens") or _MOST_TOKENS, _MOST_TOKENS)
 
-
-def limit_sent(model: Inner, options: Options) -> int | None:
-    limit: int | None = options.get("room") or options.get("max_tokens") or model.limit
-    return limit
-
-
-def applied(model: Inner, options: Options) -> Inner:
-    settings = _without(options, "max_tokens", "room")
-    if "logprobs" in options:
-        settings |= {"logprobs": True, "top_logprobs": options["logprobs"]}
-    if model.limit_name and (limit := limit_sent(model, options)) != model.limit:
-        settings[model.limit_name] = limit
-    return model.with_settings(settings)
-
-
-def refused_by_client(error: Exception) -> bool:
-    """Tell whether the client library raised it before sending anything."""
-    return type(error) in (TypeError, ValueError) and status_of(error) is None
-
-
-def _without(options: Options, *names: str) -> Options:
-    return {name: value for name, value in options.items() if name not in names}
+    def _is_known_to_think(self, model: BoundModel) -> bool:
+        """A Claude that takes a temperature has a default effort, but thinks only if asked."""
+        extra = model.get("additional_model_request_fields") or {}
+        if isinstance(thinking := model.get("thinking") or extra.get("thinking"), Mapping):
+            return thinking.get("type") != "disabled"
+        if "claude" in model.name and "temperature" not in self._refused:
+            return False
+        effort = self._profile.get("reasoning_effort_default", "none")
+        return "none" not in (effort, model.get("reasoning_effort"))

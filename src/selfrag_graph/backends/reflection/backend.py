@@ -13,9 +13,10 @@ from selfrag_graph.backends.reflection.engine import Engine
 from selfrag_graph.backends.reflection.roles import ReflectionRoles
 from selfrag_graph.backends.reflection.source import Source
 from selfrag_graph.errors import InputError, require_extra
+from selfrag_graph.models import MAX_CONCURRENCY, TIMEOUT
+from selfrag_graph.models.hub import loading
 from selfrag_graph.models.pretrained import device, for_inference
 from selfrag_graph.models.providers import check_url
-from selfrag_graph.models.retries import MAX_CONCURRENCY, TIMEOUT
 from selfrag_graph.roles import Judge, JudgeName, Role, Writer, WriterName
 
 _SMALL = 1e9
@@ -86,7 +87,8 @@ class ReflectionBackend:
         # what a small model's adapter changes.
         single = device() == "cpu" or self._source.manifest.get("parameters", _SMALL) < _SMALL
         model = self._source.model("float32" if single else "auto")
-        model = for_inference(model, self._source.model_kwargs)
+        with loading(self._source.name):
+            model = for_inference(model, self._source.model_kwargs)
         engine = TransformersEngine(model, codec.ids.values(), self._cache_tokens)
         engine.check(self._source.name)
         return engine

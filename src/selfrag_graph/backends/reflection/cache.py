@@ -45,6 +45,13 @@ class PrefixCache:
         self._entries.move_to_end(best)
         return self._entries[best].cut(common_prefix_length(best, ids))
 
+    def shrink(self) -> bool:
+        """Drop everything, and from now on hold half as much. False if it was empty."""
+        held = len(self)
+        self._capacity = held // 2
+        self._entries.clear()
+        return bool(held)
+
     def put(self, prefix: Prefix) -> None:
         for key in [key for key in self._entries if prefix.ids[: len(key)] == key]:
             prefix.readings.update(self._entries.pop(key).readings)

@@ -1,8 +1,8 @@
 """The engine that runs a model in this process, with transformers."""
 
 import inspect
-from collections.abc import Iterable
-from typing import Any, cast
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar, cast
 
 import torch
 from transformers import DynamicCache
@@ -11,7 +11,10 @@ from selfrag_graph.backends.reflection.cache import Prefix, PrefixCache
 from selfrag_graph.backends.reflection.codec import Ids
 from selfrag_graph.backends.reflection.engine import Completion, Reading
 from selfrag_graph.errors import ModelError
+from selfrag_graph.models.hub import TOO_LARGE, is_out_of_memory
 from selfrag_graph.models.pretrained import TURN, input_device
+
+T = TypeVar("T")
 
 
 def context_length(model: Any) -> int:
@@ -39,6 +42,8 @@ class TransformersEngine:
         """Refuse a model whose state isn't keys and values of one shape in every layer."""
         try:
             self.complete([(0, 0)], (), 1)
+        except ModelError:
+            raise
         except (AttributeError, IndexError, RuntimeError, TypeError, ValueError) as error:
             raise ModelError(
                 f"{name} can't run in process ({error}): if it is a recurrent, hybrid or "
@@ -46,24 +51,40 @@ class TransformersEngine:
             ) from error
 
     def read(self, prompts: list[Ids]) -> list[Reading]:
-        readings = []
-        with TURN, torch.inference_mode():
-            for ids in prompts:
-                cached = self._cache.longest(ids)
-                if len(ids) not in cached.readings:
-                    cached = cached.cut(min(len(cached.ids), len(ids) - 1))
-                logprobs = self._prefill(cached, ids).readings[len(ids)]
-                readings.append(Reading(logprobs, len(ids) - len(cached.ids)))
-        return readings
+        return self._within_memory(lambda: self._read(prompts))
 
     def complete(self, prompts: list[Ids], stop: Ids, limit: int) -> list[Completion]:
+        return self._within_memory(lambda: self._complete(prompts, stop, limit))
+
+    def _within_memory(self, work: Callable[[], T]) -> T:
+        """The cache gives way when it and the work don't both fit."""
         with TURN, torch.inference_mode():
-            prefixes, processed = [], []
-            for ids in prompts:
-                cached = self._cache.longest(ids[:-1])
-                prefixes.append(self._prefill(cached, ids[:-1]))
-                processed.append(len(ids) - len(cached.ids))
-            decoded = self._decode(prefixes, [ids[-1] for ids in prompts], stop, limit)
+            while True:
+                try:
+                    return work()
+                except (MemoryError, RuntimeError) as error:
+                    if not is_out_of_memory(error):
+                        raise
+                    if not self._cache.shrink():
+                        raise ModelError(f"the model ran out of memory: {TOO_LARGE}") from error
+
+    def _read(self, prompts: list[Ids]) -> list[Reading]:
+        readings = []
+        for ids in prompts:
+            cached = self._cache.longest(ids)
+            if len(ids) not in cached.readings:
+                cached = cached.cut(min(len(cached.ids), len(ids) - 1))
+            logprobs = self._prefill(cached, ids).readings[len(ids)]
+            readings.append(Reading(logprobs, len(ids) - len(cached.ids)))
+        return readings
+
+    def _complete(self, prompts: list[Ids], stop: Ids, limit: int) -> list[Completion]:
+        prefixes, processed = [], []
+        for ids in prompts:
+            cached = self._cache.longest(ids[:-1])
+            prefixes.append(self._prefill(cached, ids[:-1]))
+            processed.append(len(ids) - len(cached.ids))
+        decoded = self._decode(prefixes, [ids[-1] for ids in prompts], stop, limit)
         return [
             Completion.of(ids, logprobs, stop, count)
             for (ids, logprobs), count in zip(decoded, processed, strict=True)

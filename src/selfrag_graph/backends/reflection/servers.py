@@ -8,15 +8,14 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any
 
-import httpx
-from tenacity import Retrying
+import openai
 
 from selfrag_graph.backends.reflection.codec import Codec, Ids
 from selfrag_graph.backends.reflection.engine import Completion, Engine, Reading
 from selfrag_graph.backends.reflection.tokens import GROUPS
-from selfrag_graph.errors import InputError, ModelError
+from selfrag_graph.errors import InputError, ModelError, RateLimitError
+from selfrag_graph.models import RETRIES
 from selfrag_graph.models.providers import without_secrets
-from selfrag_graph.models.retries import RETRIES, is_retryable_status, retry_options
 
 Json = dict[str, Any]
 
@@ -42,33 +41,39 @@ def connect(base_url: str, name: str, codec: Codec, timeout: float, max_concurre
 
 
 class _Http:
+    """OpenAI's SDK sends the requests, for the sake of its retries."""
+
     def __init__(self, base_url: str, timeout: float, max_concurrency: int) -> None:
         root = base_url.rstrip("/").removesuffix("/v1")
         key = os.environ.get("SELFRAG_API_KEY")
-        headers = {"Authorization": f"Bearer {key}"} if key else {}
-        self._client = httpx.Client(base_url=root, headers=headers, timeout=timeout)
+        # Nothing that the environment holds for OpenAI may reach this server.
+        self._client = openai.OpenAI(
+            base_url=root, api_key=key or "none", timeout=timeout, max_retries=RETRIES
+        )
+        self._headers: Any = dict.fromkeys(self._client.default_headers, openai.omit) | {
+            "Content-Type": "application/json",
+            "Authorization": f"Bearer {key}" if key else openai.omit,
+        }
         self.pool = ThreadPoolExecutor(max_concurrency)
         self.where = without_secrets(root)
 
-    def send(self, path: str, body: Json | None = None) -> Any:
-        def request() -> Any:
-            response = self._client.request("POST" if body else "GET", path, json=body)
-            return response.raise_for_status().json()
-
+    def send(self, path: str, body: Json | None = None, **query: str) -> Any:
+        options: Any = {"headers": self._headers, "params": query}
         try:
-            return Retrying(**retry_options(RETRIES, _is_retryable))(request)
-        except (httpx.HTTPError, json.JSONDecodeError) as error:
-            raise ModelError(self._explain(error, path)) from error
-
-    def _explain(self, error: Exception, path: str) -> str:
-        if isinstance(error, json.JSONDecodeError):
-            return f"{self.where} sent a reply that can't be read: {error}"
-        if not isinstance(error, httpx.HTTPStatusError):
-            return f"can't reach {self.where} ({error}): check that the server is up"
-        reply = error.response
-        if reply.status_code == 401:
-            return f"{self.where} refused the API key: set SELFRAG_API_KEY"
-        return f"{self.where}{path} failed with {reply.status_code}: {reply.text:.300}"
+            if body:
+                return json.loads(self._client.post(path, cast_to=str, body=body, options=options))
+            return json.loads(self._client.get(path, cast_to=str, options=options))
+        except openai.APIConnectionError as error:
+            cause = error.__cause__ or error
+            raise ModelError(
+                f"can't reach {self.where} ({cause}): check that the server is up"
+            ) from error
+        except openai.AuthenticationError as error:
+            raise ModelError(f"{self.where} refused the API key: set SELFRAG_API_KEY") from error
+        except openai.APIStatusError as error:
+            kind = RateLimitError if error.status_code in (429, 503) else ModelError
+            said = f"{error.status_code}: {error.response.text:.300}"
+            raise kind(f"{self.where}{path} failed with {said}") from error
 
     @contextmanager
     def parsing(self) -> Iterator[None]:
@@ -78,12 +83,6 @@ class _Http:
             raise
         except (LookupError, TypeError, ValueError, AttributeError) as error:
             raise ModelError(f"{self.where} sent a reply that can't be read: {error!r}") from error
-
-
-def _is_retryable(error: BaseException) -> bool:
-    if isinstance(error, httpx.HTTPStatusError):
-        return is_retryable_status(error.response.status_code)
-    return isinstance(error, httpx.HTTPError | json.JSONDecodeError)
 
 
 class _Server(ABC):
@@ -116,11 +115,13 @@ class _LlamaCpp(_Server):
     _TOP = 100
 
     def tokenize(self, text: str) -> list[int]:
-        return list(self._http.send("/tokenize", {"content": text})["tokens"])
+        asked = {"model": self._model["id"], "content": text}  # a router needs the model's name
+        return list(self._http.send("/tokenize", asked)["tokens"])
 
     def _context(self) -> int:
         # A slot's share of the context, less the token that the server keeps for itself.
-        return int(self._http.send("/props")["default_generation_settings"]["n_ctx"]) - 1
+        properties = self._http.send("/props", model=self._model["id"])
+        return int(properties["default_generation_settings"]["n_ctx"]) - 1
 
     def _read(self, ids: Ids) -> Reading:
         reply = self._ask(ids, n_predict=1, n_probs=self._TOP)
@@ -144,7 +145,9 @@ class _LlamaCpp(_Server):
 
     def _ask(self, ids: Ids, **options: Any) -> Any:
         greedy = {"temperature": 0, "repeat_penalty": 1, "cache_prompt": True}
-        return self._http.send("/completion", {"prompt": ids, **greedy, **options})
+        return self._http.send(
+            "/completion", {"model": self._model["id"], "prompt": ids, **greedy, **options}
+        )
 
 
 class _Vllm(_Server):
