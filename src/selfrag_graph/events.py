@@ -57,6 +57,8 @@ class End(TypedDict):
     status: str
     reason: str | None
     confidence: float | None
+    incomplete: NotRequired[bool]
+    """Whether a part is unanswered, a list may go on, or anything was cut."""
     unanswered: NotRequired[list[str]]
     """The parts of the question that found no answer, when others did. A graph always sends it."""
 
@@ -110,5 +112,6 @@ def closing_events(result: dict[str, Any]) -> Iterator[Text | End]:
         status=result["status"],
         reason=result["reason"],
         confidence=result["confidence"],
+        incomplete=result["incomplete"],
         unanswered=result.get("unanswered", []),
     )

@@ -8,11 +8,11 @@ from langchain_core.language_models import FakeListChatModel, SimpleChatModel
 from langgraph.cache.memory import InMemoryCache
 from langgraph.checkpoint.memory import InMemorySaver
 
-from selfrag_graph import Answer, Policy, Stepper, as_tool, build_graph, check, nodes
+from selfrag_graph import Answer, Corpus, Policy, Stepper, as_tool, build_graph, check, nodes
 from selfrag_graph.backends import PROMPTS, ChatBackend, Prompt
 from selfrag_graph.display.decisions import decisions
 from selfrag_graph.evaluation.gaps import gaps_in
-from tests.fakes import QUESTION, REFUNDS, SHIPPING, documents, entry_of, path_of
+from tests.fakes import QUESTION, REFUNDS, SHIPPING, WordEmbeddings, documents, entry_of, path_of
 from tests.provider import Says
 
 ANSWER = "Refunds take 5 days [passage 2].\nRELEVANT: 2"
@@ -210,17 +210,17 @@ def test_a_role_with_its_own_prompt_keeps_its_own_call(ask, provider):
     assert calls(provider) == ["joint_draft", "joint_check", "custom"]
 
 
-def test_the_policy_can_ask_for_separate_calls_and_older_ones_do(ask, provider, tmp_path):
-    (tmp_path / "old.json").write_text('{"version": 1, "top_k": 3}')
-    (tmp_path / "new.json").write_text(Policy().model_dump_json())
-    assert Policy.load(tmp_path / "new.json").calls == "auto"
-    for policy in (
-        Policy(calls="separate"),
-        Policy(group_calls=False),
-        Policy.load(tmp_path / "old.json"),
-    ):
+def test_a_policy_can_ask_for_separate_calls_as_the_first_releases_do(ask, provider):
+    for policy in (Policy(calls="separate"), Policy(**Policy().model_dump(exclude={"calls"}))):
         assert ask(policy=policy)["status"] == "supported"
     assert not {"joint_draft", "joint_check"} & set(calls(provider))
+
+
+@pytest.mark.parametrize("fields", ['{"top_k": 3}', '{"version": 1, "group_calls": false}'])
+def test_no_other_policy_costs_more_calls(ask, tmp_path, fields):
+    (path := tmp_path / "policy.json").write_text(fields)
+    for policy in (Policy.load(path), Policy(**json.loads(fields))):
+        assert ask(policy=policy)["usage"]["calls"] == 2
 
 
 def test_a_budget_of_two_calls_is_enough_and_one_is_not(ask):
@@ -471,8 +471,11 @@ def test_a_question_back_states_nothing_and_goes_past_no_reviewer(provider, revi
 )
 def test_a_follow_up_keeps_the_last_answers_passages_only_if_they_help(provider, second, held):
     provider.script["joint_draft"] = ["Refunds take 5 days [passage 1].\nRELEVANT: 1", second]
-    found = iter([[REFUNDS], [SHIPPING]])
-    graph = build_graph(lambda q, f: next(found), provider.model(), checkpointer=InMemorySaver())
+    provider.script["rewriter"] = "shipping"
+    corpus = Corpus(embedder=WordEmbeddings())
+    corpus.add(documents(REFUNDS, SHIPPING))
+    options = {"checkpointer": InMemorySaver(), "policy": Policy(top_k=1)}
+    graph = build_graph(corpus.as_retriever(), provider.model(), **options)
     for question in ("How long do refunds take?", "Again, please."):
         result = graph.invoke({"question": question}, {"configurable": {"thread_id": "1"}})
     assert (result["status"], [p["text"] for p in result["passages"]]) == ("supported", held)

@@ -47,7 +47,7 @@ POLISH = "Zwrot pieniędzy trwa pięć dni. Przesyłka ekspresowa kosztuje 25 z�
 )
 def test_the_english_models_decline_another_language_and_say_why(text, question):
     result = build_graph(lambda query, filter: documents(text)).invoke({"question": question})
-    assert result["status"] == "abstained"
+    assert (result["status"], result["reason"]) == ("abstained", "language")
     assert "--multilingual" in str(result["trace"])
 
 

@@ -41,7 +41,7 @@ def test_the_diagram_has_these_edges():
         "gate": "abstain direct grade retrieve",
         "direct": "utility",
         "retrieve": "grade",
-        "grade": "draft rewrite",
+        "grade": "direct draft rewrite",
         "draft": "support utility",
         "support": "select",
         "utility": "select",
@@ -189,7 +189,7 @@ def test_odd_metadata_is_checkpointed_and_printed(tmp_path):
         (QUESTION | {"filter": {"a": 1}}, {}, "pass it as context"),
         (QUESTION, {"policy": {"topk": 1}}, "unknown field 'topk'"),
         (QUESTION, {"filter": {"a": {"$like": 1}}}, "unknown operator"),
-        (QUESTION, {"filtre": {"a": 1}}, "use 'filter'"),
+        (QUESTION, {"filtre": {"a": 1}}, 'context={"filter"'),
     ],
 )
 def test_bad_input_is_refused_before_any_call(input, context, message):

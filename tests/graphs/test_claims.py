@@ -112,7 +112,8 @@ def test_a_chat_judge_does_its_own_sums_and_finds_its_own_signposts(provider, gr
 
     provider.script |= {"writer": "Gladly! A year costs $720 [1].", "support": support}
     graph = build_graph(lambda q, f: ["It is $20 per seat per month."], provider.model())
-    result = graph.invoke({"question": "3 seats?"}, context={"policy": {"group_calls": grouped}})
+    policy = SEPARATE.replace(group_calls=grouped)
+    result = graph.invoke({"question": "3 seats?"}, context={"policy": policy})
     assert Answer(**result).marked() == "Gladly! A year costs $720. [1]"
     assert result["sentences"][1]["derived"] == ["(3 × $20) × 12 = $720"]
     assert len(provider.asked("support")) == (1 if grouped else 2)

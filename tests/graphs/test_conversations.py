@@ -35,13 +35,32 @@ def test_the_question_itself_is_searched_for_when_its_rewording_finds_nothing():
     assert script.run(QUESTION | {"history": history})["status"] == "supported"
 
 
-def test_the_gate_may_continue_with_the_passages_that_were_cited():
+def test_the_gate_may_continue_with_the_last_answers_search():
     script = threaded(gate=["retrieve", "no", "continue"])
     script.run(QUESTION, THREAD)
     script.run({"question": "Thanks"}, THREAD)
     result = script.run(FOLLOW_UP, THREAD)
-    assert (result["status"], result["usage"]["retrievals"]) == ("supported", 0)
-    assert [passage["text"] for passage in result["passages"]] == [REFUNDS]
+    assert (result["status"], script.asked["retriever"][-1][0]) == (
+        "supported",
+        QUESTION["question"],
+    )
+    assert result["passages"][0]["text"] == REFUNDS
+
+
+@pytest.mark.parametrize("edit", ["Refunds take 9 days.", "Refunds are no longer given."])
+@pytest.mark.parametrize("with_ids", [True, False])
+def test_with_a_retriever_of_the_users_a_follow_up_cites_the_present_text(edit, with_ids):
+    texts = ["Refunds take 5 days."]
+
+    def search(query, filter):
+        return [] if "refunds" not in query else documents(*texts) if with_ids else texts
+
+    backend = FakeBackend(gate=["retrieve", "continue"], relevance="yes", utility=5)
+    graph = build_graph(search, backend, checkpointer=InMemorySaver())
+    graph.invoke(QUESTION, THREAD)
+    texts[0] = edit
+    for _ in range(2):
+        assert graph.invoke(FOLLOW_UP, THREAD)["sentences"][0]["citations"][0]["quote"] == edit
 
 
 def test_a_changed_filter_drops_the_evidence_and_the_answers_that_quote_it():

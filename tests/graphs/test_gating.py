@@ -1,5 +1,6 @@
 import pytest
 
+from selfrag_graph import build_graph
 from tests.fakes import QUESTION, REFUNDS, Script, path_of
 
 
@@ -42,3 +43,26 @@ def test_the_gate_errs_toward_retrieval(verdict, policy, route):
 def test_continue_uses_the_evidence_held_if_it_will_do(given, searches):
     result = Script(gate="continue").run(QUESTION | {"passages": [given]})
     assert (result["status"], result["usage"]["retrievals"]) == ("supported", searches)
+
+
+REMOTE = "Staff may work from home on two days a week."
+
+
+@pytest.mark.models
+@pytest.mark.parametrize(
+    ("asked", "words"),
+    [
+        ("Write an email explaining how long refunds take.", "5 business days"),
+        ("Draft a letter to a customer about what express shipping costs.", "$25"),
+        ("Do you work from home?", "two days a week"),
+    ],
+)
+def test_what_the_documents_cover_is_answered_from_them(handbook, asked, words):
+    result = build_graph(handbook.as_retriever()).invoke({"question": asked, "passages": [REMOTE]})
+    assert (result["status"], words in result["answer"]) == ("supported", True)
+
+
+@pytest.mark.models
+@pytest.mark.parametrize("said", ["Hello!", "Thanks a lot!", "How are you today?", "Bye for now"])
+def test_small_talk_that_they_do_not_cover_still_gets_a_direct_reply(handbook, said):
+    assert build_graph(handbook.as_retriever()).invoke({"question": said})["status"] == "direct"

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from langgraph.checkpoint.memory import InMemorySaver
 
-from selfrag_graph import Draft, Verdict, build_long_graph
+from selfrag_graph import Draft, Policy, Verdict, build_long_graph
 from selfrag_graph.testing import FakeBackend
 from tests.fakes import Script, documents, path_of
 
@@ -188,7 +188,8 @@ def test_a_procedure_that_lacks_a_step_is_not_given(settings):
 
 def test_a_procedure_written_whole_may_pass_the_limit_on_sentences():
     whole = "\n".join(STEPS)
-    assert long(documents(whole), policy={"max_sentences": 2}).run(QUESTION)["answer"] == whole
+    result = long(documents(whole), policy={"max_sentences": 2}).run(QUESTION)
+    assert (result["answer"], result["incomplete"]) == (f"{whole}\n\n{Policy().incomplete}", True)
 
 
 def test_an_answer_may_open_with_a_signpost():
@@ -245,8 +246,9 @@ def test_the_budgets_hold_whatever_the_roles_say(seed, policy):
     calls = sum(len(asked) for role, asked in script.asked.items() if role != "retriever")
     assert calls == result["usage"]["calls"]
     assert policy["max_calls"] is None or calls <= policy["max_calls"]
-    assert len(result["sentences"]) <= policy["max_sentences"]
-    assert len(" ".join(facts_in(result)).split()) <= policy["max_words"]
+    facts = [fact for fact in facts_in(result) if fact != Policy().incomplete]
+    assert len(facts) <= policy["max_sentences"]
+    assert len(" ".join(facts).split()) <= policy["max_words"]
     for entry in result["trace"]:
         assert sum(p["step"] != "end" for p in entry.get("beam", [])) <= policy["beam_width"]
 

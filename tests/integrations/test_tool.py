@@ -35,6 +35,8 @@ class TestIntegration(Standard, ToolsIntegrationTests):
 
 
 class Caller(GenericFakeChatModel):
+    disable_streaming: bool = True
+
     def bind_tools(self, tools, **options):
         return self
 

@@ -13,7 +13,7 @@ from langgraph.cache.sqlite import SqliteCache
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.types import Command
 
-from selfrag_graph import Answer, Corpus, Policy, build_graph, calibrate, evaluate
+from selfrag_graph import Answer, Corpus, Passage, Policy, build_graph, calibrate, evaluate
 from selfrag_graph.evaluation import Report
 from selfrag_graph.evaluation.marks import LabelsFile
 from tests.read_only import files_in, public_folder, reader_of
@@ -246,9 +246,8 @@ def test_a_finished_thread_takes_a_next_question(saver):
 
 
 def test_a_finished_thread_keeps_the_passages_that_it_cited(saver):
-    shop = Shop([], gate=lambda request: "continue", checkpointer=saver)
-    result = shop.graph.invoke({"question": "Can you explain that?"}, thread("finished"))
-    assert (result["answer"], result["usage"]["retrievals"]) == (REFUNDS, 0)
+    memory = Shop(checkpointer=saver).graph.get_state(thread("finished")).values["memory"]
+    assert [REFUNDS in Passage(**passage).text for passage in memory["passages"]] == [True]
 
 
 def assert_covers(file, build):

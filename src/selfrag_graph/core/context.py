@@ -1,7 +1,8 @@
 """What a call passes beside its input: `graph.invoke(input, context=...)`."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
+from functools import lru_cache
 from typing import Any
 
 from langgraph.runtime import Runtime, get_runtime
@@ -22,10 +23,26 @@ def call_context() -> Context:
     if not isinstance(context, Mapping):
         # A parent graph's context may be an object of its own.
         context = {k: getattr(context, k) for k in ("filter", "policy") if hasattr(context, k)}
-    for key in context:
-        if key != "filter" and get_close_matches(str(key), ["filter", "where"], cutoff=0.8):
-            raise InputError(f"the context has {key!r}, which would be ignored: use 'filter'")
+    refuse_misplaced(context.keys() - Context.__annotations__.keys(), "context")
     return context  # type: ignore[no-any-return]
+
+
+def refuse_misplaced(names: Iterable[str], place: str) -> None:
+    """LangGraph drops what it doesn't know in silence, and a guard must not vanish so."""
+    for name in names:
+        if meant := _meant_by(str(name)):
+            raise InputError(
+                f"the {place} has {name!r}, which would be ignored: pass it as context={meant}"
+            )
+
+
+@lru_cache(maxsize=256)
+def _meant_by(name: str) -> str | None:
+    """The context that someone who writes `where=`, `polcy=` or `review=` has in mind."""
+    if name in ("review", "min_confidence", "require_filter"):
+        return f'{{"policy": {{"{name}": ...}}}}'
+    close = get_close_matches(name, ["filter", "where", "policy"], cutoff=0.8)
+    return f'{{"{close[0].replace("where", "filter")}": ...}}' if close else None
 
 
 def runtime() -> Runtime[Context] | None:

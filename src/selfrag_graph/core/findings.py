@@ -7,7 +7,7 @@ from selfrag_graph.core.assessment import Assessment, assess
 from selfrag_graph.core.claims import Claim
 from selfrag_graph.core.policy import Policy
 from selfrag_graph.core.result import Sentence
-from selfrag_graph.core.state import Finding, Json, State, request_about
+from selfrag_graph.core.state import Candidate, Finding, Json, State, request_about
 from selfrag_graph.text.sentences import extended
 
 
@@ -35,7 +35,12 @@ def finding(state: State, policy: Policy) -> Finding | None:
         "sentences": [*opening, *sentences, *map(remark, closing)],
         "confidence": best.confidence,
         "conflict": bool(opening or state.get("contested")),
+        "incomplete": is_partial(written),
     }
+
+
+def is_partial(draft: Candidate) -> bool:
+    return bool(draft.get("incomplete") or draft.get("trimmed") or not draft["finished"])
 
 
 def remark(text: str) -> Json:

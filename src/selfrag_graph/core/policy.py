@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from selfrag_graph import migrations
 from selfrag_graph.base.files import parse_object, read_text
 from selfrag_graph.core.certificate import Certificate
 from selfrag_graph.errors import InputError, validating
@@ -31,7 +32,8 @@ class Policy(BaseModel):
     """How a graph decides. Frozen; the defaults are the balanced preset.
 
     In a call's context, it changes only the fields that it was given: `Policy(top_k=3)` there
-    leaves the graph's review and thresholds in force.
+    leaves the graph's review and thresholds in force. A saved policy never loosens `review` or
+    `min_confidence` there.
     """
 
     model_config = ConfigDict(
@@ -126,19 +128,14 @@ class Policy(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _name_unknown_fields(cls, data: Any) -> Any:
-        for name in data if isinstance(data, Mapping) else ():
+        if not isinstance(data, Mapping):
+            return data
+        for name in data:
             if name not in cls.model_fields:
                 close = get_close_matches(str(name), cls.model_fields, n=1)
                 hint = f"did you mean {close[0]!r}?" if close else "see Policy for the fields"
                 raise ValueError(f"unknown field {name!r} ({hint})")
-        return data
-
-    @model_validator(mode="before")
-    @classmethod
-    def _keep_separate_calls(cls, data: Any) -> Any:
-        """A policy that names `group_calls` and not `calls` was made for separate calls."""
-        named = isinstance(data, Mapping) and "group_calls" in data
-        return {"calls": "separate", **data} if named else data
+        return migrations.policy(data)
 
     @classmethod
     def strict(cls) -> Self:
@@ -159,13 +156,10 @@ class Policy(BaseModel):
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
-        """Read a JSON file of fields, as `model_dump_json` writes it.
-
-        One without `calls` was tuned with a call for each decision, and keeps that.
-        """
+        """Read a JSON file of fields, as `model_dump_json` writes it."""
         fields = parse_object(read_text(Path(path)), f"the policy {path}")
         with validating(f"policy {path}"):
-            return cls.model_validate({"calls": "separate", **fields})
+            return cls.model_validate({"version": 1, **fields})
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -184,7 +178,7 @@ class Policy(BaseModel):
     def overridden_by(self, override: "Policy | Mapping[str, Any] | None") -> Self:
         """Apply the fields that a call names. It can't turn `require_filter` off."""
         required = {"require_filter": True} if self.require_filter else {}
-        return self.replace(**fields_in(override) | required)
+        return self.replace(**combined(self, override) | required)
 
 
 def fields_in(policy: Policy | Mapping[str, Any] | None) -> dict[str, Any]:
@@ -194,3 +188,29 @@ def fields_in(policy: Policy | Mapping[str, Any] | None) -> dict[str, Any]:
     if not isinstance(policy, Mapping | None):
         raise InputError(f"the context's policy is a Policy or a dict of fields, not {policy!r}")
     return dict(policy or {})
+
+
+def is_policy(value: Any) -> bool:
+    """Tell ours from something else that a parent graph calls `policy`."""
+    fields = isinstance(value, Mapping) and value.keys() & Policy.model_fields.keys() - {"version"}
+    return bool(fields) or isinstance(value, Policy)
+
+
+def combined(
+    policy: Policy | Mapping[str, Any] | None, override: Policy | Mapping[str, Any] | None
+) -> dict[str, Any]:
+    """The fields of both, with the second's in place of the first's.
+
+    A saved policy, which is known by its `version`, names guards that nobody chose. Of those, the
+    stricter holds.
+    """
+    own, new = fields_in(policy), fields_in(override)
+    if "version" in new:
+        for guard in {"review", "min_confidence"} & own.keys() & new.keys():
+            new[guard] = max(own[guard], new[guard], key=_strictness)
+    return own | new
+
+
+def _strictness(guard: Any) -> float:
+    """What is no number and isn't "never" comes first: it is "always", or will be refused."""
+    return guard if isinstance(guard, int | float) else -1 if guard == "never" else 2

@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field, model_validator
 
+from selfrag_graph import migrations
 from selfrag_graph.base.passage import Passage
 from selfrag_graph.core.citation import Citation, link_to
 from selfrag_graph.display import render
@@ -79,6 +80,8 @@ class Answer(BaseModel):
     """From 0 to 1. It is only a score until the policy is calibrated."""
     conflict: bool = False
     """Whether passages disagree. The answer then says so, and gives each version."""
+    incomplete: bool = False
+    """Whether a part is unanswered, a list may go on, or anything was cut."""
     unanswered: list[str] = Field(default_factory=list)
     """The parts of the question that found no answer, when others did."""
     sentences: list[Sentence] = Field(default_factory=list)
@@ -94,7 +97,7 @@ class Answer(BaseModel):
     def _refuse_paused_run(cls, data: Any) -> Any:
         if isinstance(data, dict) and "__interrupt__" in data:
             raise ValueError("the graph is waiting for a review: resume it to get the answer")
-        return data
+        return migrations.result(data) if isinstance(data, dict) else data
 
     @property
     def citations(self) -> list[Citation]:

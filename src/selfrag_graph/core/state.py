@@ -52,6 +52,7 @@ class Output(TypedDict, total=False):
     reason: str | None
     confidence: float | None
     conflict: bool
+    incomplete: bool
     unanswered: list[str]
     sentences: list[Json]
     passages: OneStep
@@ -78,6 +79,9 @@ class Candidate(TypedDict):
     contradicts: NotRequired[dict[str, list[str]]]
     """For a sentence, those of other drafts that its writer said it contradicts."""
     incomplete: NotRequired[bool]
+    """Whether the documents may say more."""
+    trimmed: NotRequired[bool]
+    """Whether sentences that weren't backed were removed."""
     question_back: NotRequired[str | None]
     together: NotRequired[list[str]]
     """For a judge that quotes: the passages that each sentence is checked against, all at once."""
@@ -132,6 +136,7 @@ class Finding(TypedDict):
     sentences: list[Json]
     confidence: float
     conflict: bool
+    incomplete: NotRequired[bool]
 
 
 class Memory(TypedDict):
@@ -142,6 +147,8 @@ class Memory(TypedDict):
     """Those that the last answer cited."""
     filter: Json | None
     """The filter that they were found under."""
+    query: NotRequired[str | None]
+    """The search that found them."""
 
 
 class State(Output, total=False):
@@ -175,6 +182,8 @@ class State(Output, total=False):
     found: list[Finding]
     set_aside: list[Json]
     """The evidence of earlier parts."""
+    unless_graded: list[str]
+    """A blind gate's direct reply is given only if a search finds nothing with these grades."""
     scoped_by_search: bool
     """The gate can't tell what is off topic, so finding nothing relevant will count as that."""
     query: str | None
@@ -201,10 +210,8 @@ class State(Output, total=False):
     utility: list[UtilityCheck]
     chosen: int | None
     """The position of the candidate to answer with, or to revise."""
-    displaced: bool
-    """Whether the thread's last question was still waiting for review when this one came."""
     correction: Json | None
-    """The fields of the result, where a reviewer wrote the answer."""
+    """The fields of the result, as a reviewer approved or wrote them."""
     remaining_steps: RemainingSteps
 
 
@@ -219,6 +226,7 @@ def fresh_turn() -> State:
         "focus": None,
         "found": [],
         "set_aside": [],
+        "unless_graded": [],
         "scoped_by_search": False,
         "separately": False,
         "shown": "",
@@ -226,6 +234,7 @@ def fresh_turn() -> State:
         "status": None,
         "answer": None,
         "conflict": False,
+        "incomplete": False,
         "unanswered": [],
         "sentences": [],
         "review": None,

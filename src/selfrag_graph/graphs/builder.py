@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, cast
 
-from langchain_core.runnables import Runnable
+from langchain_core.runnables import Runnable, RunnableParallel
 from langgraph.graph import END, START, StateGraph
 from langgraph.types import Checkpointer, Command
 
@@ -16,6 +16,7 @@ from selfrag_graph.core.policy import Policy
 from selfrag_graph.core.state import Input, Output, State
 from selfrag_graph.errors import InputError
 from selfrag_graph.graphs.compiled import Graph
+from selfrag_graph.nodes.finish import answer_in, refuse_unreviewed
 from selfrag_graph.retrievers import RetrieverLike
 
 # The policy bounds every loop. This only lifts the limit of 25 that a tool's call would inherit.
@@ -28,6 +29,7 @@ class Builder:
     """Collects a graph's nodes and edges. Plain edges go straight on `graph`."""
 
     name: str
+    retriever: RetrieverLike
     roles: dict[str, Any]
     policy: Policy | None
     instructions: str | None
@@ -42,7 +44,7 @@ class Builder:
         texts = {"instructions": self.instructions, "domain": self.domain}
         wiring = {"replaced": sorted(self._replace), "fallback": self.fallback is not None}
         self.setup = {"graph": self.name, **models, **texts, **wiring}
-        self.begin = nodes.begin(self.policy, setup=self.setup)
+        self.begin = nodes.begin(self.policy, setup=self.setup, retriever=self.retriever)
 
     def add(self, *added: Runnable[Any, Any]) -> None:
         """Add nodes under their names, or the user's in their place."""
@@ -52,6 +54,10 @@ class Builder:
                 # Wrap it as LangGraph holds it, so that it still gets `runtime` and so on.
                 own: Any = self.graph.nodes[name]
                 own.runnable = own.runnable | _charge
+                if name == "review":
+                    own.runnable = RunnableParallel(state=_same, returned=own.runnable) | _approve
+                if name == "finish":
+                    own.runnable = _reviewed | own.runnable
 
     def route(
         self,
@@ -81,16 +87,15 @@ class Builder:
             names = ", ".join(self.graph.nodes)
             raise InputError(f"there is no node {min(unknown)!r}: use {names}")
         self.graph.add_edge(START, "begin").add_edge("finish", END).add_edge("abstain", END)
-        made = self.graph.compile(checkpointer=checkpointer, name=self.name)
-        made.__class__ = Graph
+        made = cast(Graph, self.graph.compile(checkpointer=checkpointer, name=self.name))
+        made.__class__, made.retriever = Graph, self.retriever
         remote = any(getattr(role, "remote", False) for role in self.roles.values())
         known = {
             "setup": self.setup,
             "policy": Policy.model_validate(self.policy or {}).model_dump(exclude_defaults=True),
             "jobs": _JOBS_ON_A_SERVER if remote else 1,
         }
-        limited = made.with_config(recursion_limit=_RECURSION_LIMIT, metadata={"selfrag": known})
-        return cast(Graph, limited)
+        return made.with_config(recursion_limit=_RECURSION_LIMIT, metadata={"selfrag": known})
 
 
 def _identity(role: Any) -> str:
@@ -101,6 +106,27 @@ def _charge(update: Any) -> Any:
     """Count the calls that a user's node reports in its entry of the trace."""
     reports = isinstance(update, dict) and update.get("trace")
     return {"budget": charged(reports), **update} if reports else update
+
+
+def _same(state: Any) -> Any:
+    return state
+
+
+def _approve(run: Any) -> Any:
+    """A user's own review approves the answer by its route to `finish`."""
+    state, returned = run["state"], run["returned"]
+    update = returned.update if isinstance(returned, Command) else returned
+    if isinstance(update, dict) and update.get("route") == "finish" and not update.get("review"):
+        answer = answer_in(state | update, Policy.model_validate(state["policy"]))
+        update["review"] = {"decision": "approve", "proposed": answer["answer"]}
+    return returned
+
+
+def _reviewed(state: State) -> State:
+    policy = Policy.model_validate(state["policy"])
+    if not state.get("correction"):
+        refuse_unreviewed(state, answer_in(state, policy), policy)
+    return state
 
 
 def _without_route(state: Any) -> Any:

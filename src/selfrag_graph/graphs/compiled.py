@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import aclosing
-from typing import Any
+from typing import Any, Self
 
 from langchain_core.runnables import Runnable, RunnableConfig, ensure_config
 from langchain_core.runnables.config import merge_configs
@@ -11,12 +11,12 @@ from langgraph.graph.state import CompiledStateGraph
 from langgraph.types import Command, StateSnapshot
 
 from selfrag_graph.base.passage import Passage, plain_json
-from selfrag_graph.core.context import Context
-from selfrag_graph.core.policy import Policy
+from selfrag_graph.core.context import Context, refuse_misplaced
+from selfrag_graph.core.policy import Policy, is_policy
 from selfrag_graph.core.state import Input, Json, Output, State
 from selfrag_graph.display import diagram
 from selfrag_graph.errors import InputError, validating
-from selfrag_graph.nodes.review import SHOWN
+from selfrag_graph.retrievers import RetrieverLike
 
 
 class Graph(CompiledStateGraph[State, Context, Input, Output]):
@@ -25,27 +25,42 @@ class Graph(CompiledStateGraph[State, Context, Input, Output]):
     `invoke`, `batch` and their async forms all go through `stream` and `astream`.
     """
 
+    retriever: RetrieverLike | None = None
+
     def stream(
         self, input: Any, config: RunnableConfig | None = None, **options: Any
     ) -> Iterator[Any]:
-        saved = self.get_state(thread) if (thread := self._thread(config, options)) else None
-        config = _guard_review(saved, input, config)
+        if thread := self._checked(input, config, options):
+            _guard_review(self.get_state(thread), input)
         yield from super().stream(_storable(input), config, **options)
 
     async def astream(
         self, input: Any, config: RunnableConfig | None = None, **options: Any
     ) -> AsyncIterator[Any]:
-        saved = await self.aget_state(thread) if (thread := self._thread(config, options)) else None
-        config = _guard_review(saved, input, config)
+        if thread := self._checked(input, config, options):
+            _guard_review(await self.aget_state(thread), input)
         run: Any = super().astream(_storable(input), config, **options)
         async with aclosing(run) as chunks:
             async for chunk in chunks:
                 yield chunk
 
-    def _thread(self, config: RunnableConfig | None, options: Json) -> RunnableConfig | None:
-        """The config of the call's thread. None if it has none, or runs inside another graph."""
+    def copy(self, update: Json | None = None) -> Self:
+        copied = super().copy(update)
+        copied.retriever = self.retriever
+        return copied
+
+    def _checked(
+        self, input: Any, config: RunnableConfig | None, options: Json
+    ) -> RunnableConfig | None:
+        """Check a call. Returns its thread, unless it has none or runs inside another graph."""
+        refuse_misplaced(options, "call")
         given = merge_configs(self.config, ensure_config(config)).get("configurable", {})
-        if "thread_id" not in given or given.get("checkpoint_ns"):
+        nested = given.get("checkpoint_ns")
+        if isinstance(input, Mapping):
+            # A parent's state may have a `review` or an insurance `policy` of its own.
+            ours = [k for k, v in input.items() if k == "policy" and is_policy(v)]
+            refuse_misplaced(ours if nested else [k for k, v in input.items() if v], "input")
+        if "thread_id" not in given or nested:
             return None
         if isinstance(self.checkpointer, BaseCheckpointSaver):
             return {"configurable": given}
@@ -79,22 +94,12 @@ def _storable(input: Any) -> Any:
     return {**input, "passages": [passage.model_dump() for passage in read]}
 
 
-def _guard_review(
-    saved: StateSnapshot | None, input: Any, config: RunnableConfig | None
-) -> RunnableConfig | None:
-    """Make sure that a reviewer's decision applies to the answer that they were shown."""
-    waiting = [t for t in saved.tasks if t.name == "review" and t.interrupts] if saved else []
-    if not (saved and waiting):
-        return config
+def _guard_review(saved: StateSnapshot, input: Any) -> None:
+    """A new question would take the place of an answer that awaits review."""
     update = input.update if isinstance(input, Command) else None
-    if isinstance(input, Mapping) or (isinstance(update, Mapping) and "question" in update):
+    asks = isinstance(input, Mapping) or (isinstance(update, Mapping) and "question" in update)
+    if asks and any(task.name == "review" and task.interrupts for task in saved.tasks):
         raise InputError(
             "an answer on this thread awaits review, and a new question would take its place: "
             'resume with a decision, such as Command(resume="reject"), or use another thread'
         )
-    shown = waiting[0].interrupts[0].value
-    if saved.values.get("budget") or not isinstance(shown, dict):
-        return config
-    # Version 0.1, which kept no budget, built the answer with rules that are now the roles'.
-    answer = {k: v for k, v in shown.items() if k not in ("question", "passages", "error")}
-    return merge_configs(config, {"configurable": {SHOWN: answer}})

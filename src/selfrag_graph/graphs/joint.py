@@ -16,8 +16,8 @@ from selfrag_graph.core.state import State
 from selfrag_graph.graphs.builder import Builder
 from selfrag_graph.graphs.caching import cached
 from selfrag_graph.nodes.joint import joint_check, joint_draft
-from selfrag_graph.roles.messages import JointCheck
 from selfrag_graph.retrievers import RetrieverLike
+from selfrag_graph.roles.messages import JointCheck
 
 _NODE_OF = {"relevance": "grade", "writer": "draft", "rewriter": "rewrite"}
 _CHECKS = ["support", "utility"]
@@ -81,6 +81,8 @@ class Wiring:
         return "retrieve" if self._searches_first(state) else END
 
     def _after_gate(self, route: str, state: State) -> str:
+        if route == "direct" and state.get("unless_graded"):
+            return "retrieve"
         searched = "gate" in self.drafts and state["searches"]
         return "grade" if route == "retrieve" and searched else route
 

@@ -43,7 +43,9 @@ def build_long_graph(
     """
     chosen = Resolver(backend).roles(gate, relevance, writer, support, utility, rewriter)
     roles = with_cache(chosen, cache)
-    builder = Builder("selfrag_long", roles, policy, instructions, domain, replace, fallback)
+    builder = Builder(
+        "selfrag_long", retriever, roles, policy, instructions, domain, replace, fallback
+    )
     add_core(builder, retriever, Wiring())
     builder.add(
         nodes.gate_segment(roles["gate"]),
@@ -61,7 +63,7 @@ def build_long_graph(
     return builder.compile(checkpointer)
 
 
-def _after_grading(state: State) -> Literal["draft_segment", "prune", "draft", "rewrite"]:
+def _after_grading(state: State) -> Literal["draft_segment", "prune", "direct", "draft", "rewrite"]:
     if growing(state):
         return "prune" if out_of_budget(state) else "draft_segment"
     then = after_grading(state)

@@ -28,7 +28,7 @@ def build_plain_graph(
     The arguments are those of `build_graph`.
     """
     roles = {"writer": Resolver(backend).role("writer", writer)}
-    builder = Builder("plain_rag", roles, policy, instructions)
+    builder = Builder("plain_rag", retriever, roles, policy, instructions)
     builder.add(
         builder.begin,
         nodes.retrieve(retriever, follow_leads=False),

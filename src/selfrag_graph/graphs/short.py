@@ -15,8 +15,8 @@ from selfrag_graph.graphs.builder import Builder
 from selfrag_graph.graphs.caching import with_cache
 from selfrag_graph.graphs.compiled import Graph
 from selfrag_graph.graphs.joint import Wiring
+from selfrag_graph.nodes.finish import needs_review
 from selfrag_graph.nodes.parts import splitting, via_next_part, without_split
-from selfrag_graph.nodes.review import needs_review
 from selfrag_graph.retrievers import RetrieverLike
 
 
@@ -63,7 +63,7 @@ def build_graph(
     """
     chosen = Resolver(backend).roles(gate, relevance, writer, support, utility, rewriter)
     roles = with_cache(chosen, cache)
-    builder = Builder("selfrag", roles, policy, instructions, domain, replace, fallback)
+    builder = Builder("selfrag", retriever, roles, policy, instructions, domain, replace, fallback)
     add_core(builder, retriever, Wiring.with_joint_calls(builder, retriever, cache))
     builder.graph.add_conditional_edges("grade", after_grading).add_edge("support", "select")
     return builder.compile(checkpointer)
@@ -104,9 +104,12 @@ def add_core(builder: Builder, retriever: RetrieverLike, wiring: Wiring) -> None
     builder.route("review", ["finish", "abstain"])
 
 
-def after_grading(state: State) -> Literal["draft", "rewrite"]:
+def after_grading(state: State) -> Literal["direct", "draft", "rewrite"]:
     """A question back goes by `draft` to `select`, since another search wouldn't settle it."""
     goes_on = draftable(state) or question_back(state)
+    covering = [] if state["candidates"] else state.get("unless_graded", [])
+    if covering and not any(passage["grade"] in covering for passage in state["evidence"]):
+        return "direct"
     return "draft" if goes_on and not out_of_budget(state) else "rewrite"
 
 

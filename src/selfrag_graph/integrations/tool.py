@@ -8,7 +8,7 @@ from langgraph.prebuilt import ToolRuntime
 from pydantic import BaseModel, Field
 
 from selfrag_graph.core.context import call_context
-from selfrag_graph.core.policy import fields_in
+from selfrag_graph.core.policy import combined
 from selfrag_graph.core.result import Answer
 from selfrag_graph.core.state import Json
 from selfrag_graph.display.control_codes import one_line
@@ -55,7 +55,7 @@ def as_tool(
         own = context or {}
         filters = [each["filter"] for each in (agents, own) if each.get("filter")]
         both = {"filter": {"$and": filters} if filters[1:] else filters[0]} if filters else {}
-        policy = fields_in(agents.get("policy")) | fields_in(own.get("policy"))
+        policy = combined(agents.get("policy"), own.get("policy"))
         return {"context": agents | own | both | {"policy": policy}}
 
     # An agent passes its `runtime`, which it finds by this annotation. Other callers give none.

@@ -6,6 +6,7 @@ from selfrag_graph.core.result import Reason
 from selfrag_graph.core.state import State, out_of_budget
 from selfrag_graph.nodes._plumbing.ending import ending
 from selfrag_graph.nodes._plumbing.run import Node, NodeRun
+from selfrag_graph.text.language import ONLY_ENGLISH
 
 
 def abstain() -> Node:
@@ -33,9 +34,17 @@ def _reason(state: State, policy: Policy) -> Reason:
         return "budget"
     if not passages:
         return "no_passages"
+    if _in_another_language(state):
+        return "language"
     if not any(passage.grade in ("relevant", "partial") for passage in passages):
         return "out_of_scope" if state.get("scoped_by_search") else "no_relevant_passage"
     drafts = [draft for draft in assess(state, policy) if not draft.direct]
     if any(draft.useful for draft in drafts) or (drafts and all(d.failed for d in drafts)):
         return "unsupported"
     return "low_utility"
+
+
+def _in_another_language(state: State) -> bool:
+    """Whether a judge refused all that it was shown, as not being English."""
+    judged = (entry.get("passages") or entry.get("checks") for entry in state.get("trace", []))
+    return any(all(j["verdict"].get("note") == ONLY_ENGLISH for j in js) for js in judged if js)

@@ -3,48 +3,58 @@
 import logging
 from collections.abc import Mapping
 from functools import cache, partial
-from typing import Any
 
-from langchain_core.runnables import ensure_config
+from langchain_core.runnables import RunnableLambda, ensure_config
 
 from selfrag_graph.base.filters import compile_filter, restricts
 from selfrag_graph.base.passage import plain_json
-from selfrag_graph.core.context import Context, call_context, runtime
-from selfrag_graph.core.policy import Policy
+from selfrag_graph.base.sync_async import Steps, call
+from selfrag_graph.core.context import Context, call_context, refuse_misplaced, runtime
+from selfrag_graph.core.policy import Policy, is_policy
 from selfrag_graph.core.state import Json, State, fresh_search, fresh_turn
 from selfrag_graph.errors import InputError, validating
 from selfrag_graph.nodes._plumbing.input import given_in
 from selfrag_graph.nodes._plumbing.memory import recalled
 from selfrag_graph.nodes._plumbing.run import Node, NodeRun, node
+from selfrag_graph.retrievers import RetrieverLike
 
 logger = logging.getLogger(__name__)
 
 _VERSION = 1
 
 
-def begin(policy: Policy | None = None, *, setup: Json | None = None) -> Node:
+def begin(
+    policy: Policy | None = None,
+    *,
+    setup: Json | None = None,
+    retriever: RetrieverLike | None = None,
+) -> Node:
     """Reads the input and the call's context. Writes `policy`, `filter` and a fresh turn.
 
     `setup` names the graph's models and prompts, for the trace and for a policy's certificate.
+    `retriever` is asked whether the certificate's documents have changed.
     """
     if isinstance(policy, str):
         raise InputError(f"a policy is an object such as Policy.strict(), not {policy!r}")
     with validating("policy"):
         default = Policy.model_validate({} if policy is None else policy)
+    made = setup or {}
     warn_once = cache(
         partial(logger.warning, "the policy's certificate doesn't cover this run: %s")
     )
 
-    def logic(state: State, run: NodeRun) -> State:
+    def logic(state: State, run: NodeRun) -> Steps[State]:
         if state.get("version", _VERSION) > _VERSION:
             raise InputError("this thread was saved by a newer selfrag-graph: upgrade to use it")
         given, context = given_in(state), call_context()
+        _refuse_misplaced(state, context)
         in_force = default.overridden_by(context.get("policy"))
         filter = _filter(state, context, in_force.require_filter)
         _check_limits(given.question, in_force)
-        run.note(policy=in_force.model_dump(), filter=filter, setup=setup or {})
+        run.note(policy=in_force.model_dump(), filter=filter, setup=made)
         if proof := in_force.certificate:
-            standing = proof.standing((setup or {}) | in_force.settings | {"filter": filter}, None)
+            now = made | in_force.settings | {"filter": filter}
+            standing = yield from call(RunnableLambda(lambda _: proof.standing(now, retriever)), 0)
             run.note(**standing)
             if "uncertified" in standing:
                 warn_once(standing["uncertified"])
@@ -63,7 +73,6 @@ def begin(policy: Policy | None = None, *, setup: Json | None = None) -> Node:
             "conversation": memory["messages"] if given.history is None else told,
             "replies": given.from_messages,
             "memory": memory,
-            "displaced": state.get("route") == "finish" and state.get("status") is None,
             "options": given.choices or [],
         }
 
@@ -82,20 +91,28 @@ def _check_limits(question: str, policy: Policy) -> None:
         raise InputError("review waits for a person: build the graph with a checkpointer")
 
 
-def _is_ours(context: Any) -> bool:
-    """Whether it has a filter or a policy. A parent graph's `context` may be something else."""
-    return isinstance(context, Mapping) and bool(context.keys() & {"filter", "policy"})
+def _refuse_misplaced(state: State, context: Context) -> None:
+    """A thread still holds the last turn's filter and policy. Any others came as input."""
+    configured, last = ensure_config()["configurable"], (state.get("trace") or [{}])[0]
+    for misplaced in (state.get("context"), configured.get("context")):
+        if isinstance(misplaced, Mapping) and misplaced.keys() & Context.__annotations__.keys():
+            raise InputError("the context is an argument of its own: invoke(input, context={...})")
+    if is_policy(state.get("policy")) and state["policy"] != last.get("policy"):
+        refuse_misplaced(["policy"], "input")
+    if state.get("filter") and state["filter"] not in (last.get("filter"), context.get("filter")):
+        refuse_misplaced(["filter"], "input")
+    # LangGraph's server copies the context into the config.
+    if is_policy(configured.get("policy")) and configured["policy"] != context.get("policy"):
+        refuse_misplaced(["policy"], "config")
+    if configured.get("filter") and configured["filter"] != context.get("filter"):
+        refuse_misplaced(["filter"], "config")
 
 
 def _filter(state: State, context: Context, required: bool) -> Json | None:
-    configured = ensure_config()["configurable"]
-    if _is_ours(state.get("context")) or _is_ours(configured.get("context")):
-        raise InputError("the context is an argument of its own: invoke(input, context={...})")
-    misplaced = configured.get("filter")
-    if (state.get("filter") or misplaced) and "filter" not in context:
+    if state.get("filter") and "filter" not in context:
         raise InputError(
-            "the input, the config or the thread's last turn had a filter, and the context has "
-            'none: pass it as context={"filter": ...}, or lift it with context={"filter": None}'
+            "the thread's last turn had a filter, and the context has none: "
+            'pass it as context={"filter": ...}, or lift it with context={"filter": None}'
         )
     if (filter := context.get("filter")) is not None:
         compile_filter(filter)

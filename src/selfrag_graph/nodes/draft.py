@@ -34,7 +34,7 @@ def draft(writer: WriterLike, *, instructions: str | None = None) -> Node:
         if run.policy.on_unsupported == "remove":
             cut = [claim.span for claim in failed if claim.removable]
             run.note(removed=[span.text for span in cut])
-            return [{**old, "text": without(old["text"], cut), "revises": index}]
+            return [{**old, "text": without(old["text"], cut), "revises": index, "trimmed": True}]
 
         held = evidence_in(state)
         offer = [held[key] for key in old["offered"]]

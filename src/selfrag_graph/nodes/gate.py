@@ -4,10 +4,10 @@ from selfrag_graph.base.sync_async import Steps
 from selfrag_graph.core.scoring import need_of_evidence, step_of
 from selfrag_graph.core.state import Json, State
 from selfrag_graph.core.trace import record
-from selfrag_graph.nodes._plumbing.memory import cited_last_turn
+from selfrag_graph.nodes._plumbing.memory import cited_last_turn, recalled
 from selfrag_graph.nodes._plumbing.run import Node, NodeRun, node
-from selfrag_graph.roles import JudgeLike, as_judge
 from selfrag_graph.retrievers import RetrieverLike
+from selfrag_graph.roles import JudgeLike, as_judge
 
 
 def gate(
@@ -15,7 +15,8 @@ def gate(
 ) -> Node:
     """Routes to `retrieve`, `direct`, `grade` (go on with the evidence held) or `abstain`.
 
-    `retriever` is asked whether the last turn's passages still stand, if it can tell.
+    `retriever` is asked whether the last turn's passages still stand. If it can't tell, the last
+    turn's search is made again.
     """
     role = as_judge("gate", judge)
 
@@ -34,9 +35,13 @@ def gate(
                 return {"route": "abstain", "reason": "out_of_scope"}
         step = step_of(verdict, policy, holding=True)
         if step == "no":
-            return {"route": "direct"}
+            # A text that is made up may invent a figure, so a weaker match will do to prevent it.
+            grades = ["relevant", "partial"] if verdict.p("creative") > 0.5 else ["relevant"]
+            return {"route": "direct", "unless_graded": grades if role.blind else []}
         if step == "continue" and (held := (yield from _held(state, retriever))):
             return {"route": "grade", "evidence": held}
+        if step == "continue" and (query := recalled(state, state.get("filter")).get("query")):
+            return {"route": "retrieve", "query": query}  # for the passages as they are now
         # Local and reflection gates have no label for off topic, so the search must tell.
         blind = (
             verdict.source in ("classifier", "tokens") and "off_topic" not in verdict.probabilities

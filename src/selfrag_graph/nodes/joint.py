@@ -18,9 +18,9 @@ from selfrag_graph.core.support import check_of, requests_for
 from selfrag_graph.core.trace import record
 from selfrag_graph.nodes._plumbing.memory import cited_last_turn
 from selfrag_graph.nodes._plumbing.run import MAX_PARTS, Node, NodeRun, node, split_into
+from selfrag_graph.retrievers import RetrieverLike
 from selfrag_graph.roles import Draft, Reply, Request, Role, Verdict
 from selfrag_graph.roles.messages import JointCheck, JointDraft
-from selfrag_graph.retrievers import RetrieverLike
 from selfrag_graph.text.sentences import split_sentences
 
 Replies = Iterator[tuple[str, Request, Reply]]

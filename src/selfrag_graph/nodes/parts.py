@@ -88,6 +88,7 @@ def joined(found: list[Finding], state: State, policy: Policy) -> State:
         "answer": reduce(extended, admissions, answer),
         "confidence": min(each["confidence"] for each in found),
         "conflict": any(each["conflict"] for each in found),
+        "incomplete": bool(unanswered) or any(each.get("incomplete") for each in found),
         "unanswered": unanswered,
         "sentences": [*sentences, *map(remark, admissions)],
     }

@@ -3,6 +3,7 @@
 from selfrag_graph.base.sync_async import Steps
 from selfrag_graph.core.assessment import evidence_in
 from selfrag_graph.core.claims import candidate_from
+from selfrag_graph.core.findings import is_partial
 from selfrag_graph.core.state import State
 from selfrag_graph.errors import InputError
 from selfrag_graph.nodes._plumbing.ending import ending
@@ -31,6 +32,7 @@ def draft_unchecked(writer: WriterLike, *, instructions: str | None = None) -> N
 
 def finish_unchecked() -> Node:
     def logic(state: State, run: NodeRun) -> State:
-        return {"status": "unchecked", "answer": state["candidates"][0]["text"]}
+        [draft] = state["candidates"]
+        return {"status": "unchecked", "answer": draft["text"], "incomplete": is_partial(draft)}
 
     return ending("finish", logic)

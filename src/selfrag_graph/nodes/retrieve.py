@@ -6,8 +6,8 @@ from selfrag_graph.core.assessment import evidence_in
 from selfrag_graph.core.context import call_context
 from selfrag_graph.core.state import SearchMade, State
 from selfrag_graph.nodes._plumbing.run import Node, NodeRun, node
-from selfrag_graph.roles import multi_hop
 from selfrag_graph.retrievers import Query, RetrieverLike, as_search
+from selfrag_graph.roles import multi_hop
 
 # Copies are dropped and leads are followed, so more is asked for than is kept.
 _SURPLUS = 3

@@ -4,26 +4,25 @@ from functools import partial
 from statistics import fmean
 from typing import Any, Literal, Self
 
-from langchain_core.runnables import ensure_config
 from langgraph.types import interrupt
 from pydantic import BaseModel, ConfigDict, model_validator
 
 from selfrag_graph.base.passage import Passage
 from selfrag_graph.base.sync_async import Steps
 from selfrag_graph.core.claims import candidate_from, claims_of
-from selfrag_graph.core.policy import Policy
 from selfrag_graph.core.state import Json, State, request_about
 from selfrag_graph.core.support import check_support, verdicts_in
 from selfrag_graph.errors import InputError, validating
 from selfrag_graph.nodes._plumbing.ending import passages_of
 from selfrag_graph.nodes._plumbing.memory import cited
+from selfrag_graph.nodes._plumbing.pauses import last_pause
 from selfrag_graph.nodes._plumbing.run import Node, NodeRun, node
 from selfrag_graph.nodes.finish import answer_in
 from selfrag_graph.roles import Draft, JudgeLike, Request, Role, Verdict, as_judge
 
-SHOWN = "selfrag_shown"
-"""The config's key for an answer that an older version paused with, and can't be rebuilt."""
 _ASKED = {"history", "choices"}
+_NOT_RELEASED = ("question", "passages", "error", "again")
+_AGAIN = "this answer took the place of another under review: decide again"
 
 
 class _Decision(BaseModel):
@@ -46,17 +45,21 @@ def review(judge: JudgeLike) -> Node:
     role = as_judge("support", judge)
 
     def logic(state: State, run: NodeRun) -> Steps[State]:
-        shown: Any = ensure_config()["configurable"].get(SHOWN)
-        proposed, passages = shown or answer_in(state, run.policy), passages_of(state)
-        proposal = {"question": state["question"], **proposed, "passages": passages}
-        if state.get("displaced"):
-            interrupt(proposal)  # the first decision may be meant for the earlier answer
-            proposal["error"] = "this answer took the place of another under review: decide again"
-        decided = _ask(proposal)
+        passages = passages_of(state)
+        proposal = {
+            "question": state["question"],
+            **answer_in(state, run.policy),
+            "passages": passages,
+        }
+        decided, pause = _ask(proposal), (yield from last_pause(proposal))
+        if pause.in_doubt or (pause.shown and pause.shown.get("again")):
+            decided = _ask(proposal | {"again": True, "error": _AGAIN})
+        # What was shown is released, though a later version would now word it otherwise.
+        shown = {k: v for k, v in (pause.shown or proposal).items() if k not in _NOT_RELEASED}
         record = {
             **decided.model_dump(exclude={"answer"}),
-            "proposed": proposed["answer"],
-            "cited": [passage.key for passage in cited(passages, proposed.get("sentences", []))],
+            "proposed": shown["answer"],
+            "cited": [passage.key for passage in cited(passages, shown.get("sentences", []))],
         }
         run.note(review=record)
         record = record | request_about(state | {"focus": None}).model_dump(include=_ASKED)
@@ -66,15 +69,6 @@ def review(judge: JudgeLike) -> Node:
         return {"route": "finish", "review": record, "correction": correction}
 
     return node("review", logic)
-
-
-def needs_review(state: State) -> bool:
-    """A direct reply has no confidence, so only `always` sends it to a person."""
-    policy = Policy.model_validate(state["policy"])
-    if isinstance(wanted := policy.review, str):
-        return wanted == "always"
-    confidence = answer_in(state, policy).get("confidence")
-    return confidence is not None and confidence < wanted
 
 
 def _ask(proposal: Json) -> _Decision:

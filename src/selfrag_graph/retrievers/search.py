@@ -55,10 +55,10 @@ def as_search(retriever: RetrieverLike) -> Callable[[Query], Steps[list[Passage]
 def still_standing(
     retriever: RetrieverLike | None, passages: list[Passage], filter: Filter | None
 ) -> Steps[list[Passage]]:
-    """Keep the passages that a corpus still has and allows. Other retrievers can't be asked."""
+    """Keep the passages that a corpus still has and allows. No other retriever vouches for any."""
     inner = _unbound(retriever)
     if not (passages and hasattr(inner, "current")):
-        return passages
+        return []
     both = {"$and": [*own_filters(retriever), filter or {}]}
     asking = RunnableLambda(partial(inner.current, filter=both), name="recheck")
     return list((yield from call(asking, passages)))

@@ -9,7 +9,7 @@ from typing import Any, Generic, Literal, Protocol, Self, TypeVar, runtime_check
 from langchain_core.runnables import Runnable, RunnableConfig
 
 from selfrag_graph.base.sync_async import Steps, Stepwise, call_each
-from selfrag_graph.errors import ModelError
+from selfrag_graph.errors import ModelError, QuotaError, RateLimitError
 from selfrag_graph.roles.labels import JudgeName, WriterName
 from selfrag_graph.roles.messages import Draft, JointCheck, JointDraft, Reply, Request, Verdict
 
@@ -49,6 +49,8 @@ class Role(Runnable[Request, Out], Generic[Out]):
     """What the policy's `drafts="auto"` means for this writer."""
     pools: Callable[[str], bool] | None = None
     """A rule that tells the questions, such as summaries, for which "auto" means `pooled`."""
+    blind: bool = False
+    """For a gate that can't tell what documents may cover: a search precedes its direct replies."""
     groups: bool = False
     """Whether this judge serves a batch of `grouped` requests with one call."""
     quotes: bool = False
@@ -136,6 +138,8 @@ def per_request(
     def whole(requests: list[Request]) -> Steps[list[Out]]:
         outcomes = yield from call_each(one, requests)
         errors = [outcome for outcome in outcomes if isinstance(outcome, Exception)]
+        if limited := [e for e in errors if isinstance(e, RateLimitError | QuotaError)]:
+            raise limited[0]  # so that a long job can wait, or stop
         if errors and len(errors) == len(outcomes):
             raise errors[0]
         return list(map(as_reply, outcomes))

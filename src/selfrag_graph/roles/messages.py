@@ -154,7 +154,7 @@ class Draft(Reply):
     parts: list[str] | None = None
     """The question asks for several things. Here is each, as a question that stands alone."""
     incomplete: bool | None = None
-    """The question asks for all of a kind, and the documents may hold more than the passages."""
+    """The documents may say more: a list goes on beyond the passages, or something was cut."""
     question_back: str | None = None
     """With an empty text: the question could mean several things, and this asks which."""
 

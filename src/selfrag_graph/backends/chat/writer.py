@@ -57,6 +57,7 @@ class ChatWriter:
     def _traced(self, draft: Draft, exchange: Exchange, prompt: Prompt) -> Draft:
         logprobs = [token["logprob"] for token in exchange.tokens]
         about = {"logprob": fmean(logprobs) if logprobs else None, "finished": not exchange.cut_off}
+        about["incomplete"] = draft.incomplete or bool(exchange.note) or None  # passages were cut
         return draft.model_copy(update=about | traced(exchange, prompt))
 
 

@@ -66,6 +66,7 @@ class Critics:
 
         judging = RunnableLambda(judge if name == "gate" else _without_history(judge), name=name)
         role = Role(_one_at_a_time(lambda _: judging, name), identity=self._identity(name))
+        role.blind = name == "gate"
         if name != "support":
             return role
         role.quotes = self._uses_checker
@@ -152,7 +153,9 @@ class MultilingualBackend(LocalBackend):
 
 
 def _without_history(logic: Callable[[Request], Any]) -> Callable[[Request], Any]:
-    return lambda request: logic(request.model_copy(update={"question": request.query}))
+    return lambda request: logic(
+        request.model_copy(update={"question": gate.topic_of(request.query)})
+    )
 
 
 def _one_at_a_time(

@@ -50,6 +50,13 @@ def is_creative(question: str) -> bool:
     return bool(_CREATIVE.match(question)) and not _NEEDS_FACTS.search(question)
 
 
+def topic_of(question: str) -> str:
+    """Leave out "Write an email", since the models know only how to find an answer."""
+    asked = _CREATIVE.match(question)
+    topic = asked and question[asked.end() :].split(" about ")[-1].strip(" .,:!")
+    return topic or question
+
+
 def features(question: str, vocabulary: Container[str]) -> list[float]:
     """The embedding, a count of words unseen in small talk, and a flag for "my" or "can I".
 

@@ -28,6 +28,7 @@ def ending(name: str, logic: Callable[[State, NodeRun], State]) -> Node:
             "reason": None,
             "confidence": None,
             "conflict": False,
+            "incomplete": False,
             "unanswered": [],
             "sentences": [],
             "passages": passages_of(state),

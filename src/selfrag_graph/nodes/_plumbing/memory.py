@@ -30,10 +30,12 @@ def remembered(state: State, result: State) -> Memory:
     passages = [
         p for p in cited(result["passages"], result["sentences"]) if p.origin == "retriever"
     ]
-    earlier = recalled(state, state.get("filter"))["passages"]
+    earlier, direct = recalled(state, state.get("filter")), result["status"] == "direct"
+    searched = [] if direct else state.get("searches", [])
     return {
         "messages": [{"role": r, "content": text[:_CHARS]} for r, text in messages[-_MESSAGES:]],
-        "passages": earlier if result["status"] == "direct" else [p.model_dump() for p in passages],
+        "passages": earlier["passages"] if direct else [p.model_dump() for p in passages],
+        "query": searched[-1]["query"] if searched else earlier.get("query"),
         "filter": state.get("filter"),
     }
 

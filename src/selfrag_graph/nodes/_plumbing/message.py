@@ -13,7 +13,9 @@ _PROVIDER = "selfrag"
 
 
 def message_of(answer: Answer) -> AIMessage:
-    about = answer.model_dump(include={"status", "reason", "confidence", "unanswered", "sentences"})
+    about = answer.model_dump(
+        include={"status", "reason", "confidence", "incomplete", "unanswered", "sentences"}
+    )
     metadata = {"selfrag": about, "model_provider": _PROVIDER}
     return AIMessage(answer.markdown(), response_metadata=metadata)
 

@@ -11,6 +11,7 @@ from selfrag_graph.base.sync_async import Steps, Stepwise, call_each, settle
 from selfrag_graph.core.ahead import reply_in
 from selfrag_graph.core.assessment import evidence_in, growing
 from selfrag_graph.core.budget import calls_in, charged
+from selfrag_graph.core.context import call_context
 from selfrag_graph.core.policy import Policy
 from selfrag_graph.core.state import State, questions_to_rate, request_about
 from selfrag_graph.core.trace import Entry, record
@@ -46,7 +47,9 @@ class NodeRun:
     @cached_property
     def policy(self) -> Policy:
         with validating("policy"):
-            stored = Policy.model_validate(self.state.get("policy") or {})
+            stored = Policy.model_validate(
+                self.state.get("policy") or call_context().get("policy") or {}
+            )
         return closed_sets.policy_for(self.state, stored)
 
     def request(self, question: str | None = None, **fields: Any) -> Request:

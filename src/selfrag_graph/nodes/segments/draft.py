@@ -79,15 +79,16 @@ def _extensions(
     due = [0, *steps_in(so_far)][-1] + 1
     new = [(offer, draft, _unsaid(draft.text, so_far, due)) for offer, draft in drafts]
     listing = due > 1 and any(step >= due for *_, text in new for step in steps_in(text)[:1])
-    spent, longer = [*path["spent"]], []
+    spent, longer, cut = [*path["spent"]], [], path.get("incomplete", False)
     for offer, draft, text in new:
         if steps_in(text)[:1] not in ([[due]] if listing else [[], [1]]):
             continue
         if text and draft.finished and len(f"{so_far} {text}".split()) <= policy.max_words:
             longer.append((offer, draft.model_copy(update={"text": text})))
         else:
-            spent += [passage.key for passage in offer]
-    path = path | {"spent": spent, "finished": not (listing or so_far.endswith(":"))}
+            spent, cut = spent + [passage.key for passage in offer], cut or bool(text and so_far)
+    finished = not (listing or so_far.endswith(":"))
+    path = path | {"spent": spent, "finished": finished, "incomplete": cut}
     return path, [_longer(path, position, offer, draft) for offer, draft in longer]
 
 
@@ -119,6 +120,7 @@ def _longer(path: Path, position: int, offer: list[Passage], draft: Draft) -> Pa
         # Until the writer is asked again, a lone step may have more to follow.
         "finished": draft.final or not (len(steps_in(draft.text)) == 1 or draft.text[-1] == ":"),
         "conflict": path["conflict"] or draft.conflict,
+        "incomplete": bool(path.get("incomplete") or draft.incomplete),
         "contradicts": path.get("contradicts", {}) | (draft.contradicts or {}),
         "step": "end" if draft.final else "gate",
         "next": keys,

@@ -25,7 +25,7 @@ def prune() -> Node:
         paths = [*{path["text"]: path for path in reversed(paths)}.values()][::-1]
         unfinished = any(path["step"] != "end" for path in paths)
         if unfinished and (out_of_budget(state) or not _has_time_for_a_round(run, rounds)):
-            paths = [path | {"step": "end"} for path in paths]
+            paths = list(map(_stopped, paths))
 
         # An ended path takes no place from one that goes on.
         going = [path for path in paths if path["step"] != "end"][: policy.beam_width]
@@ -57,9 +57,14 @@ def _scored(state: State, policy: Policy) -> tuple[list[Path], set[int | None]]:
             outgrown.add(path["parent"])
         relevance, support = each.scores["relevance"], each.scores["support"]
         score = scoring.total(policy, relevance, support, 0.0, path["logprob"])
-        step = "end" if len(each.claims) >= policy.max_sentences else path["step"]
-        scored.append(path | {"score": score, "step": step, "parent": None})
+        path = _stopped(path) if len(each.claims) >= policy.max_sentences else path
+        scored.append(path | {"score": score, "parent": None})
     return scored, outgrown
+
+
+def _stopped(path: Path) -> Path:
+    """End a path at a limit. Unless its writer had ended it, there may be more to say."""
+    return path if path["step"] == "end" else path | {"step": "end", "incomplete": True}
 
 
 def _has_time_for_a_round(run: NodeRun, rounds: int) -> bool:
