@@ -10,14 +10,12 @@ from langchain_core.messages import BaseMessage
 from langchain_core.runnables import Runnable, RunnableLambda
 from langgraph.pregel import Pregel
 
+from selfrag_graph.base.wrappers import parts_of
 from selfrag_graph.core.result import Answer, Usage
 from selfrag_graph.errors import InputError
 
 System = Runnable[Any, Any] | Callable[[str], Any]
 """A graph of this package, or a function or runnable from a question to text. None abstains."""
-
-# Where LangChain keeps the runnable that gets the input: in a binding, fallbacks and a sequence.
-_INNER = ("bound", "runnable", "first")
 
 
 def is_graph(system: Any) -> bool:
@@ -31,9 +29,9 @@ def is_graph(system: Any) -> bool:
         return _takes_context(system.func, by_kwargs=True)
     if not hasattr(system, "invoke"):
         return False
+    if isinstance(system, Runnable) and (inner := parts_of(system)):
+        return is_graph(inner[0])  # the one that gets the input
     held = getattr(system, "__dict__", {})
-    if isinstance(system, Runnable) and (inner := [held[name] for name in _INNER if name in held]):
-        return is_graph(inner[0])
     # Every runnable's `invoke` has **kwargs, so they count only in a class that holds a graph.
     return _takes_context(system.invoke, any(isinstance(each, Pregel) for each in held.values()))
 
