@@ -17,13 +17,17 @@ from langchain_core.embeddings import DeterministicFakeEmbedding
 
 from selfrag_graph import Corpus
 from selfrag_graph.corpus.corpus import chunks_in
+from selfrag_graph.corpus.store import local
 from selfrag_graph.corpus.store.chroma import ChromaStore
 
 SECTIONS = 4
+SMALL = 100  # so that a folder's store outgrows it, and makes its index, while writers are killed
 
 # Forked from a process that has imported Chroma and never used it, so they start at once.
 PROCESSES = multiprocessing.get_context("forkserver")
-PROCESSES.set_forkserver_preload(["selfrag_graph.corpus", "psycopg", "pytest", "tests.fakes"])
+PROCESSES.set_forkserver_preload(
+    ["selfrag_graph.corpus", "chromadb", "psycopg", "pytest", "tests.fakes"]
+)
 
 
 @dataclass
@@ -38,14 +42,14 @@ def opened(place):
 
 
 def vectors_in(corpus):
-    """How many the dense index holds, or None if searches do without it."""
+    """How many the dense index holds, or the catalog if searches do without an index."""
     if not isinstance(corpus._store, ChromaStore):
         with corpus._store.reading() as catalog:
             return catalog.db.execute("SELECT count(*) FROM vectors").fetchone()[0]
     corpus._store._refresh()
     with corpus._store.reading() as catalog:
         index = corpus._store._index(catalog)
-        return index and index.count()
+        return index.count() if index else catalog.vector_count()
 
 
 def edit(folder, size, edition, chance):
@@ -71,6 +75,7 @@ def contents(corpus):
 
 
 def index(place, folders, started=None):
+    local._MAX_COMPARED = SMALL
     if started:
         started.set()
     corpus = opened(place)
@@ -80,6 +85,7 @@ def index(place, folders, started=None):
 
 def faults_in(place, old, new, finished):
     """What is wrong, as a process that opens the store anew sees it."""
+    local._MAX_COMPARED = SMALL
     corpus = opened(place)
     held = contents(corpus)
     faults = [
@@ -104,6 +110,7 @@ def afresh(function, *arguments):
 
 def kills(place, folder, rounds, size):
     chance, outcome, reader = random.Random(0), Outcome(), opened(place)
+    reader.add([])
     old, duration = {}, size / 300
     for edition in takewhile(lambda _: outcome.interrupted < rounds, count()):
         new = edit(folder, size, edition, chance)
@@ -141,6 +148,7 @@ def races(place, folder, rounds, size):
         for writer in writers:
             writer.start()
         reader = opened(place)
+        reader.add([])
         while any(writer.is_alive() for writer in writers):
             editions = defaultdict(set)
             for hit in reader.search("edition", k=40, filter={"title": "Part 0"}):

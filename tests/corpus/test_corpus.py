@@ -71,7 +71,7 @@ def test_documents_are_upserted_and_only_new_text_is_embedded():
     corpus = Corpus(embedder=embedder)
     corpus.add(documents(REFUNDS, SHIPPING), metadata={"old": True})
     assert corpus.add(documents(REFUNDS, SHIPPING), metadata={"old": True}).unchanged == 2
-    corpus.add(documents(REFUNDS, "Owls deliver."))
+    corpus.add(documents(REFUNDS, "Owls deliver."), metadata={"old": None}, force=True)
     assert sorted(embedder.embedded) == sorted([REFUNDS, SHIPPING, "Owls deliver."])
     hits = corpus.search("shipping days")
     assert sorted(hit.page_content for hit in hits) == ["Owls deliver.", REFUNDS]
@@ -131,6 +131,7 @@ def test_a_store_remembers_an_embedder_given_by_spec(tmp_path, provider):
 
 @pytest.mark.parametrize("teams", [[0], [0, 1, 2, 3, 4], [8, 9]])
 def test_a_filter_gives_the_nearest_allowed_however_much_it_allows(corpus, teams, monkeypatch):
+    monkeypatch.setattr("selfrag_graph.corpus.store.local._MAX_COMPARED", 50)
     vectors = np.random.default_rng(0).normal(size=(600, 4))
     nearest = np.argsort(-vectors.sum(axis=1) / np.linalg.norm(vectors, axis=1))
     team = {
@@ -200,14 +201,6 @@ def test_a_large_folder_gives_few_warnings_and_the_report_has_them_all(tmp_path,
     assert (len(report.warnings), len(report.skipped), len(caplog.messages)) == (21, 45, 12)
     for said in ("and 7 more", "a.csv may hold several tables", "4.pdf", "20 .py, 19 .png"):
         assert said in caplog.text
-
-
-def test_adding_again_without_the_metadata_warns_of_the_field_that_is_lost(tmp_path, caplog):
-    (tmp_path / "pay.md").write_text("Salaries are reviewed in March.")
-    corpus = Corpus(embedder=WordEmbeddings())
-    for metadata in ({"secret": True}, {"secret": False}, None):
-        corpus.add(tmp_path, metadata=metadata)
-    assert [message[:36] for message in caplog.messages] == ["some documents no longer have secret"]
 
 
 @pytest.mark.parametrize("as_file", [True, False])

@@ -1,8 +1,10 @@
 """What only a store in Postgres has: URLs, roles, connections and neighbours."""
 
 import multiprocessing
+import os
+import signal
 import sys
-import threading
+import time
 import traceback
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -13,7 +15,8 @@ import pytest
 from langchain_core.documents import Document
 
 from selfrag_graph import Corpus, InputError, StoreError
-from selfrag_graph.corpus.store import is_store, shown
+from selfrag_graph.corpus.store import open_store, shown
+from selfrag_graph.corpus.store.postgres import connections
 from selfrag_graph.corpus.store.postgres.catalog import PostgresCatalog
 from tests.corpus import crashes
 from tests.fakes import REFUNDS, SHIPPING, WordEmbeddings, documents
@@ -45,7 +48,12 @@ def new_database(admin, postgres_url, name):
 
 
 def opened(url):
-    return Corpus(url, embedder=WordEmbeddings())
+    (corpus := Corpus(url, embedder=WordEmbeddings())).add([])
+    return corpus
+
+
+def is_store(url):
+    return open_store(url).is_open
 
 
 def filled(url):
@@ -212,8 +220,8 @@ def test_another_format_is_refused_untouched(url, admin, name):
 
 def test_a_dropped_connection_is_replaced(url, admin, name):
     corpus = filled(url)
-    assert (drop_connections(admin, name), best(corpus)) == (1, REFUNDS)
-    assert (drop_connections(admin, name), corpus.remove("doc1")) == (1, 1)
+    assert (drop_connections(admin, name) > 0, best(corpus)) == (True, REFUNDS)
+    assert (drop_connections(admin, name) > 0, corpus.remove("doc1")) == (True, 1)
 
 
 def test_a_write_is_unseen_until_it_ends_and_undone_if_its_connection_drops(
@@ -256,6 +264,7 @@ def search_from_forks(url):
         assert (best(held[0], f"t{n}"), backend() != parents) == (f"Topic t{n}.", True)
         held.clear()  # which closes its connections
 
+    connections._MAX_CONNECTIONS = 1
     held = [filled(url)]
     parents = backend()
     forks = [multiprocessing.get_context("fork").Process(target=child, args=[n]) for n in range(3)]
@@ -286,17 +295,52 @@ def test_nothing_is_kept_of_what_was_replaced_or_removed(url, admin, name, tmp_p
     assert admin.execute("SELECT chunks, words FROM store").fetchall() == [(0, 0)]
 
 
-def test_a_read_inside_a_read_waits_for_no_connection(url, monkeypatch):
-    monkeypatch.setattr("selfrag_graph.corpus.store.postgres.connections._MAX_CONNECTIONS", 1)
-    corpus, found = filled(url), []
+@pytest.mark.parametrize("size", [1, 3])
+def test_threads_get_connections_in_the_order_that_they_asked(url, monkeypatch, size):
+    monkeypatch.setattr(connections, "_MAX_CONNECTIONS", size)
+    corpus, served = filled(url), []
+    [(pool, _)] = corpus._store._connections._pools.values()
 
-    def nested():
-        with corpus._store.reading() as catalog:
-            found.extend([best(corpus), catalog.size()])
+    def work(n):
+        for _ in range(2):  # a thread that has had its turn goes to the back
+            with corpus._store.reading():
+                served.append(n)
 
-    (thread := threading.Thread(target=nested, daemon=True)).start()
-    thread.join(10)
-    assert found == [REFUNDS, 2]
+    held = [pool.getconn() for _ in range(size)]
+    with ThreadPoolExecutor(64) as threads:
+        for n in range(64):
+            threads.submit(work, n)
+            while pool.get_stats()["requests_waiting"] <= n:
+                time.sleep(0.001)
+        pool.putconn(held.pop())
+    assert (served[:64], len(served)) == (list(range(64)), 128)
+
+
+@pytest.mark.parametrize("call", [best, lambda corpus: corpus.add(documents("Owls."))])
+def test_a_call_to_a_frozen_server_ends(url, monkeypatch, call):
+    monkeypatch.setattr(connections, "_MAX_CONNECTIONS", 1)
+    corpus = filled(url)
+    with corpus._store.reading() as catalog:
+        backend = catalog.db.info.backend_pid
+    os.kill(backend, signal.SIGSTOP)
+    try:
+        with monkeypatch.context() as patch:
+            patch.setattr(connections, "_READ_TIMEOUT", 0.5)
+            with pytest.raises(StoreError, match="gave no answer"):
+                call(corpus)
+    finally:
+        os.kill(backend, signal.SIGCONT)
+    assert best(corpus) == REFUNDS
+
+
+def test_a_server_that_refuses_to_create_an_extension_that_it_has_is_not_asked(new_database):
+    with psycopg.connect(new_database, autocommit=True) as db:
+        db.execute("""CREATE EXTENSION vector;
+            CREATE FUNCTION refuse() RETURNS event_trigger LANGUAGE plpgsql
+                AS $$ BEGIN RAISE insufficient_privilege; END $$;
+            CREATE EVENT TRIGGER managed ON ddl_command_start WHEN TAG IN ('CREATE EXTENSION')
+                EXECUTE FUNCTION refuse()""")
+    assert best(filled(new_database)) == REFUNDS
 
 
 def test_a_temporary_table_that_a_pooler_passes_on_hides_none_of_the_stores(url):

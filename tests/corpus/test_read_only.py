@@ -89,7 +89,7 @@ def test_what_a_filter_allowed_in_an_overtaken_read_is_forgotten(folder, monkeyp
     def torn(catalog):
         monkeypatch.undo()
         os.utime(folder / "catalog.sqlite3", (0, 0))
-        return [(1, '{"team": "hr"}')]
+        return [([1], '{"team": "hr"}')]
 
     monkeypatch.setattr(Catalog, "metadata_by_chunk", torn)
     assert reader.search("days", filter={"team": "hr"}) == []

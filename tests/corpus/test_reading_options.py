@@ -71,7 +71,7 @@ def test_a_sync_without_the_reader_keeps_what_it_read(opened, docs, name):
     opened(readers={name[1:]: scan}).add(write(docs, {name: "One."}))
     opened().add(docs)
     for team in ("hr", "it"):
-        [skipped] = opened().add(write(docs, {name: "Two."}), metadata={"team": team}).skipped
+        [skipped] = opened().add(docs, metadata={"team": team}).skipped
         assert "a reader of your own" in skipped
     assert texts(opened()) == [LONG, "Scanned."]
     assert len(opened().documents(filter={"team": "it"})) == 2

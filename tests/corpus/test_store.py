@@ -8,6 +8,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from pathlib import PureWindowsPath
 
 import chromadb
 import psycopg
@@ -17,7 +18,8 @@ from chromadb.errors import InternalError
 from langchain_core.documents import Document
 
 from selfrag_graph import Corpus, InputError, Passage, StoreError
-from selfrag_graph.corpus import Report
+from selfrag_graph.corpus import IndexReport as Report
+from selfrag_graph.corpus.store.catalog import uri_of
 from selfrag_graph.corpus.store.server import ServerStore, _unpacked
 from selfrag_graph.corpus.store.vectors import Vectors
 from tests.corpus import crashes
@@ -34,6 +36,12 @@ between_processes = pytest.mark.parametrize(
 @pytest.fixture
 def docs(tmp_path):
     return write(tmp_path / "docs", FILES)
+
+
+@pytest.fixture
+def indexed(monkeypatch):
+    """So small a store would do without Chroma."""
+    monkeypatch.setattr("selfrag_graph.corpus.store.local._MAX_COMPARED", 0)
 
 
 def opened(place):
@@ -89,7 +97,8 @@ def test_a_sync_removes_only_what_it_could_have_seen(docs, tmp_path, monkeypatch
     write(docs, {"a.md": b"\0"})
     monkeypatch.setattr(os, "scandir", lambda p: scandir(p / "x" if p.name == "sub" else p))
     report = corpus.add(docs)
-    assert (report.removed, len(report.skipped), texts(corpus)) == (0, 2, before)
+    assert (report.removed, len(report.skipped)) == (0, 2)
+    assert texts(corpus) == [text for text in before if text not in FILES["a.md"]]
 
 
 def test_a_missing_or_empty_folder_deletes_nothing(place, docs):
@@ -184,7 +193,9 @@ def test_two_writers_in_one_process_leave_one_whole_version(place):
 
 
 @pytest.mark.parametrize("step", ["put", "remove"])
-def test_a_write_that_stops_halfway_is_whole_and_the_next_completes_it(place, step, monkeypatch):
+def test_a_write_that_stops_halfway_is_whole_and_the_next_completes_it(
+    place, step, monkeypatch, indexed
+):
     (corpus := opened(place)).add(documents(REFUNDS))
 
     def fail(self, items):
@@ -207,7 +218,7 @@ def test_a_write_that_stops_halfway_is_whole_and_the_next_completes_it(place, st
 
 
 @pytest.mark.parametrize("damage", ["deleted", "garbled"])
-def test_a_damaged_dense_index_is_rebuilt_without_embedding(tmp_path, damage):
+def test_a_damaged_dense_index_is_rebuilt_without_embedding(tmp_path, damage, indexed):
     opened(tmp_path / "a").add(documents(REFUNDS, SHIPPING))
     store = shutil.copytree(tmp_path / "a", tmp_path / "b")
     shutil.rmtree(store / "chroma")
@@ -290,19 +301,19 @@ def test_a_server_that_is_down_or_misnamed_is_one_clear_error(dead_url):
 @pytest.mark.parametrize("name", ["chroma/notes.md", "chroma/chroma.sqlite3", "lock"])
 def test_a_new_store_refuses_a_folder_where_it_would_replace_something(tmp_path, name):
     with pytest.raises(InputError, match="not part of a store"):
-        opened(write(tmp_path, {name: "Mine."}))
+        opened(write(tmp_path, {name: "Mine."})).add([])
     assert ((tmp_path / name).read_text(), len([*tmp_path.iterdir()])) == ("Mine.", 1)
 
 
-def test_a_first_write_spares_a_database_made_since_the_store_was_opened(tmp_path):
-    corpus = opened(tmp_path)
+def test_a_first_index_spares_a_database_made_since_the_store_was_opened(tmp_path, indexed):
+    (corpus := opened(tmp_path)).add([])
     write(tmp_path, {"chroma/chroma.sqlite3": "Mine."})
     with pytest.raises(InputError, match="not part of a store"):
         corpus.add(documents(REFUNDS))
 
 
 @pytest.mark.parametrize("other", ["notes.md", "collection mine"])
-def test_a_rebuild_spares_what_has_come_to_share_the_indexs_folder(tmp_path, other):
+def test_a_rebuild_spares_what_has_come_to_share_the_indexs_folder(tmp_path, other, indexed):
     opened(tmp_path / "a").add(documents(REFUNDS))
     store = shutil.copytree(tmp_path / "a", tmp_path / "b")
     if other == "notes.md":
@@ -324,7 +335,7 @@ def test_a_server_that_fails_when_asked_for_a_store_is_a_clear_error(chroma_url,
 
     monkeypatch.setattr(type(client_of(chroma_url)), "get_collection", refuse)
     with pytest.raises(StoreError, match="Bad gateway"):
-        ServerStore.exists(chroma_url)
+        Corpus(chroma_url)
 
 
 def test_a_move_keeps_what_has_no_counterpart(place, docs, tmp_path, caplog):
@@ -335,13 +346,13 @@ def test_a_move_keeps_what_has_no_counterpart(place, docs, tmp_path, caplog):
     assert "without 1 of its documents" in caplog.text
 
 
-def test_an_interrupted_move_is_completed_whatever_the_new_metadata(place, docs, tmp_path):
-    opened(place).add(docs, metadata={"team": "all"})
+def test_an_interrupted_move_is_completed(place, docs, tmp_path):
+    opened(place).add(docs, metadata={"team": "hr"})
     new = docs.rename(tmp_path / "hr")
     with pytest.raises(ZeroDivisionError):
         opened(place).add(new, metadata={"team": "hr"}, progress=lambda *_: 1 / 0)
     (corpus := opened(place)).add(new, metadata={"team": "hr"})
-    assert [d["metadata"]["team"] for d in corpus.documents()] == ["hr"] * 3
+    assert ids(corpus) == sorted(FILES)
 
 
 def test_a_copy_that_was_synced_before_is_not_a_move(docs, tmp_path):
@@ -355,11 +366,11 @@ def test_a_parents_sync_keeps_a_subfolders_metadata_and_ids(place, docs):
     corpus.add(docs / "sub", metadata={"secret": True})
     write(docs, {"sub/new.md": "Pay."})
     (docs / "sub/x.md").unlink()
-    [skipped] = corpus.add(docs).skipped
+    [skipped] = corpus.add(docs, metadata={"secret": False}).skipped
     assert "sub was added on its own" in skipped
     assert (ids(corpus), texts(corpus, filter={"secret": True})) == (
-        ["a.md", "b.txt", "c.md"],
-        [SHIPPING],
+        ["a.md", "b.txt", "c.md", "new.md"],
+        ["Pay.", SHIPPING],
     )
 
 
@@ -393,8 +404,11 @@ def test_an_emptied_file_loses_its_text(tmp_path, caplog, name, written):
 def test_a_file_that_cannot_be_read_still_takes_new_metadata(place, docs):
     (corpus := opened(place)).add(docs, metadata={"team": "all"})
     before = texts(corpus)
-    corpus.add(write(docs, {"a.md": b"\0"}), metadata={"team": "hr"})
+    (docs / "a.md").unlink()
+    (docs / "a.md").symlink_to("unmounted")
+    corpus.add(docs, metadata={"team": "hr"})
     assert texts(corpus, filter={"team": "hr"}) == before
+    (docs / "a.md").unlink()
     corpus.add(write(docs, FILES), metadata={"team": "all"})
     assert texts(corpus, filter={"team": "all"}) == before
 
@@ -404,8 +418,10 @@ def test_a_corpus_in_memory_is_apart_from_the_users_own_chroma(order):
     program = f"""
 import chromadb
 from selfrag_graph import Corpus
+from selfrag_graph.corpus.store import local
 from tests.fakes import WordEmbeddings, documents
 
+local._MAX_COMPARED = 0
 settings = chromadb.Settings(anonymized_telemetry=False, allow_reset=True)
 def ours():
     corpus = Corpus(embedder=WordEmbeddings())
@@ -421,3 +437,42 @@ ours.add(documents("Shipping is free."))
 assert ours.search("shipping", k=1)[0].page_content == "Shipping is free."
 """
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_a_store_makes_its_index_when_it_outgrows_comparing_every_vector(tmp_path, monkeypatch):
+    monkeypatch.setattr("selfrag_graph.corpus.store.local._MAX_COMPARED", 1)
+    (corpus := opened(tmp_path)).add(documents(REFUNDS))
+    assert not (tmp_path / "chroma").exists()
+    corpus.add(documents(REFUNDS, SHIPPING))
+    assert corpus._store._chroma.index.count() == 2
+    corpus.remove("doc1")
+    assert (corpus._store._chroma.index.count(), texts(corpus)) == (1, [SHIPPING])
+
+
+def test_a_small_store_is_searched_without_the_slow_imports(tmp_path):
+    program = """
+import sys
+from langchain_core.documents import Document
+from langchain_core.embeddings import DeterministicFakeEmbedding
+import selfrag_graph.cli.search
+from selfrag_graph import Corpus
+
+corpus = Corpus(sys.argv[1], embedder=DeterministicFakeEmbedding(size=8))
+corpus.add(Document("Owls hoot."))
+assert corpus.search("owls")
+print(*{"chromadb", "langgraph", "scipy", "langchain_core.retrievers"} & sys.modules.keys())
+"""
+    assert subprocess.check_output([sys.executable, "-c", program, tmp_path]).split() == []
+
+
+@pytest.mark.parametrize(
+    ("file", "uri"),
+    [
+        (r"\\nas\share\my store\a.db", "file:////nas/share/my%20store/a.db?mode=rw"),
+        (r"C:\50%\#1\a.db", "file:///C:/50%25/%231/a.db?mode=rw"),
+    ],
+)
+def test_a_windows_path_becomes_a_uri_with_no_host(file, uri):
+    assert uri_of(PureWindowsPath(file), "mode=rw") == uri
+    with pytest.raises(sqlite3.OperationalError, match="unable to open"):  # not "invalid uri"
+        sqlite3.connect(uri, uri=True)

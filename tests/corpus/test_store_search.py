@@ -44,9 +44,10 @@ def corpus(place):
 
 @pytest.fixture
 def through_indexes(monkeypatch):
-    """Postgres would compare each chunk of so small a store."""
+    """Each chunk of so small a store would be compared."""
     for limit in ("_MAX_COMPARED", "_MAX_COMPARED_IF_FILTERED"):
         monkeypatch.setattr(f"selfrag_graph.corpus.store.postgres.ranking.{limit}", 50)
+    monkeypatch.setattr("selfrag_graph.corpus.store.local._MAX_COMPARED", 50)
 
 
 def ids(hits):

@@ -1,4 +1,4 @@
-"""Print answers, traces and search hits in a terminal."""
+"""Print answers and traces in a terminal."""
 
 import json
 from argparse import Namespace
@@ -8,9 +8,8 @@ from rich.table import Table
 from rich.text import Text
 
 from selfrag_graph.core.result import Answer
-from selfrag_graph.core.state import Json
 from selfrag_graph.display.control_codes import one_line, printable
-from selfrag_graph.display.decisions import brief, decisions
+from selfrag_graph.display.decisions import decisions
 
 _COLOURS = {"supported": "green", "partial": "yellow", "abstained": "yellow"}
 _CAVEATS = {
@@ -49,13 +48,6 @@ def show_result(answer: Answer, args: Namespace) -> None:
     colour = "yellow" if answer.unanswered else _COLOURS.get(answer.status, "dim")
     footer = _text(" · ".join(filter(None, facts)), colour)
     console.print(Text("\n" if answer.citations or answer.closest else "") + footer)
-
-
-def show_hits(hits: list[Json], headings: list[str]) -> None:
-    console = Console(soft_wrap=True)
-    for hit, heading in zip(hits, headings, strict=True):
-        console.print(_text(one_line(f"{hit['score']:.2f}  {hit['id']}  {heading}"), "cyan"))
-        console.print(_text(f"      {brief(hit['text'], 300)}"), end="\n\n")
 
 
 def _show_trace(answer: Answer) -> None:

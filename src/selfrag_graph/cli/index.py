@@ -6,9 +6,8 @@ from typing import Any
 from selfrag_graph.base.files import existing, parse_object
 from selfrag_graph.cli.progress import progress_bar
 from selfrag_graph.corpus import Corpus
-from selfrag_graph.corpus.store import is_store, shown
+from selfrag_graph.corpus.store import shown
 from selfrag_graph.display.control_codes import one_line
-from selfrag_graph.errors import InputError
 
 
 def run(args: Namespace) -> int:
@@ -20,7 +19,14 @@ def run(args: Namespace) -> int:
         args.store, embedder=embedder, base_url=args.base_url, chunk_size=args.chunk_size
     )
     with progress_bar("Indexing") as progress:
-        report = corpus.add(paths, metadata=metadata, progress=progress, as_text=as_text)
+        report = corpus.add(
+            paths,
+            metadata=metadata,
+            progress=progress,
+            as_text=as_text,
+            url=args.url,
+            force=args.force,
+        )
     print(
         f"{one_line(shown(args.store))}: {report.indexed} indexed, {report.unchanged} unchanged, "
         f"{report.removed} removed, {len(report.skipped)} skipped"
@@ -41,9 +47,7 @@ def in_memory(documents: list[Any], args: Namespace) -> Corpus:
 
 
 def stored_corpus(store: str) -> Corpus:
-    if not is_store(store):
-        raise InputError(
-            f"there is no store at {shown(store)}: check its spelling, "
-            "or make it with selfrag index PATH and the same --store"
-        )
-    return Corpus(store)
+    """Open a store, and fail at once if it isn't there."""
+    corpus = Corpus(store)
+    corpus._store.require()
+    return corpus

@@ -3,20 +3,26 @@
 import json
 from argparse import Namespace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from selfrag_graph.base.files import parse_object
 from selfrag_graph.base.filters import compile_filter
-from selfrag_graph.core.policy import Policy
 from selfrag_graph.errors import InputError
 
-_PRESETS = {"strict": Policy.strict, "balanced": Policy.balanced, "lenient": Policy.lenient}
+if TYPE_CHECKING:
+    from selfrag_graph.core.policy import Policy
+
+_PRESETS = ("strict", "balanced", "lenient")
 
 
-def policy_from(args: Namespace) -> Policy:
+def policy_from(args: Namespace) -> "Policy":
+    from selfrag_graph.core.policy import Policy  # slow to import, and a search needs none
+
     if (name := args.policy) and name not in _PRESETS and not Path(name).exists():
         raise InputError(f"there is no policy {name}: give a JSON file or {', '.join(_PRESETS)}")
-    policy = Policy.load(name) if name and name not in _PRESETS else _PRESETS.get(name, Policy)()
+    policy: Policy = (
+        getattr(Policy, name)() if name in _PRESETS else Policy.load(name) if name else Policy()
+    )
     settings = dict(pair(setting, "--set KEY=VALUE") for setting in args.set)
     texts = {key for key, field in Policy.model_fields.items() if field.annotation is str}
     return policy.replace(**{k: v if k in texts else value_of(v) for k, v in settings.items()})

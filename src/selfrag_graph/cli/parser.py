@@ -75,13 +75,17 @@ def build_parser() -> ArgumentParser:
         "--chunk-size", type=int, metavar="N", help="in characters (default: as before, or 1400)"
     )
     _add_repeated(index, "--as-text", ".EXT", "also read a folder's .log or .py files, say")
+    index.add_argument("--url", help="each file's address, such as https://docs.example/{path}")
+    index.add_argument(
+        "--force", action="store_true", help="even if most files are gone, or were another's"
+    )
 
     listing = command("list", "list a store's documents: id, chunks and source")
-    listing.add_argument("--filter", metavar="JSON", help="on metadata")
     listing.add_argument("--json", action="store_true", help="print JSON, with the metadata")
     remove = command("remove", "remove documents from a store")
-    remove.add_argument("names", nargs="+", metavar="ID|PATH", help="an id, a file or a folder")
+    remove.add_argument("names", nargs="*", metavar="ID|PATH", help="an id, a file or a folder")
     for stored in (listing, remove):
+        stored.add_argument("--filter", metavar="JSON", help="only those with this metadata")
         stored.add_argument("--store", required=True, metavar="DIR|URL")
 
     search = command("search", "list the passages that best match a query")

@@ -2,6 +2,4 @@
 
 from selfrag_graph.corpus.corpus import Corpus, IndexReport
 
-__all__ = ["Corpus", "IndexReport", "Report"]
-
-Report = IndexReport  # programs import it by this name too
+__all__ = ["Corpus", "IndexReport"]

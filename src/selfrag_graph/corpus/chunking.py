@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from itertools import accumulate, pairwise
 
 from selfrag_graph.base.passage import subject
-from selfrag_graph.corpus.records import AS_TEXT, Chunk, Record, Version
+from selfrag_graph.corpus.records import AS_TEXT, GAPS, Chunk, Record, Version
 from selfrag_graph.corpus.table_rows import spans_with_tables
 from selfrag_graph.text.markup import readable
 from selfrag_graph.text.sentences import Span, split_sentences
@@ -41,9 +41,10 @@ def version_of(record: Record) -> Version:
     title = subject(record.metadata.get("title"), record.id, record.entry.source)
     size = record.recipe.chunk_size or MAX_CHARS
     if record.recipe.reader == AS_TEXT:
-        return Version(record.entry, record.metadata, _chunk_lines(record.text, size))
-    chunks = chunk(record.text, title, paged=record.paged, size=size)
-    return Version(record.entry, record.metadata, chunks)
+        chunks = _chunk_lines(record.text, size)
+    else:
+        chunks = chunk(record.text, title, paged=record.paged, size=size)
+    return Version(record.entry, record.metadata | {GAPS: _gaps(record.text, chunks)}, chunks)
 
 
 def chunk(
@@ -67,6 +68,20 @@ def title_in(text: str) -> str | None:
     """Return the heading that a document opens with, if any."""
     spans = split_sentences(_without_hidden(text)[0].lstrip()[:MAX_CHARS])
     return _heading(spans[0])[1] or None if spans and spans[0].kind == "heading" else None
+
+
+def _gaps(text: str, chunks: list[Chunk]) -> list[tuple[int, str]]:
+    """Return the offset and text of what lies between chunks, unless it is only line ends.
+
+    Pictures are left out. The last gap is always returned, since it marks the text's end.
+    """
+    ends = [0, *(each.start + len(each.text) for each in chunks)]
+    gaps = [(end, text[end : each.start]) for end, each in zip(ends, chunks, strict=False)]
+    around = []
+    for start, gap in [*gaps, (ends[-1], text[ends[-1] :])]:
+        cuts = [0, *(at for found in re.finditer(_PICTURE, gap) for at in found.span()), len(gap)]
+        around += [(start + a, gap[a:b]) for a, b in zip(cuts[::2], cuts[1::2], strict=True)]
+    return [*(each for each in around[:-1] if each[1].strip("\n")), around[-1]]
 
 
 def _chunk_lines(text: str, size: int) -> list[Chunk]:

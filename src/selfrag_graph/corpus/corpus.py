@@ -1,35 +1,39 @@
 """Add, search, list and remove documents."""
 
-import json
 import logging
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from langchain_core.documents import Document
 from langchain_core.embeddings import Embeddings
-from langchain_core.retrievers import BaseRetriever
-from langchain_core.runnables.config import run_in_executor
 from langchain_core.utils.iter import batch_iterate
 
 from selfrag_graph.base.file_warnings import listed, summarized
 from selfrag_graph.base.files import existing, read_bytes
-from selfrag_graph.base.filters import Filter, compile_filter
-from selfrag_graph.base.passage import Passage, plain_json
+from selfrag_graph.base.filters import Filter, compile_filter, restricts
+from selfrag_graph.base.passage import plain_json
 from selfrag_graph.corpus.chunking import MIN_CHARS, version_of
 from selfrag_graph.corpus.embedders import Embedder, embedder_of_store
+from selfrag_graph.corpus.fingerprint import Fingerprints
 from selfrag_graph.corpus.folders import absolute
+from selfrag_graph.corpus.plan import Call, Plan
 from selfrag_graph.corpus.readers import Readers, read_file
 from selfrag_graph.corpus.readers.custom import CustomReader
-from selfrag_graph.corpus.records import Version
+from selfrag_graph.corpus.records import Entry, Version
 from selfrag_graph.corpus.store import open_store
 from selfrag_graph.corpus.store.base import Change
-from selfrag_graph.corpus.sync import SyncPlan
+from selfrag_graph.corpus.store.tables import Tables
+from selfrag_graph.corpus.sync import sync_path
 from selfrag_graph.errors import InputError
+
+if TYPE_CHECKING:
+    from langchain_core.retrievers import BaseRetriever
 
 logger = logging.getLogger(__name__)
 
@@ -59,8 +63,8 @@ class Corpus:
     """Documents, searched by meaning and by keyword.
 
     Args:
-        path: The store: a folder, made if need be, or the URL of a Postgres database or a Chroma
-            server. Without one the corpus lives in memory.
+        path: The store: a folder, or the URL of a Postgres database or a Chroma server. `add`
+            makes it if need be. Without one the corpus lives in memory.
         embedder: LangChain `Embeddings` or a spec. By default the store's own, or else `local`.
         base_url: The server of a provider's embedder.
         chunk_size: The most characters in a chunk. By default, what was added before keeps its
@@ -87,7 +91,8 @@ class Corpus:
         self._chunk_size, self._readers = chunk_size, Readers.of(readers)
         self._chosen = None if embedder is None else Embedder(embedder, base_url)
         self._store, self._base_url = open_store(path), base_url
-        if self._chosen:
+        self._fingerprints = Fingerprints(self._store)
+        if self._chosen and self._store.is_open:
             with self._store.reading() as catalog:
                 self._store.check_embedder(catalog.settings(), {"embedder": self._chosen.name})
 
@@ -98,6 +103,8 @@ class Corpus:
         metadata: Mapping[str, Any] | None = None,
         progress: Callable[[int, int], None] | None = None,
         as_text: str | Iterable[str] = (),
+        url: str | None = None,
+        force: bool = False,
     ) -> IndexReport:
         """Index files, folders or LangChain documents, replacing their earlier versions.
 
@@ -105,38 +112,51 @@ class Corpus:
 
         Args:
             source: A file, a folder or a `Document`, or a list of them.
-            metadata: Added to each document's own, and overriding it.
+            metadata: Added to each document's own, and overriding it. Later syncs keep each
+                field until it is given as None.
             progress: Called with the number of documents done and the total.
             as_text: Extensions to read as plain text, such as `[".log", ".py"]`. Later syncs of
                 the folder go on reading them.
+            url: Each document's address, as in `"https://docs.example/{path}"`, where `{path}` is
+                its file's path in the folder, or its id. Later syncs keep it, until it is `""`.
+            force: Allow a sync that removes most of a folder's documents, or that changes a
+                document's metadata and also replaces or removes its text.
         """
-        readers = self._readers.asked_for(as_text)
-        plan = SyncPlan(self._store, plain_json(metadata or {}), readers, self._chunk_size)
-        documents = []
-        with summarized() as warnings:
-            for each in [source] if isinstance(source, str | PathLike | Document) else source:
-                if isinstance(each, Document):
-                    documents.append(each)
-                elif isinstance(each, str | PathLike):
-                    plan.add_path(existing(each))
-                else:
-                    raise InputError(
-                        f"a corpus takes paths and LangChain documents, not {each!r:.60}"
-                    )
-        plan.add_documents(documents)
-        _warn_of_losses(plan)
+        if url and re.search("[{}]", url.replace("{path}", "")):
+            raise InputError(f"a url may have {{path}} in it, and no other braces: {url!r}")
+        call = Call(plain_json(metadata or {}), url, force)
+        # A call that fails makes no store.
+        store = self._store if self._store.open() else open_store(None)
+        plan, documents = Plan(store, self._readers.asked_for(as_text), self._chunk_size), []
+        try:
+            with summarized() as warnings:
+                for each in [source] if isinstance(source, str | PathLike | Document) else source:
+                    if isinstance(each, Document):
+                        documents.append(each)
+                    elif isinstance(each, str | PathLike):
+                        sync_path(plan, existing(each), call)
+                    else:
+                        raise InputError(
+                            f"a corpus takes paths and LangChain documents, not {each!r:.60}"
+                        )
+        finally:  # what a file no longer says isn't served, whatever becomes of the call
+            if plan.withheld:
+                self._store.commit(Change(plan.withheld, [], {}, {}))
+        plan.add_documents(documents, call)
+        _warn_of_skipped(plan)
+        self._store.open(create=True)
 
         batch, size, written = [], 0, 0
         for done, record in enumerate(plan.changed.values(), 1):
             batch.append(version_of(record))
             size += len(batch[-1].chunks) or 1
             if size >= min(max(_BATCH, written // 8), _MAX_WRITE) or done == len(plan.changed):
-                self._put(batch)
+                self._put(batch, plan)
                 batch, size, written = [], 0, written + size
                 if progress:
                     progress(done, len(plan.changed))
-        for versions in batch_iterate(_BATCH, plan.relabelled):
-            self._put(versions)
+        for versions in batch_iterate(_BATCH, plan.rewritten):
+            self._put([v for v in versions if v.entry.key not in plan.changed], plan)
         # Last, so that a renamed file finds its vectors, and is never missing in between.
         self._store.commit(Change([], removed := plan.removed, {}, {}))
         if plan.receipts:
@@ -144,33 +164,25 @@ class Corpus:
         unchanged = plan.unchanged - plan.changed.keys()
         return IndexReport(len(plan.changed), len(unchanged), len(removed), plan.skipped, warnings)
 
-    def remove(self, *names: str | PathLike[str]) -> int:
-        """Remove documents by id, or by the path of their file or folder. Returns how many."""
-        keys: set[str] = set()
+    def remove(self, *names: str | PathLike[str], filter: Filter | None = None) -> int:
+        """Remove documents by id, by the path of their file or folder, or by a filter.
+
+        Given both names and a filter, it removes what matches both. Returns how many.
+        """
+        if filter is not None and not (names or restricts(filter)):
+            raise InputError(f"the filter {filter!r} would remove every document: narrow it")
         with self._store.reading() as catalog:
-            for name in names:
-                found = catalog.entries("id", [name] if isinstance(name, str) else [])
-                if len(found) != 1 and name != "":
-                    by_path = catalog.entries_under(absolute(Path(name).expanduser()))
-                    if found and not by_path:
-                        places = " and ".join(entry.file or "no file" for entry in found[:2])
-                        raise InputError(f"{name} is an id in {places}: give a path instead")
-                    found = by_path
-                if not found:
-                    raise InputError(f"the store has no document with the id or path {str(name)!r}")
-                keys.update(entry.key for entry in found)
+            if filter and not names:
+                keys = {key for key, _ in catalog.listing(filter)}
+            else:
+                keys = {entry.key for name in names for entry in _named(name, filter, catalog)}
         self._store.commit(Change([], sorted(keys), {}, {}))
         return len(keys)
 
     def documents(self, *, filter: Filter | None = None) -> list[dict[str, Any]]:
         """List each document's `id`, `source`, `chunks` and `metadata`."""
-        allowed = compile_filter({} if filter is None else filter)
         with self._store.reading() as catalog:
-            return [
-                {"id": id, "source": source, "chunks": chunks, "metadata": metadata}
-                for id, source, chunks, stored in catalog.listing()
-                if allowed(metadata := json.loads(stored))
-            ]
+            return [document for _, document in catalog.listing(filter)]
 
     def search(self, query: str, *, k: int = 5, filter: Filter | None = None) -> list[Document]:
         """Return the `k` best chunks. Each has its document's id and metadata."""
@@ -184,9 +196,11 @@ class Corpus:
             logger.warning("the corpus is empty: add documents with corpus.add(path)")
         return hits
 
-    def as_retriever(self, *, k: int = 5, filter: Filter | None = None) -> BaseRetriever:
+    def as_retriever(self, *, k: int = 5, filter: Filter | None = None) -> "BaseRetriever":
         """Make a LangChain retriever. A call may pass its own `k`, and a narrower `filter`."""
-        return _Retriever(corpus=self, k=k, filter=filter, name="corpus")
+        from selfrag_graph.corpus.retriever import CorpusRetriever  # slow to import
+
+        return CorpusRetriever(corpus=self, k=k, filter=filter, name="corpus")
 
     @staticmethod
     def read(
@@ -216,7 +230,7 @@ class Corpus:
     def _default(self) -> Embedder:
         return Embedder("local")
 
-    def _put(self, versions: list[Version]) -> None:
+    def _put(self, versions: list[Version], plan: Plan) -> None:
         embedder = self._embedder()
         texts = dict(pair for version in versions for pair in version.embeddable())
         vectors = self._store.stored_vectors(texts)
@@ -224,10 +238,26 @@ class Corpus:
         for ids in batch_iterate(_BATCH, [id for id in texts if id not in vectors]):
             vectors.update(zip(ids, embedder.documents([texts[id] for id in ids]), strict=True))
         settings = embedder.settings([*vectors.values()][-1]) if vectors else {}
-        self._store.commit(Change(versions, [], vectors, settings))
+        check = partial(plan.check_unclaimed, versions)
+        self._store.commit(Change(versions, [], vectors, settings, check))
 
 
-def _warn_of_losses(plan: SyncPlan) -> None:
+def _named(name: str | PathLike[str], filter: Filter | None, catalog: Tables) -> list[Entry]:
+    """Find the allowed document that has this id, or else those of this file or folder."""
+    found = catalog.allowed(catalog.entries("id", [name] if isinstance(name, str) else []), filter)
+    if len(found) != 1 and name != "":
+        by_path = catalog.allowed(catalog.entries_under(absolute(Path(name).expanduser())), filter)
+        if found and not by_path:
+            raise InputError(
+                f"{len(found)} documents have the id {name!r}: give a path or a filter"
+            )
+        found = by_path
+    if not found:
+        raise InputError(f"the store has no document with the id or path {str(name)!r}")
+    return found
+
+
+def _warn_of_skipped(plan: Plan) -> None:
     """Name each file that can't be read. Pictures, code and the like are only counted."""
     others = [fault for fault in plan.skipped if fault in plan.other_kinds]
     counted = set(others[1:])
@@ -237,51 +267,8 @@ def _warn_of_losses(plan: SyncPlan) -> None:
     if kinds := Counter(map(plan.other_kinds.get, others[1:])).most_common():
         counts = listed([f"{count} {kind}" for kind, count in kinds])
         logger.warning("skipped more files of kinds that aren't read: %s", counts)
-    if lost := plan.fields_lost():
-        logger.warning(
-            "some documents no longer have %s: if a filter needs that, add them again with "
-            "their metadata",
-            ", ".join(lost),
-        )
 
 
 def chunks_in(corpus: Corpus) -> list[Document]:
     with corpus._store.reading() as catalog:
         return [catalog.document(number) for number in catalog.numbers()]
-
-
-class _Retriever(BaseRetriever):
-    corpus: Corpus
-    k: int
-    filter: Filter | None
-
-    def current(self, passages: Iterable[Passage], filter: Filter | None = None) -> list[Passage]:
-        """Keep the passages that the store still holds unchanged, and that the filter allows."""
-        allowed = compile_filter(self._narrowed(filter) or {})
-        with self.corpus._store.reading() as catalog:
-
-            def is_current(passage: Passage) -> bool:
-                numbers = catalog.numbers(passage.id, passage.start + passage.repeated)
-                stored = (Passage.model_validate(catalog.document(number)) for number in numbers)
-                held = (passage.text, passage.section, passage.metadata)
-                return held in ((each.text, each.section, each.metadata) for each in stored)
-
-            return [each for each in passages if allowed(each.metadata) and is_current(each)]
-
-    def _get_relevant_documents(
-        self,
-        query: str,
-        *,
-        run_manager: Any = None,
-        k: int | None = None,
-        filter: Filter | None = None,
-    ) -> list[Document]:
-        k = self.k if k is None else k
-        return self.corpus.search(query, k=k, filter=self._narrowed(filter))
-
-    async def _aget_relevant_documents(self, query: str, **options: Any) -> list[Document]:
-        # LangChain's own version would drop `k` and `filter`.
-        return await run_in_executor(None, self._get_relevant_documents, query, **options)
-
-    def _narrowed(self, filter: Filter | None) -> Filter | None:
-        return {"$and": [self.filter or {}, filter or {}]} if self.filter or filter else None

@@ -4,12 +4,10 @@ import json
 from collections.abc import Iterator
 from threading import Lock
 
-from selfrag_graph.base.filters import Filter, compile_filter
+from selfrag_graph.base.filters import Filter
 from selfrag_graph.core.fingerprint import Fingerprint
 from selfrag_graph.corpus.store.base import Store
-from selfrag_graph.corpus.store.tables import CHUNKS, Tables
-
-_TEXTS = f"SELECT id, metadata, section, text FROM {CHUNKS} ORDER BY document, start"
+from selfrag_graph.corpus.store.tables import Tables
 
 
 class Fingerprints:
@@ -29,7 +27,7 @@ class Fingerprints:
 
 
 def _chunks(catalog: Tables, filter: Filter | None) -> Iterator[tuple[str, str, str, str]]:
-    allowed = compile_filter(filter or {})
-    for id, stored, section, text in catalog._rows(_TEXTS):
-        if allowed(metadata := json.loads(stored)):
-            yield id, stored, f"{metadata.get('title')} > {section}", text
+    for version in catalog.versions(filter):
+        id, fields = version.entry.id, version.fields
+        for chunk in version.chunks:
+            yield id, json.dumps(fields), f"{fields.get('title')} > {chunk.section}", chunk.text

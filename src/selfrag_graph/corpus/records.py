@@ -10,6 +10,10 @@ from selfrag_graph.text.markup import readable
 from selfrag_graph.text.words import index_words
 
 AS_TEXT = "text"
+DERIVED = ("source", "title", "url")
+"""The fields that follow from a file's path or heading."""
+GAPS = "selfrag_gaps"
+"""The field that a store adds to a document's metadata, for the text between its chunks."""
 
 
 class Content(NamedTuple):
@@ -24,15 +28,19 @@ class Content(NamedTuple):
 
 
 class Recipe(NamedTuple):
-    """How a document was read and cut, where that differs from the defaults."""
+    """How a document was read, cut and labelled. The next sync does the same."""
 
     reader: str | None = None
     """`AS_TEXT`, or a digest of the user's own function."""
     chunk_size: int | None = None
+    metadata: dict[str, Any] | None = None
+    """What calls of `add` gave it. None in a store from before version 0.3."""
+    url: str | None = None
+    """The template of its address."""
 
     def stamped(self, fingerprint: str) -> str:
         """Append the recipe to a fingerprint, with which every kind of store keeps it."""
-        return f"{fingerprint} {json.dumps(self)}" if any(self) else fingerprint
+        return f"{fingerprint} {json.dumps(self, sort_keys=True)}"
 
 
 class Entry(NamedTuple):
@@ -56,6 +64,15 @@ class Entry(NamedTuple):
     def recipe(self) -> Recipe:
         return Recipe(*json.loads(self.fingerprint.partition(" ")[2] or "[]"))
 
+    @property
+    def digest(self) -> str:
+        return self.fingerprint.partition(" ")[0]
+
+    @property
+    def content(self) -> tuple[object, ...]:
+        """All but who gave its metadata, which a store may learn without a change to it."""
+        return self._replace(fingerprint=self.digest), self.recipe.reader, self.recipe.chunk_size
+
 
 @dataclass(frozen=True)
 class Record:
@@ -70,6 +87,10 @@ class Record:
     paged: bool = False
     """Whether a form feed ends each page of the text."""
     recipe: Recipe = field(default_factory=Recipe)
+
+    @property
+    def given(self) -> dict[str, Any]:
+        return self.recipe.metadata or {}
 
     @cached_property
     def entry(self) -> Entry:
@@ -99,6 +120,17 @@ class Version(NamedTuple):
     metadata: dict[str, Any]
     chunks: list[Chunk]
 
+    @property
+    def fields(self) -> dict[str, Any]:
+        """Its metadata, as users see it."""
+        return fields_in(self.metadata)
+
+    @property
+    def text_digest(self) -> str:
+        """A digest that ignores spaces and where the chunks were cut. Empty if it has no text."""
+        text = "".join("".join(chunk.text.split()) for chunk in self.chunks)
+        return text and digest(text)
+
     def embeddable(self) -> list[tuple[str, str]]:
         """Return each chunk's vector id and the text to embed.
 
@@ -114,3 +146,7 @@ class Version(NamedTuple):
         title = subject(self.metadata.get("title"), self.entry.id, self.entry.source)
         name = file_name(self.entry.source)
         return [" ".join(index_words(f"{name} {c.with_headings(title)}")) for c in self.chunks]
+
+
+def fields_in(stored: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in stored.items() if name != GAPS}

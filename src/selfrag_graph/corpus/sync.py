@@ -1,307 +1,344 @@
-"""Work out what must change in a store for it to match some files, folders and documents."""
+"""Work out what must change in a store for it to match a file or a folder."""
 
 import json
-import logging
 import os
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import replace
 from hashlib import blake2b
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+from urllib.parse import quote
 
-from langchain_core.documents import Document
-
+from selfrag_graph.base.file_warnings import listed
 from selfrag_graph.base.files import read_bytes
-from selfrag_graph.base.passage import digest, plain_json
-from selfrag_graph.corpus.chunking import MAX_CHARS, version_of
+from selfrag_graph.base.passage import digest
+from selfrag_graph.corpus import moves
+from selfrag_graph.corpus.chunking import version_of
 from selfrag_graph.corpus.folders import absolute, files_under, is_hidden
-from selfrag_graph.corpus.readers import OtherKindError, Readers, read_file
-from selfrag_graph.corpus.records import AS_TEXT, Chunk, Entry, Recipe, Record, Version
-from selfrag_graph.corpus.store import Store
+from selfrag_graph.corpus.given import given_to, updated
+from selfrag_graph.corpus.plan import FORCE, Call, Plan, check_text_is_kept, grouped, with_recipe
+from selfrag_graph.corpus.readers import OtherKindError, read_file
+from selfrag_graph.corpus.records import AS_TEXT, Entry, Recipe, Record, Version
+from selfrag_graph.corpus.store.tables import Tables
 from selfrag_graph.errors import InputError
 
-logger = logging.getLogger(__name__)
-
 # Increase this when a reader or the chunking changes, so that files are read again.
-_READER_VERSION = 4
+_READER_VERSION = 5
+# This many files may go from any folder without `force`.
+_FEW = 3
 
 
-@dataclass
-class SyncPlan:
-    """Reads everything before anything is written, so that bad input changes nothing."""
+def sync_path(plan: Plan, path: Path, call: Call) -> None:
+    """Plan to index a file or folder, and to remove the documents that have left it."""
+    # Links stay unresolved, so `docs/current` is the same root after it is pointed elsewhere.
+    root = absolute(path) if ".." in path.parts else path.absolute().as_posix()
+    _PathSync(plan, path, root, call).run()
+    plan.synced.add(root)
 
-    store: Store
-    metadata: dict[str, Any]
-    """Added to each document's own."""
-    readers: Readers
-    chunk_size: int | None
-    """Without one, each document keeps the size that it has."""
-    changed: dict[str, Record] = field(default_factory=dict)
-    unchanged: set[str] = field(default_factory=set)
-    skipped: list[str] = field(default_factory=list)
-    other_kinds: dict[str, str] = field(default_factory=dict)
-    """Those of `skipped` that are only of a kind that isn't read, each with its extension."""
-    receipts: dict[str, str] = field(default_factory=dict)
-    """A digest of each file's bytes and documents. While it matches, the file isn't parsed."""
-    relabelled: list[Version] = field(default_factory=list)
-    """Documents whose files can't be read just now, with the new metadata."""
-    _gone: set[str] = field(default_factory=set)
-    _new_records: list[Record] = field(default_factory=list)
-    """The documents of files that are new to the store, and so may have been moved here."""
 
-    @property
-    def removed(self) -> list[str]:
-        return sorted(self._gone - self.unchanged - self.changed.keys())
+class _File(NamedTuple):
+    """A file that has been parsed. Its records have only their own metadata."""
 
-    def fields_lost(self) -> list[str]:
-        """List the metadata fields that stored files have and their new versions lack."""
-        with self.store.reading() as catalog:
-            old = (catalog.version(e) for e in catalog.entries("key", self.changed) if e.file)
-            lost = [v.metadata.keys() - self.changed[v.entry.key].metadata.keys() for v in old]
-        return sorted(set().union(*lost) - {"title"})
+    path: Path
+    id: str
+    content: str
+    """A digest of its bytes."""
+    recipe: Recipe
+    records: list[Record]
 
-    def add_documents(self, documents: Iterable[Document]) -> None:
-        records: dict[str, Record] = {}
-        for record in map(self._record_of, documents):
-            if records.get(record.key, record).text != record.text:
-                raise InputError(f"two documents have the id {record.id!r}: give each its own")
-            records[record.key] = record
-        with self.store.reading() as catalog:
-            stored = catalog.entries("key", records)
-        held = {entry.key: [entry] for entry in stored}
-        for key, record in records.items():
-            records[key] = replace(record, recipe=Recipe(None, self._size(held.get(key, []))))
-        self._compare(records.values(), stored)
 
-    def add_path(self, path: Path) -> None:
-        """Plan to index a file or folder, and to remove the documents that have left it."""
-        # Links stay unresolved, so `docs/current` is the same root after it is pointed elsewhere.
-        self._sync(path, absolute(path) if ".." in path.parts else path.absolute().as_posix())
+class _PathSync:
+    """Adds to a plan what one file or folder needs."""
 
-    def _sync(self, path: Path, root: str) -> None:
-        real, faults = Path(absolute(path)), dict[Path, str]()
-        files = list(files_under(path, faults)) if path.is_dir() else [path]
-        inner = self._added_below(real) if path.is_dir() else {}
-
-        def place(file: Path) -> Path:
-            return real / file.relative_to(path)
-
-        files = [file for file in files if not _within(place(file), inner)]
-        with self.store.reading() as catalog:
-            stored = catalog.entries_under(real.as_posix())
-            receipts = catalog.receipts(place(file).as_posix() for file in files)
-            self._gone.update(catalog.keys_outside(root, real.as_posix()))
-        by_file = defaultdict(list)
-        for entry in stored:
-            by_file[entry.file].append(entry)
-        # A new file is read and cut like those that are beside it in the store.
-        beside = [
-            entry for entry in stored if not (inner and _within(Path(str(entry.file)), inner))
+    def __init__(self, plan: Plan, path: Path, root: str, call: Call) -> None:
+        self.plan, self.path, self.root, self.call = plan, path, root, call
+        self.real, self.faults = Path(absolute(path)), dict[Path, str]()
+        self.inner = self._added_below()
+        files = files_under(path, self.faults) if path.is_dir() else [path]
+        self.files = {at: f for f in files if not _within(Path(at := self._place(f)), self.inner)}
+        with plan.store.reading() as catalog:
+            stored = {
+                *catalog.entries_under(self.real.as_posix()),
+                *catalog.entries("root", [root]),
+            }
+            self.receipts = catalog.receipts(self.files)
+        self.stored = sorted(entry for entry in stored if self._is_in_view(Path(str(entry.file))))
+        self.by_file = grouped(self.stored, "file")
+        # A new file is read, cut and labelled like those that are beside it in the store.
+        self.beside = [entry for entry in self.stored if entry.root == root] or [
+            entry for entry in self.stored if plan.roots.get(str(entry.root))
         ]
-        as_text = [Path(str(entry.file)) for entry in beside if entry.recipe.reader == AS_TEXT]
-        readers, usual_size = self.readers.also_as_text(as_text), self._size(beside)
-        found, self._new_records = False, []
-        for file in files:
-            id = file.name if file == path else file.relative_to(path).as_posix()
-            at = place(file).as_posix()
+        self.parsed: dict[str, _File] = {}
+        self.same: set[str] = set()
+        self.changed: set[str] = set()
+
+    def run(self) -> None:
+        self._read_files()
+        failed = [root for real, root in self.inner.items() if not self._sync_inner(real, root)]
+        has_text = any(file.records for file in self.parsed.values())
+        found = has_text or len(failed) < len(self.inner) or any(self.by_file[f] for f in self.same)
+        is_empty = not found and (self.path.is_dir() or bool(self.faults))
+        if is_empty and (self.faults or not (self.stored and self.call.force)):
+            self._keep_unread(self.changed)
+            raise InputError(self._why_empty())
+
+        unread = {Path(self._place(file)) for file in self.faults}
+        kept = {file for file in self.by_file if _within(Path(file), unread)}
+        gone = [e for e in self.stored if e.file not in self.files and e.file not in kept]
+        with self.plan.store.reading() as catalog:
+            before = self._given_before(catalog)
+        self._label(before)
+        unaccounted = self._unaccounted_for(failed, updated(before[""], self.call.metadata))
+        if unaccounted:
+            self._hold_back_new_files(unaccounted)
+            gone = [entry for entry in gone if entry.root not in unaccounted]
+        with self.plan.store.reading() as catalog:
+            self._check_arrivals(catalog)
+            if not self.call.force:
+                self._check_owner(gone, before, catalog)
+                self._check_losses(gone, catalog)
+            self.plan.compare([r for file in self.parsed.values() for r in file.records], catalog)
+        self._follow_moves()
+        self._keep_unread(kept)
+        self._report(gone)
+
+    def _read_files(self) -> None:
+        as_text = [Path(str(entry.file)) for entry in self.stored if entry.recipe.reader == AS_TEXT]
+        readers, usual_size = (
+            self.plan.readers.also_as_text(as_text),
+            self.plan.size_for(self.stored),
+        )
+        url = self._url()
+        for at, file in self.files.items():
+            held = self.by_file[at]
+            last = held[0].recipe if held else Recipe()
             try:
-                held = by_file[at]
-                reader = readers.choose(file, held[0].recipe.reader if held else None, file == path)
-                recipe = Recipe(reader, self._size(held) if held else usual_size)
-                found |= bool(self._add_file(file, id, at, root, recipe, held, receipts.get(at)))
+                reader = readers.choose(file, last.reader, file == self.path)
+                size = self.plan.size_for(held) if held else usual_size
+                given = updated(last.metadata or {}, self.call.metadata)
+                self._read(file, at, Recipe(reader, size, given, url))
             except InputError as error:
-                if file == path:
-                    raise
-                faults[file] = str(error)
+                self.faults[file] = str(error)
                 if isinstance(error, OtherKindError):
-                    self.other_kinds[str(error)] = file.suffix.lower() or file.name
-        for folder, name in inner.items():
-            found |= self._sync_inner(path / folder.relative_to(real), name)
-        if not found and path.is_dir():
-            # An empty folder is what a drive looks like while it isn't mounted.
-            empty = "to drop what the store has from it, remove it" if stored else "it is empty"
-            raise InputError(
-                f"no documents to read in {path}: {next(iter(faults.values()), empty)}"
-            )
-        self.skipped += [fault for file, fault in faults.items() if not _within(place(file), inner)]
+                    self.plan.other_kinds[str(error)] = file.suffix.lower() or file.name
 
-        unread = set(map(place, faults))
-        for known, entries in by_file.items():
-            if is_hidden((file := Path(str(known))).relative_to(real)) or _within(file, inner):
-                continue
-            if _within(file, unread):
-                self._relabel(entries)
-            else:
-                self._gone.update(entry.key for entry in entries)
-        self._follow_move(path)
+    def _read(self, path: Path, at: str, recipe: Recipe) -> None:
+        if not os.path.isfile(path):  # noqa: PTH113 (Path's raises when access is forbidden)
+            raise InputError(f"can't read {path}: it is a broken link, forbidden, or not a file")
+        if at != at.encode(errors="replace").decode():
+            raise InputError(f"the name of {str(path)!a} is not Unicode text: rename it")
+        id = path.name if path == self.path else path.relative_to(self.path).as_posix()
+        data, receipt = read_bytes(path), self.receipts.get(at, "")
+        file = _File(path, id, blake2b(data, digest_size=16).hexdigest(), recipe, [])
+        if receipt == _receipt(file, self.by_file[at]):
+            self.same.add(at)
+            return
+        content = receipt.split(" ")[0] if " " in receipt else None
+        self.changed |= {at} if content not in (None, file.content) else set()
+        read = self.plan.readers.function(path, recipe.reader)
+        # Where no receipt tells, a file has changed if its reader is at hand and now fails.
+        self.changed |= {at} if content is None else set()
+        self.parsed[at] = file._replace(records=read_file(data, path, id, at, read))
 
-    def _size(self, stored: list[Entry]) -> int | None:
-        """Return the chunk size asked for, or else the commonest of these. None is the default."""
-        if self.chunk_size:
-            return None if self.chunk_size == MAX_CHARS else self.chunk_size
-        sizes = Counter(entry.recipe.chunk_size for entry in stored)
-        return max(sizes, key=sizes.__getitem__, default=None)
-
-    def _added_below(self, folder: Path) -> dict[Path, str]:
-        """Find the outermost paths in a folder that were added on their own and still exist."""
-        below = {
-            real: root
-            for root, real in self._roots.items()
-            if real and folder in real.parents and not is_hidden(real.relative_to(folder))
-        }
-        return {real: root for real, root in below.items() if not _within(real.parent, below)}
-
-    def _sync_inner(self, path: Path, root: str) -> bool:
-        """Sync a path that was added on its own, under its own ids. Returns whether it has files.
-
-        Say `docs/hr` was added with `team="hr"`, and now `docs` is added with no metadata. An
-        update would lose the team, so `docs/hr` only drops its deleted files, and is reported.
-        """
-        plan = SyncPlan(self.store, self.metadata, self.readers, self.chunk_size)
-        plan._roots = self._roots
+    def _sync_inner(self, real: Path, root: str) -> bool:
+        """Sync a path that was added on its own, with its own ids and metadata, if it can be."""
+        if root in self.plan.synced:
+            return True
+        path = self.path / real.relative_to(self.real)
         try:
-            plan._sync(path, root)
+            (inner := _PathSync(self.plan, path, root, Call({}))).run()
         except InputError as error:
-            self.skipped.append(str(error))
+            self.plan.skipped.append(str(error))
             return False
-        self._gone.update(plan.removed)
-        self.skipped += plan.skipped
-        self.other_kinds |= plan.other_kinds
-        new = {record.id: _given_metadata(record.metadata) for record in plan.changed.values()}
-        with self.store.reading() as catalog:
-            stored = catalog.entries("root", [root])
-            old = [catalog.version(entry) for entry in stored if entry.id in new]
-        same = [new[version.entry.id] == _given_metadata(version.metadata) for version in old]
-        if all(same) and (same or plan.unchanged) and not plan.relabelled:
-            self.changed |= plan.changed
-            self.unchanged |= plan.unchanged
-            self.receipts |= plan.receipts
-        else:
-            self.skipped.append(
-                f"{path} was added on its own, with other metadata: add it again to update it"
+        with self.plan.store.reading() as catalog:
+            given = given_to(inner.beside, catalog)
+        if updated(given, self.call.metadata) != given:
+            self.plan.skipped.append(
+                f"{path} was added on its own, and keeps its metadata: add it again to change that"
             )
         return True
 
-    def _relabel(self, entries: list[Entry]) -> None:
-        with self.store.reading() as catalog:
-            for entry, old, chunks in map(catalog.version, entries):
-                if (new := old | self.metadata) != old:
-                    fingerprint = entry.recipe.stamped(digest(entry.fingerprint + json.dumps(new)))
-                    self.relabelled.append(
-                        Version(entry._replace(fingerprint=fingerprint), new, chunks)
-                    )
+    def _given_before(self, catalog: Tables) -> dict[str, dict[str, Any]]:
+        """Map each stored file to the metadata that it was given, and "" to a new file's."""
+        now = [record for file in self.parsed.values() for record in file.records]
+        by_root = {
+            root: given_to(entries, catalog, now, self.call.metadata)
+            for root, entries in grouped(self.stored, "root").items()
+        }
+        return {"": given_to(self.beside, catalog, now, self.call.metadata)} | {
+            str(e.file): by_root[str(e.root)] if e.recipe.metadata is None else e.recipe.metadata
+            for e in self.stored
+        }
 
-    def _add_file(
-        self,
-        path: Path,
-        id: str,
-        file: str,
-        root: str,
-        recipe: Recipe,
-        stored: list[Entry],
-        receipt: str | None,
-    ) -> list[Entry]:
-        if not os.path.isfile(path):  # noqa: PTH113 (Path's raises when access is forbidden)
-            raise InputError(f"can't read {path}: it is a broken link, forbidden, or not a file")
-        if file != file.encode(errors="replace").decode():
-            raise InputError(f"the name of {str(path)!a} is not Unicode text: rename it")
-        data = read_bytes(path)
-        content = blake2b(data).hexdigest()
-        reading = json.dumps([_READER_VERSION, content, str(path), id, self.metadata, recipe])
+    def _label(self, before: dict[str, dict[str, Any]]) -> None:
+        for at, file in self.parsed.items():
+            given = updated(before.get(at, before[""]), self.call.metadata)
+            recipe = file.recipe._replace(metadata=given)
+            records = [
+                with_recipe(replace(r, root=self.root), recipe, file.id) for r in file.records
+            ]
+            self.parsed[at] = file._replace(recipe=recipe, records=records)
 
-        def receipt_for(entries: list[Entry]) -> str:
-            # With the documents in it, a receipt is void once any of them is changed by any means.
-            return digest(reading + "".join(sorted(f"{e.fingerprint}{e.source}" for e in entries)))
+    def _unaccounted_for(self, failed: list[str], given: dict[str, Any]) -> list[str]:
+        """Find the paths with other metadata whose files may be among the new ones here.
 
-        if receipt == receipt_for(stored):
-            self.unchanged.update(entry.key for entry in stored)
-            return stored
-        read = self.readers.function(path, recipe.reader)
-        records = [
-            replace(record, metadata=record.metadata | self.metadata, root=root, recipe=recipe)
-            for record in read_file(data, path, id, file, read)
-        ]
-        self._compare(records, stored)
-        if receipt is None:
-            self._new_records += records
-        entries = [record.entry for record in records]
-        self.receipts[file] = receipt_for(entries)
-        return entries
-
-    def _compare(self, records: Iterable[Record], stored: list[Entry]) -> None:
-        held = set(stored)
-        with self.store.reading() as catalog:
-            for record in records:
-                if record.entry in held and catalog.holds(version_of(record)):
-                    self.unchanged.add(record.key)
-                else:
-                    self.changed[record.key] = record
-
-    def _follow_move(self, path: Path) -> None:
-        """Treat a vanished path as moved here if the new files have over half of its texts.
-
-        After `mv a b`, adding `b` removes the documents of `a`. Those with no match in `b` stay,
-        since `a` may only be unmounted.
+        Those are the paths in this folder, or in the one that it used to be, that have gone or
+        been emptied. Their files can't be told by their texts, since they may have been edited.
         """
-        if not (self._new_records and self._vanished):
-            return
-        texts = {_text_hash(version_of(record).chunks) for record in self._new_records} - {None}
-        names = {(record.id, Path(str(record.file)).name) for record in self._new_records}
-        for root, old in self._vanished.items():
-            moved = {entry for entry, text in old.items() if text in texts}
-            if len(moved) > len(old) / 2:
-                moved |= {entry for entry in old if (entry.id, Path(str(entry.file)).name) in names}
-                self._gone.update(entry.key for entry in moved)
-                if left := len(old) - len(moved):
-                    logger.warning(
-                        "%s seems to have moved to %s, without %d of its documents: "
-                        "they are kept until you remove the old path",
-                        *(root, path, left),
+        new = self._new_records()
+        if not new:
+            return []
+        vanished = self.plan.vanished
+        texts = moves.texts_of(new) if vanished else set()
+        former = [Path(root) for root, old in vanished.items() if moves.looks_moved(old, texts)]
+        here = {entry.root for entry in self.stored}
+        lost = [root for root in vanished if root in here or _within(Path(root).parent, former)]
+        with self.plan.store.reading() as catalog:
+            return [
+                root
+                for root in [*lost, *failed]
+                if given_to(catalog.entries("root", [root]), catalog) != given
+            ]
+
+    def _hold_back_new_files(self, unaccounted: list[str]) -> None:
+        new = [self.parsed.pop(at).id for at in list(self.parsed) if not self.by_file[at]]
+        self.plan.skipped.append(
+            f"the new files of {self.path} ({listed(new)}) may come from {unaccounted[0]}, which "
+            "had other metadata, and whose files are gone: add its new path with that metadata, "
+            f"and {moves.removal_of(unaccounted[0])}"
+        )
+
+    def _check_arrivals(self, catalog: Tables) -> None:
+        """Refuse a new file whose text has just left an inner path with other metadata."""
+        leaving = {*self.plan.removed, *self.plan.changed}
+        stored = [e for e in catalog.entries("root", self.inner.values()) if e.key in leaving]
+        left = {catalog.version(entry).text_digest: entry for entry in stored}
+        for record in self._new_records() if left else []:
+            entry = left.get(text) if (text := version_of(record).text_digest) else None
+            if entry and given_to([entry], catalog) != record.given:
+                raise InputError(
+                    f"{record.file} has the text of {entry.file}, which had other metadata: add "
+                    f"it on its own, or to give it this call's, first add {entry.root} again"
+                )
+
+    def _new_records(self) -> list[Record]:
+        return [r for at, file in self.parsed.items() if not self.by_file[at] for r in file.records]
+
+    def _check_owner(
+        self, gone: list[Entry], before: dict[str, dict[str, Any]], catalog: Tables
+    ) -> None:
+        """Refuse to change a document's metadata and also replace or remove it."""
+        now = {record.key: record for file in self.parsed.values() for record in file.records}
+        left = [entry for entry in gone if self.plan.roots.get(str(entry.root))]
+        for entry in [*left, *(entry for at in self.parsed for entry in self.by_file[at])]:
+            if updated(given := before[str(entry.file)], self.call.metadata) != given:
+                check_text_is_kept(entry, now.get(entry.key), catalog)
+
+    def _check_losses(self, gone: list[Entry], catalog: Tables) -> None:
+        """Refuse a sync that looks like a drive that isn't mounted. A renamed file is no loss."""
+        new = self._new_records()
+        texts, ids = moves.texts_of(new if gone else []), {record.id for record in new}
+        lost = {
+            Path(str(entry.file))
+            for entry in gone
+            if entry.id not in ids and catalog.version(entry).text_digest not in texts
+        }
+        held = [Path(file) for file, entries in self.by_file.items() if entries]
+        totals = Counter(folder for file in held for folder in file.parents)
+        emptied = [
+            folder
+            for folder, count in Counter(f for file in lost for f in file.parents).items()
+            if count == totals[folder] > _FEW and self.real in folder.parents and folder.is_dir()
+        ]
+        if emptied or len(lost) > max(len(held) / 2, _FEW) or len(lost) == len(held) > 1:
+            raise InputError(
+                f"{len(lost)} of the {len(held)} files of {self.path} are gone, as if "
+                f"{min(emptied, default='it')} weren't mounted. To remove their documents, {FORCE}"
+            )
+
+    def _follow_moves(self) -> None:
+        """After `mv a b`, adding `b` removes the documents of `a`."""
+        # A receipt is written last, so a move that was interrupted is still followed.
+        new = [r for at, f in self.parsed.items() if at not in self.receipts for r in f.records]
+        if new and self.plan.vanished:
+            texts = moves.texts_of(new)
+            for root, old in self.plan.vanished.items():
+                if moves.looks_moved(old, texts):
+                    self.plan.gone.update(
+                        e.key for e in moves.superseded(root, old, self.path, new)
                     )
 
-    @cached_property
-    def _roots(self) -> dict[str, Path | None]:
-        """Map each path that was added to its real path now, or to None if it is gone."""
-        with self.store.reading() as catalog:
-            roots = catalog.roots()
-        return {r: Path(absolute(Path(r))) if os.path.exists(r) else None for r in roots}  # noqa: PTH110
+    def _keep_unread(self, files: set[str]) -> None:
+        """Give the call's metadata to the documents of unread files, and drop outdated text."""
+        with self.plan.store.reading() as catalog:
+            for old in (catalog.version(entry) for file in files for entry in self.by_file[file]):
+                entry, is_stale = old.entry, old.entry.file in self.changed and bool(old.chunks)
+                metadata = updated(old.fields if is_stale else old.metadata, self.call.metadata)
+                if is_stale or metadata != updated(old.metadata, {}):
+                    if (recipe := entry.recipe).metadata is not None:
+                        recipe = recipe._replace(
+                            metadata=updated(recipe.metadata, self.call.metadata)
+                        )
+                    entry = entry._replace(fingerprint=recipe.stamped(digest(entry.fingerprint)))
+                    into = self.plan.withheld if is_stale else self.plan.rewritten
+                    into.append(Version(entry, metadata, [] if is_stale else old.chunks))
+        self.plan.receipts |= {at: self.receipts[at] for at in files & self.receipts.keys()}
 
-    @cached_property
-    def _vanished(self) -> dict[str, dict[Entry, str | None]]:
-        """Map each added path that is gone to its documents and the digests of their texts."""
-        with self.store.reading() as catalog:
-            return {
-                root: {
-                    e: _text_hash(catalog.version(e).chunks)
-                    for e in catalog.entries("root", [root])
-                }
-                for root, real in self._roots.items()
-                if not real
-            }
+    def _report(self, gone: list[Entry]) -> None:
+        plan = self.plan
+        plan.gone.update(
+            e.key for e in [*gone, *(e for at in self.parsed for e in self.by_file[at])]
+        )
+        plan.unchanged.update(entry.key for at in self.same for entry in self.by_file[at])
+        for at, file in self.parsed.items():
+            plan.receipts[at] = _receipt(file, [record.entry for record in file.records])
+        for path, fault in self.faults.items():
+            if not _within(Path(at := self._place(path)), self.inner):
+                is_withheld = at in self.changed and self.by_file[at]
+                plan.skipped.append(fault + (". Its old text is withheld" if is_withheld else ""))
 
-    def _record_of(self, document: Document) -> Record:
-        """Convert a LangChain document. One without an id gets a digest of its content."""
-        own, text = plain_json(document.metadata), document.page_content
-        id = document.id or own.get("id")
-        id = digest(f"{sorted(own.items())}{text}") if id is None else str(id)
-        try:
-            (id + text).encode()
-        except UnicodeEncodeError:
-            raise InputError(f"the document {id!a} holds half of a surrogate pair") from None
-        return Record(f"id:{id}", id, text, own | self.metadata)
+    def _why_empty(self) -> str:
+        if not self.path.is_dir():
+            return self.faults[self.path]
+        # An empty folder is what a drive looks like while it isn't mounted.
+        empty = f"to remove its documents, {FORCE}" if self.stored else "it is empty"
+        return f"no documents to read in {self.path}: {next(iter(self.faults.values()), empty)}"
+
+    def _url(self) -> str | None:
+        """Return the call's template, or else the one that this path or a folder above it has."""
+        if self.call.url is not None or not self.beside:
+            return self.call.url or None
+        url, above = self.beside[0].recipe.url, self.plan.roots.get(str(self.beside[0].root))
+        if url and above and above in self.real.parents:
+            between = (self.real if self.path.is_dir() else self.real.parent).relative_to(above)
+            return url.replace("{path}", "".join(f"{quote(p)}/" for p in between.parts) + "{path}")
+        return url
+
+    def _added_below(self) -> dict[Path, str]:
+        """Find the outermost paths in the folder that were added on their own and still exist."""
+        below = {
+            real: root
+            for root, real in self.plan.roots.items()
+            if real and self.real in real.parents and not is_hidden(real.relative_to(self.real))
+        }
+        return {real: root for real, root in below.items() if not _within(real.parent, below)}
+
+    def _is_in_view(self, file: Path) -> bool:
+        """Tell whether this sync decides on a stored file. One outside is a link's old target."""
+        hidden = file.is_relative_to(self.real) and is_hidden(file.relative_to(self.real))
+        return not (hidden or _within(file, self.inner))
+
+    def _place(self, file: Path) -> str:
+        return (self.real / file.relative_to(self.path)).as_posix()
+
+
+def _receipt(file: _File, entries: list[Entry]) -> str:
+    # With the documents in it, a receipt is void once any of them is changed by any means.
+    reading = json.dumps([_READER_VERSION, str(file.path), file.id, file.recipe], sort_keys=True)
+    documents = "".join(sorted(f"{entry.fingerprint}{entry.source}" for entry in entries))
+    return f"{file.content} {digest(reading + documents)}"
 
 
 def _within(path: Path, places: Collection[Path]) -> bool:
     return bool(places) and any(each in places for each in [path, *path.parents])
-
-
-def _given_metadata(metadata: dict[str, Any]) -> dict[str, Any]:
-    """Blank the fields that a reader derives from a file's path and text."""
-    return metadata | {"source": None, "title": None}
-
-
-def _text_hash(chunks: list[Chunk]) -> str | None:
-    """Digest a document's text, ignoring spaces and where its chunks were cut."""
-    return digest("".join("".join(each.text.split()) for each in chunks)) if chunks else None

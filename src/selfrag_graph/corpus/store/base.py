@@ -1,8 +1,9 @@
 """What every store does: keep documents, and search them by vector and by keyword."""
 
+import threading
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager
 from typing import NamedTuple
 
@@ -27,6 +28,8 @@ class Change(NamedTuple):
     """For every chunk of the versions."""
     embedder: dict[str, str]
     """Its name, base URL and dimensions, if the change has vectors."""
+    check: Callable[[Tables], None] = lambda _: None
+    """Called with the store as it is just before the write. It raises to prevent the write."""
 
 
 class Rankings(NamedTuple):
@@ -42,11 +45,33 @@ class Store(ABC):
     """Safe for threads and processes. Searches run side by side, and see each finished write."""
 
     def __init__(self, name: str) -> None:
-        self.name = name
+        self.name, self.is_open = name, False
+        self._opening = threading.Lock()
 
-    @abstractmethod
+    def open(self, *, create: bool = False) -> bool:
+        """Open the store if it is there, or is to be made. Returns whether it is open."""
+        if not self.is_open:
+            with self._opening:
+                self.is_open = self.is_open or self._open(create)
+        return self.is_open
+
     def reading(self) -> AbstractContextManager[Tables]:
         """Open a snapshot of the store, which later writes don't change."""
+        self.require()
+        return self._reading()
+
+    def require(self) -> None:
+        if not self.open():
+            raise InputError(
+                f"there is no store at {self.name}: check its spelling, "
+                "or make it with selfrag index or corpus.add"
+            )
+
+    @abstractmethod
+    def _open(self, create: bool) -> bool: ...
+
+    @abstractmethod
+    def _reading(self) -> AbstractContextManager[Tables]: ...
 
     @abstractmethod
     def stored_vectors(self, vector_ids: Iterable[str]) -> dict[str, Vector]:
@@ -68,6 +93,7 @@ class Store(ABC):
 
     def search(self, query: str, vector: Vector, k: int, filter: Filter | None) -> list[Document]:
         """Rank the allowed chunks by vector and by keyword, and fuse by reciprocal rank."""
+        self.require()
         depth = min(max(k, _MIN_DEPTH), 2**31)
         with self._ranked(query, vector, depth, filter) as (tables, by_vector, by_keyword):
             scores: dict[int, float] = defaultdict(float)

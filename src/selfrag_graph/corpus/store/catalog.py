@@ -1,15 +1,18 @@
 """A store's documents, chunks and keyword index, in SQLite."""
 
 import json
+import os
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import PurePath
 from typing import Any
+from urllib.parse import quote
 
 import numpy as np
 from numpy.typing import NDArray
 
 from selfrag_graph.corpus.records import Version
-from selfrag_graph.corpus.store.tables import CHUNKS, Tables, Vector
+from selfrag_graph.corpus.store.tables import Tables, Vector
 from selfrag_graph.text.words import query_words
 
 Mask = NDArray[np.bool_]
@@ -40,6 +43,12 @@ PRAGMA user_version = {FORMAT};
 COMMIT;
 """
 _IN_JSON = "IN (SELECT value FROM json_each(?))"
+
+
+def uri_of(file: PurePath, options: str) -> str:
+    """Name a file for SQLite. `Path.as_uri` gives a network path a host, which SQLite refuses."""
+    path = quote(os.fsencode(file.as_posix()), safe="/:")
+    return f"file://{path if path.startswith('/') else '/' + path}?{options}"
 
 
 class Catalog(Tables):
@@ -93,8 +102,11 @@ class Catalog(Tables):
         numbers = json.dumps(np.flatnonzero(allowed).tolist())
         return self._column(f"SELECT DISTINCT vector FROM chunks WHERE number {_IN_JSON}", numbers)
 
-    def metadata_by_chunk(self) -> Iterator[tuple[int, str]]:
-        return self._db.execute(f"SELECT number, metadata FROM {CHUNKS}")
+    def metadata_by_chunk(self) -> Iterator[tuple[list[int], str]]:
+        """Yield the numbers of each document's chunks, and its metadata."""
+        numbers = "SELECT json_group_array(number) FROM chunks WHERE document = key"
+        found = self._db.execute(f"SELECT ({numbers}), metadata FROM documents")
+        return ((json.loads(chunks), metadata) for chunks, metadata in found)
 
     def matching(self, query: str, count: int, allowed: Mask | None) -> list[int]:
         """Find the chunks that share a word with the query, best BM25 score first."""

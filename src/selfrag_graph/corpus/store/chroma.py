@@ -6,26 +6,26 @@ from abc import abstractmethod
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from pathlib import Path
+from typing import TYPE_CHECKING
 from uuid import uuid4
 
-import httpx
 import numpy as np
-from chromadb.errors import ChromaError
 from fasteners import ReaderWriterLock
 from filelock import BaseFileLock
 
 from selfrag_graph.base.filters import Filter
 from selfrag_graph.corpus.store.base import Rankings, Store
-from selfrag_graph.corpus.store.catalog import FORMAT, SCHEMA, Catalog, Mask
+from selfrag_graph.corpus.store.catalog import FORMAT, SCHEMA, Catalog, Mask, uri_of
 from selfrag_graph.corpus.store.selection import Selection
 from selfrag_graph.corpus.store.tables import Vector
-from selfrag_graph.corpus.store.vectors import Vectors
 from selfrag_graph.errors import StoreError
+
+if TYPE_CHECKING:
+    from selfrag_graph.corpus.store.vectors import Vectors
 
 # Chroma's search costs about this many times more for a result than an exact one does for a chunk.
 _COST_OF_A_RESULT = 2
 _MAX_RESULTS = 5000
-_FAILURES = (OSError, sqlite3.Error, ChromaError, httpx.HTTPError)
 
 
 class ChromaStore(Store):
@@ -38,10 +38,10 @@ class ChromaStore(Store):
         """Take in what other processes have written."""
 
     @abstractmethod
-    def _index(self, catalog: Catalog) -> Vectors | None:
+    def _index(self, catalog: Catalog) -> "Vectors | None":
         """Return the dense index, or None if it doesn't match this snapshot of the catalog."""
 
-    def reading(self) -> AbstractContextManager[Catalog]:
+    def _reading(self) -> AbstractContextManager[Catalog]:
         return self._snapshot()
 
     def keep_receipts(self, receipts: Mapping[str, str]) -> None:
@@ -81,6 +81,8 @@ class ChromaStore(Store):
             size = int(allowed.sum())
             count, most = 2 * depth * len(allowed) // size, min(most, size // _COST_OF_A_RESULT)
         while count <= most and (index := self._index(catalog)):
+            from chromadb.errors import ChromaError
+
             try:
                 ids = index.nearest(vector, count)
             except ChromaError:  # another process may be writing under it
@@ -105,7 +107,7 @@ class ChromaStore(Store):
 
     def _open_catalog(self, path: Path | None, lock: BaseFileLock | None = None) -> None:
         """Open the catalog, or create it while holding `lock`. Without a path it is in memory."""
-        self._uri = f"{path.as_uri()}?mode=rw" if path else f"file:/{uuid4().hex}?vfs=memdb"
+        self._uri = uri_of(path, "mode=rw") if path else f"file:/{uuid4().hex}?vfs=memdb"
         # A connection that stays open keeps a catalog in memory alive, and one on disk quick.
         held = sqlite3.connect(path or self._uri, 60, uri=not path, check_same_thread=False)
         close = weakref.finalize(self, held.close)
@@ -141,9 +143,15 @@ class ChromaStore(Store):
             yield
         except Exception as error:
             # Chroma reports a proxy's refusal, or a request that is too large, as a bare Exception.
-            if type(error) is not Exception and not isinstance(error, _FAILURES):
+            is_chromas = type(error) is Exception or _comes_from(error, "chromadb", "httpx")
+            if not (is_chromas or isinstance(error, OSError | sqlite3.Error)):
                 raise
             raise StoreError(f"the store {self.name} failed: {self._cause(error)}") from error
 
     def _cause(self, error: Exception) -> str:
         return f"{error!s:.200}"
+
+
+def _comes_from(error: Exception, *packages: str) -> bool:
+    """Tell whose error it is by name, since these packages are slow to import."""
+    return type(error).__module__.partition(".")[0] in packages

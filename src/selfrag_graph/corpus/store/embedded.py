@@ -5,68 +5,49 @@ import shutil
 import sqlite3
 import threading
 import weakref
-from collections.abc import MutableMapping
 from contextlib import closing, suppress
 from functools import cache
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 from uuid import uuid4
 
 import chromadb
 from chromadb.api import ServerAPI
 from chromadb.api.models.Collection import Collection
 from chromadb.config import Settings, System
-from fasteners import ReaderWriterLock
 
+from selfrag_graph.corpus.store.catalog import uri_of
 from selfrag_graph.corpus.store.vectors import Vectors
 from selfrag_graph.errors import StoreError
 
 _COLLECTION = "chunks"
 _DATABASE = "chroma.sqlite3"
 _CHROMAS_FILE = re.compile(rf"{_DATABASE}(-\w+)?|[0-9a-f-]{{36}}|\.DS_Store")
+_OPENING = threading.RLock()
 
 
-class Embedded:
-    """A folder's Chroma client. A process has one for each, since Chroma shares their state."""
-
-    _by_folder: ClassVar[MutableMapping[Path, "Embedded"]] = weakref.WeakValueDictionary()
-    _opening = threading.RLock()
-
-    def __init__(self, folder: Path | None) -> None:
-        self.folder = folder
-        self.lock = ReaderWriterLock()
-        self.index: Vectors | None = None
-        self.revision: str | None = None
-        """The store's revision when `index` was loaded. `index` is None if that load failed."""
-        self._close: Any = lambda: None
-
-    @classmethod
-    def at(cls, folder: Path | None) -> "Embedded":
-        if folder is None:
-            return cls(None)
-        with cls._opening:
-            return cls._by_folder.setdefault(folder, cls(folder))
-
-    def open(self, *, empty: bool = False) -> Vectors:
-        """Open a new client. An old one neither sees another process's writes nor survives them."""
-        self.index = self.revision = None
-        with self._opening:
-            self._close()
-            if self.folder:
-                if empty and self.folder.exists():
-                    _delete(self.folder)
-                settings = Settings(anonymized_telemetry=False)
-                try:
-                    client, name = chromadb.PersistentClient(self.folder, settings), _COLLECTION
-                except Exception:
-                    _forget(self.folder)
-                    raise
-                self._close = weakref.finalize(self, client.close)  # type: ignore[attr-defined]
-            else:
-                client, name = _memory_client(), f"chunks-{uuid4().hex}"
-                self._close = weakref.finalize(self, client.delete_collection, name)
-            self._close.atexit = False
-            return Vectors(client, name)
+def open_index(
+    folder: Path | None, owner: object, close_last: Any, empty: bool
+) -> tuple[Vectors, Any]:
+    """Start a client, which lasts as long as `owner`. Returns its index, and what closes it."""
+    client: Any
+    close: Any
+    with _OPENING:
+        close_last()
+        if folder:
+            if empty and folder.exists():
+                _delete(folder)
+            try:
+                client = chromadb.PersistentClient(folder, Settings(anonymized_telemetry=False))
+            except Exception:
+                _forget(folder)
+                raise
+            name, close = _COLLECTION, weakref.finalize(owner, client.close)
+        else:
+            client, name = _memory_client(), f"chunks-{uuid4().hex}"
+            close = weakref.finalize(owner, client.delete_collection, name)
+        close.atexit = False
+        return Vectors(client, name), close
 
 
 class _MemoryClient:
@@ -99,7 +80,7 @@ def _memory_client() -> Any:
 def _delete(folder: Path) -> None:
     """Delete the index, unless something else has come to share its folder."""
     others = [file.name for file in folder.iterdir() if not _CHROMAS_FILE.fullmatch(file.name)]
-    uri = f"{(folder / _DATABASE).as_uri()}?mode=rw"
+    uri = uri_of(folder / _DATABASE, "mode=rw")
     with suppress(sqlite3.Error), closing(sqlite3.connect(uri, uri=True)) as db:  # if not damaged
         found = db.execute("SELECT name FROM collections WHERE name != ?", [_COLLECTION])
         others += [f"the collection {name}" for (name,) in found]

@@ -15,7 +15,7 @@ from tenacity import retry, retry_if_exception_type, stop_after_attempt
 
 from selfrag_graph.base.filters import Filter
 from selfrag_graph.corpus.store.base import Change
-from selfrag_graph.corpus.store.catalog import FORMAT, Catalog
+from selfrag_graph.corpus.store.catalog import FORMAT, Catalog, uri_of
 from selfrag_graph.corpus.store.chroma import ChromaStore
 from selfrag_graph.corpus.store.local import CATALOG, OWN_FILES
 from selfrag_graph.corpus.store.selection import Selection
@@ -44,7 +44,10 @@ class ReadOnlyStore(ChromaStore):
     def __init__(self, folder: Path) -> None:
         super().__init__(str(folder), ReaderWriterLock())
         self._file = folder / CATALOG
+
+    def _open(self, create: bool) -> bool:
         self._check_format(self._format(), FORMAT)
+        return True
 
     @_retry_if_overtaken
     def search(self, query: str, vector: Vector, k: int, filter: Filter | None) -> list[Document]:
@@ -85,14 +88,16 @@ class ReadOnlyStore(ChromaStore):
         """
         log, locks = Path(f"{self._file}-wal"), Path(f"{self._file}-shm")
         if log.exists() and locks.exists():
-            with closing(self._open("mode=ro")) as db:
+            with closing(self._connect("mode=ro")) as db:
                 if _begins(db):  # or else the owner has just closed it
                     yield db
                     return
         before, has_log = self._state(), log.exists()
         try:
             # A log without locks is a copy of a store that was open. This reads it in memory.
-            with closing(self._open("mode=ro&vfs=unix-none" if has_log else "immutable=1")) as db:
+            with closing(
+                self._connect("mode=ro&vfs=unix-none" if has_log else "immutable=1")
+            ) as db:
                 db.executescript("PRAGMA locking_mode = EXCLUSIVE; BEGIN")
                 yield db
         finally:
@@ -100,8 +105,8 @@ class ReadOnlyStore(ChromaStore):
                 self._selection = Selection(None)  # it may hold what a filter allowed in that read
                 raise _Overtaken(f"the store {self.name} changed while it was read: try again")
 
-    def _open(self, options: str) -> sqlite3.Connection:
-        return sqlite3.connect(f"{self._file.as_uri()}?{options}", 60, uri=True)
+    def _connect(self, options: str) -> sqlite3.Connection:
+        return sqlite3.connect(uri_of(self._file, options), 60, uri=True)
 
     def _state(self) -> tuple[int, int, int]:
         status = self._file.stat()

@@ -3,7 +3,6 @@
 import json
 import threading
 from collections.abc import Iterator
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -54,14 +53,12 @@ class Selection:
 def _grouped(catalog: Catalog, fields: tuple[str, ...]) -> tuple[list[Any], NDArray[np.int32]]:
     """Return each group's metadata, and each chunk's group number."""
     values: dict[str, tuple[int, dict[str, Any]]] = {}
-
-    @lru_cache(maxsize=1)  # a document's chunks come together
-    def group_of(metadata: str) -> int:
+    by_number: dict[int, int] = {}
+    for numbers, metadata in catalog.metadata_by_chunk():
         whole = json.loads(metadata)
         named = {field: whole.get(field) for field in fields}
-        return values.setdefault(repr(named), (len(values), named))[0]
-
-    by_number = {number: group_of(metadata) for number, metadata in catalog.metadata_by_chunk()}
+        group, _ = values.setdefault(repr(named), (len(values), named))
+        by_number |= dict.fromkeys(numbers, group)
     groups = np.full(max(by_number, default=0) + 1, -1, np.int32)
     groups[list(by_number)] = list(by_number.values())
     return [named for _, named in values.values()], groups

@@ -42,7 +42,7 @@ class ServerStore(ChromaStore):
     """`http://host:8000`, or `http://host:8000#name` for one of several stores on a server."""
 
     def __init__(self, url: str) -> None:
-        client, name = _connect(url)
+        self._client, self._prefix = _connect(url)
         super().__init__(shown(url), ReaderWriterLock())
         self._position = 0
         """The position of the first record that hasn't been replayed."""
@@ -51,27 +51,23 @@ class ServerStore(ChromaStore):
         self._replaced: set[int] = set()
         self._released: set[str] = set()
         """Records and vectors that may be garbage. Whichever process writes next clears them."""
-        with self._reporting():
-            self._log: Any = client.get_or_create_collection(
-                f"{name}-log", metadata={"format": FORMAT}, embedding_function=None
-            )
-            self._check_format((self._log.metadata or {}).get("format"), FORMAT)
-            self._vectors = Vectors(client, f"{name}-vectors")
-            self._open_catalog(None)
 
-    @staticmethod
-    def exists(url: str) -> bool:
-        client, name = _connect(url)
-        try:
-            client.get_collection(f"{name}-log", embedding_function=None)
-        except NotFoundError:
-            return False
-        except Exception as error:  # Chroma reports some refusals as a bare Exception
-            raise StoreError(f"the store {shown(url)} failed: {error!s:.200}") from error
+    def _open(self, create: bool) -> bool:
+        name, own = f"{self._prefix}-log", {"format": FORMAT}
+        with self._reporting():
+            if create:
+                self._client.get_or_create_collection(name, metadata=own, embedding_function=None)
+            try:
+                self._log: Any = self._client.get_collection(name, embedding_function=None)
+            except NotFoundError:
+                return False
+            self._check_format((self._log.metadata or {}).get("format"), FORMAT)
+            self._vectors = Vectors(self._client, f"{self._prefix}-vectors")
+            self._open_catalog(None)
         return True
 
     @contextmanager
-    def reading(self) -> Iterator[Catalog]:
+    def _reading(self) -> Iterator[Catalog]:
         with self._reporting():
             self._refresh()
         with self._snapshot() as catalog:
@@ -86,6 +82,9 @@ class ServerStore(ChromaStore):
             if change.embedder:
                 self._add({_SETTINGS: _packed(change.embedder)})
                 self.check_embedder(_unpacked(self._get([_SETTINGS])[_SETTINGS]), change.embedder)
+            self._replay()
+            with self._transaction() as catalog:
+                change.check(catalog)
             self._put_missing(change.vectors)
             records = [[version.entry.key, *version] for version in change.versions]
             self._append([_packed(r) for r in [*records, *([key] for key in change.removed)]])
@@ -112,7 +111,6 @@ class ServerStore(ChromaStore):
         return self._vectors.nearest_among(vector, count, catalog.vector_ids(allowed))
 
     def _append(self, records: list[str]) -> None:
-        self._replay()
         while records:
             wanted = {str(at): record for at, record in enumerate(records[:_PAGE], self._position)}
             self._add(wanted)

@@ -9,8 +9,9 @@ import numpy as np
 from langchain_core.documents import Document
 from numpy.typing import NDArray
 
+from selfrag_graph.base.filters import Filter, compile_filter
 from selfrag_graph.base.passage import CHUNK
-from selfrag_graph.corpus.records import Chunk, Entry, Version
+from selfrag_graph.corpus.records import Chunk, Entry, Version, fields_in
 
 Vector = NDArray[np.float32]
 
@@ -59,13 +60,15 @@ class Tables(ABC):
         rows = self._rows(f"{_ENTRIES} WHERE {where}", [path, f"{folder}/", f"{folder}0"])
         return list(map(Entry._make, rows))
 
-    def keys_outside(self, root: str, path: str) -> list[str]:
-        """Find the documents added as `root` that lie outside `path`, its real path now."""
-        folder = path.rstrip("/")
-        where = "root = ? AND file != ? AND (file < ? OR file >= ?)"
-        return self._column(
-            f"SELECT key FROM documents WHERE {where}", root, path, f"{folder}/", f"{folder}0"
-        )
+    def metadata(self, keys: Iterable[str]) -> dict[str, dict[str, Any]]:
+        found = f"SELECT key, metadata FROM documents WHERE key {self._IN_LIST}"
+        rows = self._rows(found, [self._list(keys)])
+        return {key: fields_in(json.loads(stored)) for key, stored in rows}
+
+    def allowed(self, entries: list[Entry], filter: Filter | None) -> list[Entry]:
+        allows = compile_filter({} if filter is None else filter)
+        metadata = self.metadata(entry.key for entry in entries)
+        return [entry for entry in entries if allows(metadata[entry.key])]
 
     def version(self, entry: Entry) -> Version:
         [metadata] = self._column("SELECT metadata FROM documents WHERE key = ?", entry.key)
@@ -84,12 +87,19 @@ class Tables(ABC):
         replace = "ON CONFLICT (file) DO UPDATE SET receipt = excluded.receipt"
         self._write(f"INSERT INTO receipts VALUES (?, ?) {replace}", receipts.items())
 
-    def listing(self) -> Iterator[tuple[str, str | None, int, str]]:
-        """Yield each document's id, source, number of chunks and metadata."""
-        count = "SELECT count(*) FROM chunks WHERE document = key"
-        return self._rows(
-            f"SELECT id, source, ({count}), metadata FROM documents ORDER BY source NULLS FIRST, id"
-        )
+    def listing(self, filter: Filter | None) -> Iterator[tuple[str, dict[str, Any]]]:
+        """Yield each allowed document's key, and its id, source, number of chunks and metadata."""
+        allows = compile_filter({} if filter is None else filter)
+        for key, id, source, chunks, stored in self._rows(
+            "SELECT key, id, source, (SELECT count(*) FROM chunks WHERE document = key), metadata "
+            "FROM documents ORDER BY source NULLS FIRST, id, key"
+        ):
+            if allows(metadata := fields_in(json.loads(stored))):
+                yield key, {"id": id, "source": source, "chunks": chunks, "metadata": metadata}
+
+    def versions(self, filter: Filter | None) -> Iterator[Version]:
+        """Yield the allowed documents, in the order of their keys."""
+        return map(self.version, sorted(self.entries("key", dict(self.listing(filter)))))
 
     def unused(self, vector_ids: Iterable[str]) -> set[str]:
         """Keep the vector ids that no chunk refers to."""
@@ -112,7 +122,9 @@ class Tables(ABC):
         place = {"start": start - len(header), "section": section, "score": score}
         own = {CHUNK: place | ({"repeated": len(header)} if header else {})}
         paged = {} if page is None else {"page": page}
-        return Document(header + text, id=id, metadata=json.loads(metadata) | paged | own)
+        return Document(
+            header + text, id=id, metadata=fields_in(json.loads(metadata)) | paged | own
+        )
 
     def _column(self, sql: str, *parameters: Any) -> list[Any]:
         return [row[0] for row in self._rows(sql, parameters)]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from selfrag_graph.base.passage import digest
-from selfrag_graph.corpus.records import Version
+from selfrag_graph.corpus.records import Version, fields_in
 from selfrag_graph.corpus.store.postgres.connections import Connection
 from selfrag_graph.corpus.store.postgres.filters import fields_of
 from selfrag_graph.corpus.store.tables import Tables, Vector
@@ -75,7 +75,7 @@ class PostgresCatalog(Tables):
         for key, version in versions.items():
             entry, metadata, chunks = version
             stored = json.dumps(metadata)
-            documents.append([*entry, stored, fields_of(json.loads(stored))])
+            documents.append([*entry, stored, fields_of(fields_in(json.loads(stored)))])
             parts = zip(chunks, version.embeddable(), version.keywords(), strict=True)
             # Whether Postgres lowers letters beyond ASCII depends on the database's locale.
             rows += [

@@ -67,7 +67,9 @@ def create(db: Connection, address: Address) -> None:
             f"the store {address.shown} needs a database whose encoding is UTF8, not {encoding}"
         )
     try:
-        db.execute("CREATE EXTENSION IF NOT EXISTS vector")
+        # Azure refuses the statement to an application's role, even with IF NOT EXISTS.
+        if not db.execute("SELECT 1 FROM pg_extension WHERE extname = 'vector'").fetchone():
+            db.execute("CREATE EXTENSION IF NOT EXISTS vector")
     except (psycopg.NotSupportedError, psycopg.errors.UndefinedFile) as error:
         raise _needs_pgvector(address, "install it on the server") from error
     except psycopg.errors.InsufficientPrivilege as error:

@@ -6,6 +6,7 @@ the table `store`, and searches read a snapshot without waiting for them.
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
+from uuid import uuid4
 
 from psycopg.sql import SQL, Identifier
 
@@ -23,23 +24,22 @@ class PostgresStore(Store):
     def __init__(self, address: Address) -> None:
         super().__init__(address.shown)
         self._address, self._connections = address, Connections(address)
-        with self._connections.transaction(write=True) as db:
-            if not schema.exists(db, address):
-                schema.create(db, address)
-            self._entering = schema.entering(db, address)
-        with self.reading():  # checks the format, and the role's rights
-            pass
 
-    @staticmethod
-    def exists(address: Address) -> bool:
-        with Connections(address).transaction() as db:
-            return schema.exists(db, address)
+    def _open(self, create: bool) -> bool:
+        with self._connections.transaction(write=create) as db:
+            if not schema.exists(db, self._address):
+                if not create:
+                    return False
+                schema.create(db, self._address)
+            self._entering = schema.entering(db, self._address)
+        with self._reading():  # checks the format, and the role's rights
+            return True
 
-    def reading(self) -> AbstractContextManager[PostgresCatalog]:
+    def _reading(self) -> AbstractContextManager[PostgresCatalog]:
         return self._transaction(write=False)
 
     def stored_vectors(self, vector_ids: Iterable[str]) -> dict[str, Vector]:
-        with self.reading() as catalog:
+        with self._reading() as catalog:
             return catalog.vectors(vector_ids)
 
     def commit(self, change: Change) -> None:
@@ -49,7 +49,8 @@ class PostgresStore(Store):
             self.check_embedder(settings := catalog.settings(), change.embedder)
             if "dimensions" in change.embedder and "dimensions" not in settings:
                 schema.index_vectors(catalog.db, int(change.embedder["dimensions"]))
-            catalog.remember(change.embedder)
+            change.check(catalog)
+            catalog.remember({**change.embedder, "revision": uuid4().hex})
             catalog.change(change.versions, change.removed, change.vectors)
 
     def keep_receipts(self, receipts: Mapping[str, str]) -> None:
@@ -60,7 +61,7 @@ class PostgresStore(Store):
     def _ranked(
         self, query: str, vector: Vector, depth: int, filter: Filter | None
     ) -> Iterator[Rankings]:
-        with self.reading() as catalog:
+        with self._reading() as catalog:
             self.check_embedder(catalog.settings(), {"dimensions": str(len(vector))})
             ranking = Ranking(catalog, depth, filter)
             yield Rankings(catalog, ranking.by_vector(vector), ranking.by_keyword(query))
