@@ -179,7 +179,7 @@ def test_check_labels_each_claim_by_its_weakest_sentence(selfrag, provider, tmp_
     [
         (["ask", " ", "--docs", "."], "the question is empty"),
         (["ask", "Q", "--docs", "nowhere"], "no such file or folder: nowhere"),
-        (["ask", "Q", "--store", "nowhere"], "there is no store at nowhere"),
+        (["ask", "Q", "--store", "nowhere"], "nowhere: check its spelling"),
         (["ask", "Q"], "--docs --store is required"),
         (["ask", "Q", "--docs", "."], "no documents to read"),
         (["ask", "Q", "--docs", ".", "--model", "gpt"], "unknown model spec 'gpt'"),
