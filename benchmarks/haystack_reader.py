@@ -9,7 +9,6 @@ import os
 import sys
 
 from selfrag_graph import Corpus, Policy
-from selfrag_graph.backends.local.reader import BASE
 from selfrag_graph.text.sentences import split_sentences
 
 
@@ -23,7 +22,7 @@ def main():
     parser.add_argument("--batch", choices=["-"])
     parser.add_argument("--store", required=True)
     args = parser.parse_args()
-    corpus, reader = Corpus(args.store), ExtractiveReader(BASE, top_k=1)
+    corpus, reader = Corpus(args.store), ExtractiveReader("deepset/roberta-base-squad2", top_k=1)
     reader.warm_up()
     for row in map(json.loads, sys.stdin) if args.batch else [{"question": args.question}]:
         hits = corpus.search(row["question"], k=Policy().top_k)

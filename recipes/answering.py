@@ -16,7 +16,6 @@ from recipes.documents import SETS
 from recipes.searches import answering, searches
 from selfrag_graph import Policy, Request
 from selfrag_graph.backends.local import critic, extractive, utility
-from selfrag_graph.backends.local.reader import Reader
 
 FITTED = Path(critic.__file__).parent / "fitted"
 # In the critic's log-odds: the second passage is drafted from when it is this close to the best.
@@ -30,22 +29,22 @@ LEAST = {"copied fact": 0.9, "fact": 0.0, "other": -0.5}
 
 def observe(rows, saved):
     """Each question's drafts, with their signals and whether they are right. Resumes."""
-    seen, reader = read_rows(saved) if saved.exists() else [], Reader()
+    seen = read_rows(saved) if saved.exists() else []
     for row in track(rows[len(seen) :], "Drafting"):
-        seen.append({"set": row["set"], "answerable": bool(row["answers"])} | look(row, reader))
+        seen.append({"set": row["set"], "answerable": bool(row["answers"])} | look(row))
         with saved.open("a", encoding="utf-8") as out:
             print(json.dumps(seen[-1]), file=out)
     return seen
 
 
-def look(row, reader):
+def look(row):
     question, drafts = row["question"], []
     odds = [(critic.read(question, p).answers, p) for p in row["found"][: Policy().top_k]]
     odds.sort(key=lambda each: -each[0])
     for answers, passage in odds[:2]:
         request = Request(question=question, passages=[passage])
-        if answers > odds[0][0] - CLOSE and (text := extractive.write(reader, request).text):
-            signals = utility.signals(reader, request.model_copy(update={"draft": text}))
+        if answers > odds[0][0] - CLOSE and (text := extractive.write(request).text):
+            signals = utility.signals(request.model_copy(update={"draft": text}))
             drafts.append({"text": text, "right": is_good(row, passage, text), "signals": signals})
     graded = [(answers, answering(row, passage) != []) for answers, passage in odds]
     return {"question": question, "drafts": drafts, "graded": graded}

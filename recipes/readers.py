@@ -1,4 +1,4 @@
-"""Write each reader's ONNX graph into the package. The weights stay on the hub, as its inputs."""
+"""Write the reader's ONNX graph into the package. The weights stay on the hub, as its inputs."""
 
 import onnx
 import torch
@@ -9,11 +9,11 @@ from selfrag_graph.backends.local import reader
 from selfrag_graph.models.hub import revision_of
 
 
-def export(name):
+def export(name=reader.MODEL):
     model = AutoModelForQuestionAnswering.from_pretrained(
         name, revision=revision_of(name), attn_implementation="eager"
     )
-    path = FITTED / reader.graph_of(name)
+    path = FITTED / reader.FILE
     torch.onnx.export(
         model,
         (torch.full((1, 8), 5),),
@@ -28,5 +28,4 @@ def export(name):
 
 
 if __name__ == "__main__":
-    export(reader.SMALL)
-    export(reader.BASE)
+    export()

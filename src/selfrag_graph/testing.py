@@ -37,7 +37,7 @@ class FakeBackend:
     def judge(self, name: JudgeName) -> Judge:
         role = as_judge(name, self._role(name))
         usual = name == "support" and name not in self._script
-        return rules.with_sums(role, signposts=True) if usual else role
+        return rules.with_sums(role, non_factual=True) if usual else role
 
     def writer(self, name: WriterName) -> Writer:
         role = as_writer(name, self._role(name))

@@ -9,7 +9,6 @@ import pytest
 
 from selfrag_graph import Answer, Corpus, Request, build_graph
 from selfrag_graph.backends.local import critic, utility
-from selfrag_graph.backends.local.reader import Reader
 
 pytestmark = pytest.mark.models
 
@@ -220,7 +219,7 @@ def test_an_abstention_names_the_closest_sections(ask):
 def test_a_draft_is_rated_by_the_blend_for_its_kind_of_question(question, kind):
     text = "The director signs off any trip over $500."
     request = Request(question=question, passages=[text], draft=text)
-    assert utility.kind_of(question, utility.signals(Reader(), request)) == kind
+    assert utility.kind_of(question, utility.signals(request)) == kind
 
 
 def test_answering_and_small_talk_load_no_torch(folder):

@@ -16,11 +16,12 @@ pytestmark = pytest.mark.models
 BROKEN_DOWNLOAD = f"""
 from transformers import AutoModelForSequenceClassification
 from selfrag_graph import Passage
-from selfrag_graph.backends.local.ranker import Ranker
+from selfrag_graph.backends.local import critic, multilingual
 
-AutoModelForSequenceClassification.from_pretrained(Ranker().model)
+multilingual.MODEL = critic.BASE  # a smaller download
+AutoModelForSequenceClassification.from_pretrained(multilingual.MODEL)
 for text in {REFUNDS!r}, "Penguins live in the south.":
-    print(Ranker().rank({QUESTION["question"]!r}, Passage(id="a", text=text)))
+    print(multilingual.rank({QUESTION["question"]!r}, Passage(id="a", text=text)))
 """
 
 

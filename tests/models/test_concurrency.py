@@ -8,9 +8,8 @@ import pytest
 import torch
 from transformers import AutoModelForSequenceClassification
 
-from selfrag_graph.backends.local import entailment, multilingual
+from selfrag_graph.backends.local import critic, multilingual
 from selfrag_graph.backends.local.models import pair_windows, using
-from selfrag_graph.backends.local.ranker import Ranker
 from selfrag_graph.cli import ask
 from selfrag_graph.models import concurrency
 
@@ -53,7 +52,7 @@ def test_on_a_gpu_models_still_take_turns(four_cores, monkeypatch):
 @pytest.mark.models
 def test_one_threads_truncation_never_reaches_another(four_cores):
     def lengths(_):
-        with using(Ranker().model, "SequenceClassification") as (tokenizer, _):
+        with using(critic.BASE, "SequenceClassification") as (tokenizer, _):
             windows = pair_windows(tokenizer, "why", "word " * 900)
             whole = tokenizer("word " * 900, verbose=False).input_ids
             return max(len(window.ids) for window in windows), len(whole)
@@ -63,7 +62,7 @@ def test_one_threads_truncation_never_reaches_another(four_cores):
 
 
 @pytest.mark.models
-@pytest.mark.parametrize("name", [Ranker().model, multilingual.MODEL, entailment._NLI])
+@pytest.mark.parametrize("name", [critic.BASE, multilingual.MODEL])
 def test_a_classifier_that_skips_the_other_tokens_gives_the_same_scores(name):
     whole = AutoModelForSequenceClassification.from_pretrained(name, dtype=torch.float32)
     with using(name, "SequenceClassification") as (tokenizer, model):

@@ -14,8 +14,10 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.types import Command
 
 from selfrag_graph import Answer, Corpus, Passage, Policy, build_graph, calibrate, evaluate
+from selfrag_graph.backends import backend_from
 from selfrag_graph.evaluation import Report
 from selfrag_graph.evaluation.marks import LabelsFile
+from selfrag_graph.training.examples import Example
 from tests.read_only import files_in, public_folder, reader_of
 from tests.release import program
 from tests.release.program import (
@@ -376,6 +378,17 @@ def test_the_local_judges_open_their_cache_and_reuse_no_verdict_of_older_weights
             assert_cached(result, role)
 
 
+@pytest.mark.models
+def test_light_critics_still_give_their_examples_their_labels(release, caplog):
+    critics = backend_from("critics:light")
+    for line in Path("examples.jsonl").read_text("utf-8").splitlines():
+        example = Example.model_validate_json(line)
+        verdict = critics.judge(example.role).invoke(example.request)
+        assert max(verdict.probabilities, key=verdict.p) == example.label
+    assert caplog.text.count("training it again") == (release == "0.1.0")
+
+
+@since_0_2
 @pytest.mark.models
 def test_light_critics_give_the_same_probabilities():
     now = program.light_probabilities("light")

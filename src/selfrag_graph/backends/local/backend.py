@@ -1,8 +1,7 @@
 """The `critics`, `local` and `multilingual` backends."""
 
 from collections.abc import Callable
-from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 from langchain_core.runnables import Runnable, RunnableLambda
 
@@ -14,14 +13,10 @@ from selfrag_graph.backends.local import (
     multilingual,
     relevance,
     support,
-    support_v1,
     talker,
     utility,
-    utility_v1,
 )
 from selfrag_graph.backends.local.models import fitted
-from selfrag_graph.backends.local.ranker import Ranker
-from selfrag_graph.backends.local.reader import BASE, Reader
 from selfrag_graph.backends.local.rewriter import keyword_rewriter
 from selfrag_graph.backends.local.rules import roles as rules
 from selfrag_graph.backends.local.rules.parts import parts_of
@@ -49,19 +44,22 @@ class Critics:
     """The four judges."""
 
     _family = "local"
+    _judges: ClassVar[dict[JudgeName, Callable[[Request], Verdict]]] = {
+        "gate": gate.judge,
+        "relevance": relevance.judge,
+        "support": support.judge,
+        "utility": utility.judge,
+    }
 
     def __init__(self, folder: str | None = None) -> None:
-        self._ranker, self._reader = Ranker(), Reader()
         self._trained = Trained(folder) if folder else None
 
     def judge(self, name: JudgeName) -> Judge:
-        stock = self._judges()[name]
-
         def judge(request: Request) -> Verdict:
             # Support has its own test, since a copied sentence passes in any language.
             if self._family == "local" and name != "support" and not english.can_read(request):
                 return english.refusal(name)
-            verdict = stock(request)
+            verdict = self._judges[name](request)
             return self._trained.revise(name, request, verdict) if self._trained else verdict
 
         judging = RunnableLambda(judge if name == "gate" else _without_history(judge), name=name)
@@ -69,49 +67,25 @@ class Critics:
         role.blind = name == "gate"
         if name != "support":
             return role
-        role.quotes = self._uses_checker
-        return rules.with_sums(role, signposts=not self._uses_checker)
+        role.quotes = True
+        return rules.with_sums(role)
 
     def writer(self, name: WriterName) -> Writer:
         raise InputError(f"critics only judge: give the {name} another model, such as local")
 
     def _identity(self, name: str) -> str:
         """Name a role's weights, so that cached verdicts and certificates go when they change."""
-        files = ["gate-v1", "relevance", "support", "utility-v1"]
-        if self._uses_critic and name != "support":
-            files = ["gate", "answering"]
-        if self._uses_checker and name == "support":
-            files = ["checker"]
-        weights = [*map(fitted, files), self._trained and self._trained.judges]
-        return f"{self._family} {_REVISION}, weights {digest(repr(weights)):.8}"
+        return f"{self._family} {_REVISION}, weights {self._weights(name)}"
 
-    @property
-    def _uses_critic(self) -> bool:
-        return self._family == "local" and not (self._trained and self._trained.version == 1)
-
-    @property
-    def _uses_checker(self) -> bool:
-        return not (self._trained and self._trained.version <= 2)
-
-    def _judges(self) -> dict[JudgeName, Callable[[Request], Verdict]]:
-        careful = Reader(BASE)
-        judges: dict[JudgeName, Callable[[Request], Verdict]] = {
-            "gate": gate.judge,
-            "relevance": relevance.judge,
-            "support": support.judge if self._uses_checker else partial(support_v1.judge, careful),
-            "utility": partial(utility.judge, self._reader),
-        }
-        if not self._uses_critic:
-            judges["gate"] = partial(gate.judge, weights_file="gate-v1")
-            judges["relevance"] = self._ranker.judge
-            judges["utility"] = partial(utility_v1.judge, self._ranker, careful)
-        return judges
+    def _weights(self, name: str) -> str:
+        files = ["checker"] if name == "support" else ["gate", "answering"]
+        return digest(repr([*map(fitted, files), self._trained and self._trained.judges]))[:8]
 
 
 class LocalBackend(Critics):
     """The critics, a writer that quotes the documents, and direct replies."""
 
-    _pools = staticmethod(relevance.wants_summary)
+    _quote = staticmethod(extractive.write)
 
     def writer(self, name: WriterName) -> Writer:
         if name == "rewriter":
@@ -128,28 +102,23 @@ class LocalBackend(Critics):
 
         whole = _one_at_a_time(writer_for, name)
         role = Role(whole, identity=self._identity(name), drafts="best_first", split=parts_of)
-        role.pools = self._pools
+        role.pools = relevance.wants_summary
         return rules.with_conflicts(role)
-
-    def _quote(self, request: Request) -> Draft:
-        return extractive.write(self._reader, request)
 
 
 class MultilingualBackend(LocalBackend):
     """One cross-encoder that reads many languages grades, quotes and rates."""
 
     _family = "multilingual"
+    _quote = staticmethod(multilingual.write)
+    _judges = Critics._judges | {
+        "gate": multilingual.gate,
+        "relevance": multilingual.relevance,
+        "utility": multilingual.utility,
+    }
 
-    def __init__(self) -> None:
-        super().__init__()
-        self._ranker = Ranker(multilingual.MODEL)
-
-    def _judges(self) -> dict[JudgeName, Callable[[Request], Verdict]]:
-        rating = partial(multilingual.utility, self._ranker)
-        return super()._judges() | {"gate": multilingual.gate, "utility": rating}
-
-    def _quote(self, request: Request) -> Draft:
-        return multilingual.write(self._ranker, request)
+    def _weights(self, name: str) -> str:
+        return super()._weights(name) if name == "support" else multilingual.WEIGHTS
 
 
 def _without_history(logic: Callable[[Request], Any]) -> Callable[[Request], Any]:

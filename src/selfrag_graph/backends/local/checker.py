@@ -79,16 +79,16 @@ def encoded(request: Request, words: int = MAX_WORDS, spare: int = SPARE_WORDS) 
         *(_tokens("Before:") + _tokens(before)[:_BEFORE] if before else []),
     ]
     asked += _tokens(f"Answer: {claim}" if asked else claim)
-    ids, places, room = [start], [], _MAX_TOKENS - len(asked)
+    ids, places, max_tokens = [start], [], _MAX_TOKENS - len(asked)
     lines = chosen(lines_in(request.passages), claim, f"{question} {before}", words, spare)
     for at, its_lines in groupby(lines, lambda line: line.passage):
         heading = heading_of(request.passages[at])
         ids += _tokens(f"{heading}:")[-_HEADING:] if heading else []
         for line in its_lines:
-            if piece := _tokens(line.text)[: max(room - len(ids), 0)]:
+            if piece := _tokens(line.text)[: max(max_tokens - len(ids), 0)]:
                 places.append((line, slice(len(ids), len(ids) + len(piece))))
                 ids += piece
-    return Input([*ids[:room], end, *asked, end], places)
+    return Input([*ids[:max_tokens], end, *asked, end], places)
 
 
 def claim_in(request: Request) -> str:

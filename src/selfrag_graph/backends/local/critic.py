@@ -83,14 +83,14 @@ def windows(question: str, section: Section) -> Iterator[Window]:
     check_question(asked)
     end = asked[-1:]
     heading = _tokens(f"{section.heading}.")[-_HEADING:] if section.heading else []
-    room = min(_BODY, _WINDOW - len(asked) - len(heading) - 1)
+    max_tokens = min(_BODY, _WINDOW - len(asked) - len(heading) - 1)
     body: list[int] = []
     header: list[int] = []
     places: dict[Span, slice] = {}
     for line, piece in _pieces(section):
-        if len(body) + len(piece) > room:
+        if len(body) + len(piece) > max_tokens:
             yield Window(asked, heading + body + end, places)
-            body, places = header[: room - _LINE] if line.kind == "row" else [], {}
+            body, places = header[: max_tokens - _LINE] if line.kind == "row" else [], {}
         start = len(asked) + len(heading) + len(body)
         body += piece
         if is_table_header(line):

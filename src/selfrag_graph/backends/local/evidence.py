@@ -53,10 +53,10 @@ def lines_in(passages: list[Passage]) -> list[Line]:
     ]
 
 
-def chosen(lines: list[Line], claim: str, context: str, room: int, spare: int) -> list[Line]:
-    """Keep, in their order, the lines that best cover the claim and fit in `room` words.
+def chosen(lines: list[Line], claim: str, context: str, max_words: int, spare: int) -> list[Line]:
+    """Keep, in their order, the lines that best cover the claim and fit in `max_words` words.
 
-    Their neighbours fill what room is left, since a condition often stands in the next sentence.
+    Their neighbours fill what is left, since a condition often stands in the next sentence.
     A line with a word of the claim that no kept line has may also use `spare` words more.
     """
     sizes, has = [len(words(line.text)) for line in lines], [terms(line.text) for line in lines]
@@ -73,7 +73,7 @@ def chosen(lines: list[Line], claim: str, context: str, room: int, spare: int) -
     ]
 
     def fits(at: int) -> bool:
-        return at not in taken and sizes[at] <= (room + spare if has[at] & wanted else room)
+        return at not in taken and sizes[at] <= max_words + (spare if has[at] & wanted else 0)
 
     while fitting := [at for at in range(len(lines)) if fits(at)]:
         best = max(fitting, key=lambda at: weight(has[at] & wanted) + standing[at])
@@ -82,7 +82,7 @@ def chosen(lines: list[Line], claim: str, context: str, room: int, spare: int) -
             if 0 <= at < len(lines) and lines[at].passage == lines[best].passage:
                 standing[at] += bonus
         taken.add(best)
-        wanted, room = wanted - has[best], room - sizes[best]
+        wanted, max_words = wanted - has[best], max_words - sizes[best]
     return [lines[at] for at in sorted(taken)]
 
 

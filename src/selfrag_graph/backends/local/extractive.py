@@ -6,11 +6,9 @@ That is a sentence for a fact, or else a paragraph, a list, a code block or a ta
 import re
 from itertools import chain, zip_longest
 
-from selfrag_graph.backends.local import critic, english, units
+from selfrag_graph.backends.local import critic, english, reader, units
 from selfrag_graph.backends.local.critic import Reading
-from selfrag_graph.backends.local.ranker import joined
-from selfrag_graph.backends.local.reader import Reader
-from selfrag_graph.backends.local.relevance import chance, topic_of
+from selfrag_graph.backends.local.relevance import chance, joined, topic_of
 from selfrag_graph.backends.local.rules.discourse import REFERS_BACK, repeats
 from selfrag_graph.backends.local.sections import is_table_header
 from selfrag_graph.backends.local.units import Unit
@@ -36,7 +34,7 @@ _ASKS_IF_ALIKE = re.compile(
 )
 
 
-def write(reader: Reader, request: Request) -> Draft:
+def write(request: Request) -> Draft:
     """Quote the passage that answers best.
 
     Passages that were graded, or come alone, are declined only when they are far off: the utility
@@ -49,18 +47,18 @@ def write(reader: Reader, request: Request) -> Draft:
     if request.lead and _ASKS_IF_ALIKE.match(request.question):
         note = "quotes can't say whether two things are alike"
         return Draft(text="", model=critic.MODEL, note=note)
-    if request.lead and (linked := _quote_with_lead(reader, request, request.lead.text)):
+    if request.lead and (linked := _quote_with_lead(request, request.lead.text)):
         return linked
     readings = [critic.read(request.question, passage) for passage in request.passages]
     best = max(range(len(readings)), key=lambda at: readings[at].answers)
     least = 0.0 if len(readings) > 1 and request.passages[best].grade is None else _FAR_OFF
     if not readings[best].lines or (request.may_decline and readings[best].answers < least):
         return Draft(text="", model=critic.MODEL, note="no passage comes close to answering")
-    text, incomplete = _quote(reader, request, readings[best], continues=False)
+    text, incomplete = _quote(request, readings[best], continues=False)
     return Draft(text=text, used=[best], incomplete=incomplete or None, model=critic.MODEL)
 
 
-def _quote(reader: Reader, request: Request, reading: Reading, *, continues: bool) -> Unit:
+def _quote(request: Request, reading: Reading, *, continues: bool) -> Unit:
     section = reading.section
     merit = {line: odds for line, odds in reading.lines.items() if not is_table_header(line)}
     # The reader is better at telling two similar facts apart, and is blind to all other answers.
@@ -131,7 +129,7 @@ def _overlap(unit: str, said: str) -> bool:
     return any(span.text in said for span in split_sentences(unit))
 
 
-def _quote_with_lead(reader: Reader, request: Request, lead: str) -> Draft | None:
+def _quote_with_lead(request: Request, lead: str) -> Draft | None:
     """Quote both hops of a multi-hop answer. If that is too long, only the one that answers."""
     text = readable(joined(request).text)
     spans = [s for s in split_sentences(text) if s.kind == "prose"]
@@ -147,4 +145,4 @@ def _quote_with_lead(reader: Reader, request: Request, lead: str) -> Draft | Non
     options = [[first[0], *named], *alone]
     chosen = next((o for o in options if units.length(o) <= _MAX_WORDS_OF_A_FACT), options[-1])
     cites = {units.flat(span): [int(span in first)] for span in chosen}
-    return Draft(text=units.paragraph(chosen), cites=cites, model=reader.model)
+    return Draft(text=units.paragraph(chosen), cites=cites, model=reader.MODEL)

@@ -31,7 +31,7 @@ _TO_A_BUSINESS = re.compile(
 _OWN_AFFAIRS = re.compile(r"\b(?:my|our|(?:do|can|may|should|must) (?:i|we))\b", re.IGNORECASE)
 
 
-def judge(request: Request, weights_file: str = "gate") -> Verdict:
+def judge(request: Request) -> Verdict:
     if request.earlier:
         return Verdict.by_rule("retrieve", "every sentence of a long answer needs evidence")
     if is_creative(request.question):
@@ -40,7 +40,7 @@ def judge(request: Request, weights_file: str = "gate") -> Verdict:
         return Verdict.by_rule("retrieve", '"you" may be the organisation behind the documents')
     if request.history and WHAT_ABOUT.match(request.question):
         return Verdict.by_rule("retrieve", "it asks the last question about something else")
-    weights = fitted(weights_file)
+    weights = fitted("gate")
     found = features(request.question, set(weights["vocabulary"]))
     chat = sigmoid(weights["bias"] + float(np.dot(weights["weights"], found)))
     return Verdict(probabilities={"retrieve": 1 - chat, "no": chat}, model=DEFAULT_EMBEDDER)

@@ -19,7 +19,8 @@ from selfrag_graph.models.hub import hub_file
 from selfrag_graph.models.onnx import open_session
 from selfrag_graph.text.sentences import Span
 
-SMALL, BASE = "deepset/tinyroberta-squad2", "deepset/roberta-base-squad2"
+MODEL = "deepset/tinyroberta-squad2"
+FILE = "tinyroberta-squad2.onnx"
 
 _WINDOW, _OVERLAP = 512, 128
 _MAX_TOKENS = 40
@@ -34,23 +35,19 @@ class Phrase:
     """The log-odds of this phrase against "no answer here"."""
 
 
-@dataclass(frozen=True)
-class Reader:
-    model: str = SMALL
+def best(question: str, text: str, start: int = 0, end: int | None = None) -> Phrase:
+    """The likeliest answer that begins between two offsets, with the whole text in view."""
+    stop = len(text) if end is None else end
+    inside = (p for p in _phrases(as_question(question), text) if start <= p.start < stop)
+    return max(inside, key=lambda phrase: phrase.margin, default=Phrase(start, start, _NOTHING))
 
-    def best(self, question: str, text: str, start: int = 0, end: int | None = None) -> Phrase:
-        """The likeliest answer that begins between two offsets, with the whole text in view."""
-        stop = len(text) if end is None else end
-        phrases = _phrases(self.model, as_question(question), text)
-        inside = (phrase for phrase in phrases if start <= phrase.start < stop)
-        return max(inside, key=lambda phrase: phrase.margin, default=Phrase(start, start, _NOTHING))
 
-    def best_in(self, question: str, section: Section, line: Span | None = None) -> Phrase:
-        """The same for a section of a passage, or for one of its lines."""
-        start, end = section.lines[0].start, section.lines[-1].end
-        within = (line.start - start, line.end - start) if line else (0, None)
-        found = self.best(question, section.text[start:end], *within)
-        return Phrase(found.start + start, found.end + start, found.margin)
+def best_in(question: str, section: Section, line: Span | None = None) -> Phrase:
+    """The same for a section of a passage, or for one of its lines."""
+    start, end = section.lines[0].start, section.lines[-1].end
+    within = (line.start - start, line.end - start) if line else (0, None)
+    found = best(question, section.text[start:end], *within)
+    return Phrase(found.start + start, found.end + start, found.margin)
 
 
 def as_question(query: str) -> str:
@@ -59,13 +56,9 @@ def as_question(query: str) -> str:
     return f"{query[:1].upper()}{query[1:]}?"
 
 
-def graph_of(model: str) -> str:
-    return f"{model.partition('/')[2]}.onnx"
-
-
 @lru_cache(maxsize=64)  # the writer and the utility judge read the same text
-def _phrases(model: str, question: str, text: str) -> list[Phrase]:
-    tokenizer, run = _load(model)
+def _phrases(question: str, text: str) -> list[Phrase]:
+    tokenizer, run = _load()
     check_question(tokenizer.encode("", question).ids)
     first = tokenizer.encode(question, text)
     return [
@@ -85,12 +78,12 @@ def _best_from_each_token(window: Any, starts: list[float], ends: list[float]) -
 
 
 @once
-def _load(model: str) -> tuple[Any, Callable[[list[int]], list[list[float]]]]:
-    tokenizer = Tokenizer.from_file(hub_file(SMALL, "tokenizer.json"))  # the two share it
+def _load() -> tuple[Any, Callable[[list[int]], list[list[float]]]]:
+    tokenizer = Tokenizer.from_file(hub_file(MODEL, "tokenizer.json"))
     tokenizer.enable_truncation(_WINDOW, stride=_OVERLAP, strategy="only_second")
     tokenizer.no_padding()
-    session = open_session(shipped(graph_of(model)))
-    stored = load_file(hub_file(model, "model.safetensors"))
+    session = open_session(shipped(FILE))
+    stored = load_file(hub_file(MODEL, "model.safetensors"))
     weights = {each.name: stored[each.name] for each in session.get_inputs()[1:]}
 
     def run(ids: list[int]) -> list[list[float]]:

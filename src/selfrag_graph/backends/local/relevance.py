@@ -4,7 +4,6 @@ import re
 
 from selfrag_graph.backends.local import critic
 from selfrag_graph.backends.local.models import fitted, sigmoid
-from selfrag_graph.backends.local.ranker import joined
 from selfrag_graph.backends.local.rules.identifiers import other_identifier
 from selfrag_graph.base.passage import Passage
 from selfrag_graph.roles import Request, Verdict
@@ -32,6 +31,15 @@ def chance(question: str, passage: Passage, *, summary: bool = False) -> float:
     if summary and terms(question) and coverage(question, passage.label) == 1:
         odds = max(odds, 2.0)
     return sigmoid(odds + fitted("answering")["relevance bias"])
+
+
+def joined(request: Request) -> Passage:
+    """Put the previous hop's text, if any, before the passage: these models read one text."""
+    passage, lead = request.passages[0], request.lead
+    if lead is None:
+        return passage
+    title = f"{lead.passages[0].heading}; {passage.heading}"
+    return Passage(id=passage.id, title=title, text=f"{lead.text}\n\n{passage.text}")
 
 
 def topic_of(request: Request) -> str | None:

@@ -45,7 +45,7 @@ def judge(request: Request) -> Verdict:
     return Verdict(probabilities=probabilities, quotes=quotes, model=checker.MODEL)
 
 
-def is_quote(claim: str, sentence: str) -> bool:
+def _is_quote(claim: str, sentence: str) -> bool:
     """Whether the claim is this sentence, or the marked excerpt of one too long to give whole."""
     said = " ".join(sentence.split())
     if CUT not in claim or len(said.split()) <= MAX_WORDS:
@@ -72,7 +72,7 @@ def _copied(request: Request) -> Iterator[Span]:
     for passage in request.passages:
         spans = split_sentences(passage.text)
         for at, span in enumerate(spans):
-            if not any(is_quote(claim, text) for text in (span.text, readable(span.text))):
+            if not any(_is_quote(claim, text) for text in (span.text, readable(span.text))):
                 continue
             follows = at and earlier and _plain(spans[at - 1].text).endswith(_plain(earlier[-1]))
             own_header = header_of(span, spans)

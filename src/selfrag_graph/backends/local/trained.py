@@ -1,5 +1,6 @@
 """Judges that a user trained: a linear classifier over a local critic's verdict and the text."""
 
+import logging
 from pathlib import Path
 
 import numpy as np
@@ -10,12 +11,11 @@ from selfrag_graph.models.onnx import OnnxEmbeddings
 from selfrag_graph.roles import LABELS, JudgeName, Request, Verdict
 from selfrag_graph.text.words import coverage
 
+logger = logging.getLogger(__name__)
+
 FILE = "critics.json"
 VERSION = 3
-"""Stored weights depend on `features` and on the judges that give the built-in verdict.
-
-A change to either needs a new version, and keeps the old.
-"""
+"""Raise it when the judges that give the built-in verdict change. `features` must stay the same."""
 
 _LEAST = 1e-3
 _EMBEDDING_SCALE = 3
@@ -30,11 +30,13 @@ class Trained:
                 f"or name a fine-tuned critic as reflection:{folder}"
             )
         stored = parse_object(read_text(path), str(path))
-        self.version: int = stored.get("version", 1)
-        if self.version > VERSION:
+        version = stored.get("version", 1)
+        if version > VERSION:
             raise InputError(f"{folder} was trained by a newer selfrag-graph: upgrade to use it")
         if not isinstance(stored.get("judges"), dict):
             raise InputError(f"{path} has no judges: train it again")
+        if version < VERSION:
+            logger.warning("%s was trained over older judges: training it again is better", folder)
         self._name = f"critics:{folder}"
         self.judges: dict[str, dict[str, list[float]]] = stored["judges"]
 

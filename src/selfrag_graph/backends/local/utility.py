@@ -2,10 +2,8 @@
 
 import numpy as np
 
-from selfrag_graph.backends.local import answerer, choosing, critic, relevance
+from selfrag_graph.backends.local import answerer, choosing, critic, reader, relevance
 from selfrag_graph.backends.local.models import fitted, sigmoid
-from selfrag_graph.backends.local.ranker import joined
-from selfrag_graph.backends.local.reader import Reader
 from selfrag_graph.backends.local.rules.discourse import is_at_a_loss
 from selfrag_graph.backends.local.rules.entity_mismatch import missing_sibling
 from selfrag_graph.backends.local.rules.identifiers import other_identifier
@@ -21,7 +19,7 @@ _ASKING = {"what", "who", "whom", "whose", "when", "where", "which", "why", "how
 _PERSONAL = {"i", "me", "my", "we", "our", "you", "your"}
 
 
-def judge(reader: Reader, request: Request) -> Verdict:
+def judge(request: Request) -> Verdict:
     """Give the rating 5 the probability that the draft answers, and the rating 1 the rest."""
     question, draft = request.question, request.draft or ""
     if not request.passages:
@@ -38,9 +36,9 @@ def judge(reader: Reader, request: Request) -> Verdict:
         relevant = relevance.judge(request).p("relevant")
         return _rating(min(relevant, choosing.answerable(request)), answerer.MODEL)
 
-    found = signals(reader, request)
+    found = signals(request)
     note = ", ".join(f"{name} {value:.2f}" for name, value in found.items())
-    models = ", ".join([critic.MODEL, reader.model, DEFAULT_EMBEDDER])
+    models = ", ".join([critic.MODEL, reader.MODEL, DEFAULT_EMBEDDER])
     blend = fitted("answering")[kind_of(question, found)]
     odds = blend["bias"] + sum(found[name] * weight for name, weight in blend["weights"].items())
     return _rating(sigmoid(odds), models, note)
@@ -60,7 +58,7 @@ def kind_of(question: str, found: dict[str, float]) -> str:
     return "copied fact" if found["detail"] >= 4 and found["in passage"] > 1 / 2 else "fact"
 
 
-def signals(reader: Reader, request: Request) -> dict[str, float]:
+def signals(request: Request) -> dict[str, float]:
     """Scores that tell whether a draft answers."""
     question = request.question
     passage, quotes, shown = _source(request)
@@ -90,7 +88,7 @@ def _source(request: Request) -> tuple[Passage, list[tuple[int, int]], str]:
     """The best passage that the draft draws on, where in its clean text, and the draft to rate."""
     question, draft = request.question, request.draft or ""
     sentences = [span.text for span in split_sentences(draft)]
-    passages = [joined(request)] if request.lead else request.passages
+    passages = [relevance.joined(request)] if request.lead else request.passages
     sources = {s: max(passages, key=lambda p: coverage(s, p.text)) for s in sentences}
     passage = max(
         sources.values(), key=lambda p: critic.read(question, p).answers, default=passages[0]

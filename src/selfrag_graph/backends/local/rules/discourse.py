@@ -10,7 +10,7 @@ NEGATION = re.compile(r"\b(?:not|no|never|cannot)\b|n['’]t\b|\bnon-?(?=\w+able
 REFERS_BACK = re.compile(r"(?:He|She|It|They|This|These|That|Those|His|Her|Its|Their)\b")
 
 _INTRODUCES = re.compile(r"\W*(?:here|below)(?:['’]s| is| are) (?:how|what|the|an?)\b", re.I)
-_SIGNPOST = re.compile(
+_NON_FACTUAL = re.compile(
     r"\bas follows|\bthe following|\bfollow these|\bhope\b|\blet me know|\bfeel free"
     r"|\b(?:good|great) question",
     re.IGNORECASE,
@@ -28,7 +28,7 @@ _EMPTY = terms(
 
 def claims_nothing(sentence: str) -> bool:
     """Whether it is only filler, as "Here is how it works." is. One content word makes a claim."""
-    rest = _SIGNPOST.sub(" ", _INTRODUCES.sub(" ", sentence))
+    rest = _NON_FACTUAL.sub(" ", _INTRODUCES.sub(" ", sentence))
     return rest != sentence and terms(rest) <= _EMPTY and not numbers(sentence)
 
 

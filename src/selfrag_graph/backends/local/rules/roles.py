@@ -12,14 +12,14 @@ from selfrag_graph.text.sentences import split_sentences
 from selfrag_graph.text.words import coverage
 
 
-def with_sums(judge: Role[Verdict], *, signposts: bool) -> Role[Verdict]:
+def with_sums(judge: Role[Verdict], *, non_factual: bool = False) -> Role[Verdict]:
     """Fail wrong sums by rule, and show the judge correct ones.
 
-    `signposts` also passes filler ("Here is how."), for a judge that can't tell it.
+    `non_factual` also passes a sentence such as "Here is how.", for a judge that can't tell one.
     """
 
     def logic(requests: list[Request]) -> Steps[list[Verdict]]:
-        worked = [_worked_out(request, signposts) for request in requests]
+        worked = [_worked_out(request, non_factual) for request in requests]
         said = iter((yield from call_each(judge, [r for r, _ in worked if isinstance(r, Request)])))
         return [
             ruled if isinstance(ruled, Verdict) else next(said).model_copy(update={"derived": sums})
@@ -54,12 +54,12 @@ def with_conflicts(writer: Role[Draft]) -> Role[Draft]:
     return writer.replaced(logic)
 
 
-def _worked_out(request: Request, signposts: bool) -> tuple[Request | Verdict, list[str] | None]:
+def _worked_out(request: Request, non_factual: bool) -> tuple[Request | Verdict, list[str] | None]:
     """A rule's verdict, or else the request to judge and the working of its sums."""
     sentence, passages = request.draft or "", request.passages
-    if signposts and claims_nothing(sentence):
-        signpost = Verdict.by_rule("full", "it claims nothing")
-        return signpost.model_copy(update={"no_claim": True}), None
+    if non_factual and claims_nothing(sentence):
+        passed = Verdict.by_rule("full", "it claims nothing")
+        return passed.model_copy(update={"no_claim": True}), None
     evidence = "\n\n".join(f"{heading_of(passage)}\n\n{passage.text}" for passage in passages)
     if not (passages and (sums := derive(sentence, evidence, request.question))):
         return request, None
