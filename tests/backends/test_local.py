@@ -95,6 +95,16 @@ def test_twelve_steps_come_back_whole_and_a_procedures_second_half_says_that_it_
     assert writer.invoke(Request(question=question, passages=[half])).incomplete
 
 
+@pytest.mark.parametrize("question", ["What is the link to the expense form?", "expense form url"])
+def test_asked_for_a_link_it_gives_the_address(question):
+    text = "Claim expenses on [the expense form](https://hr.example/f?id=7). Lunch is at noon."
+    assert "https://hr.example/f?id=7" in ask(lambda query, filter: [text], question).answer
+
+
+def test_a_struck_out_fee_is_no_answer():
+    assert quote("What is the fee?", "The fee is ~~$40~~ $30.").split()[-2:] == ["is", "$30."]
+
+
 def test_a_very_long_sentence_is_cut_and_says_so():
     filler = "after many long and weary days of talks among the lords of the northern hills, "
     text = quote("When was the treaty signed?", f"{filler * 10}the treaty was signed in 1648.")

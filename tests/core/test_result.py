@@ -48,5 +48,5 @@ def test_a_script_address_is_not_linked():
 def test_a_source_without_a_title_is_named_by_its_file(id, metadata, name):
     script = Script([Document(REFUNDS, id=id, metadata=metadata)])
     [message] = script.run({"messages": [("user", "Refunds?")]})["messages"]
-    assert f"1. [{name}](" in message.text
+    assert (f"1. [{name}](" if metadata else f"1. {name}: ") in message.text
     assert message.content_blocks[0]["annotations"][0]["title"] == name

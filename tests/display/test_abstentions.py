@@ -29,7 +29,7 @@ def test_every_form_of_an_abstention_names_the_three_closest_sections(capsys):
             0,
         ]
     assert "<img" not in page
-    assert r"Meals \<img src=x\>](docs/travel.md)" in ended().markdown()
+    assert r"Meals \<img src=x\>](docs/travel.md#meals-img-srcx)" in ended().markdown()
 
 
 @pytest.mark.parametrize(
@@ -37,6 +37,13 @@ def test_every_form_of_an_abstention_names_the_three_closest_sections(capsys):
 )
 def test_sections_are_named_only_where_they_could_help(how):
     assert ended(*how).markdown() == "No."
+
+
+def test_a_list_that_may_go_on_is_shown_as_incomplete(capsys):
+    cut = ended("supported", None).model_copy(update={"incomplete": True})
+    show_result(cut, Namespace(json=False, trace=False))
+    assert "supported · incomplete" in capsys.readouterr().out
+    assert ">incomplete<" in cut.html()
 
 
 def test_half_an_answer_is_not_shown_as_a_whole_one(capsys):

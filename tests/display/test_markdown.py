@@ -129,6 +129,24 @@ def test_an_open_code_block_swallows_neither_citations_nor_sources(text):
     assert [link.text for link in shown("a")] == ["[1]", "a.md"]
 
 
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("See [the guide](x.md).", "See the guide."),
+        ('[`a<b>` and <i> too](../a/b.md#c "T") or [here](#top).', "a<b> and <i> too or here."),
+        ("Write `[the guide](x.md)` or run[name](x).", "Write [the guide](x.md) or run[name](x)."),
+    ],
+)
+def test_a_link_to_another_file_shows_its_words(text, shown):
+    paragraph = page(answer(text).markdown()).p
+    assert (paragraph.text, [link.text for link in paragraph("a")]) == (f"{shown} [1]", ["[1]"])
+
+
+def test_a_mark_without_a_link_does_not_take_the_next_bracket_for_one():
+    result = answer("好。(javascript:go)", ["好。"], id="ab" * 12)
+    assert not page(result.markdown())("a")
+
+
 def test_stray_backticks_do_not_hide_a_citation():
     parts = ["Press ` to open <it>.", "Press ` to close it."]
     shown = page(answer(" ".join(parts), parts).markdown())
@@ -154,6 +172,7 @@ FRAGMENTS = [
     *TEXT,
     *"`\\!<>[]():|*_ \t\r\n\x01\x03",
     *["``", "```", "~~~", "\n\n", "\n    ", "\n- ", "\n> ", "\n|-|-|\n", "\n===\n", ". A"],
+    *["[a](b.md)", "[`a](b)", "[!", "](b)", "(javascript:a)"],
     *["[a](http://a.b", "<http://a.b", ' "', "www."],
 ]
 markup = st.lists(st.sampled_from(FRAGMENTS), max_size=14).map("".join)

@@ -16,6 +16,7 @@ _CAVEATS = {
     "direct": "no documents were consulted",
     "unchecked": "nothing was checked",
     "partial": "some sentences are unverified",
+    "language": "the local models read only English: use --multilingual, or a chat model",
 }
 
 
@@ -28,9 +29,7 @@ def show_result(answer: Answer, args: Namespace) -> None:
     console = Console(soft_wrap=True)
     console.print(_text(answer.marked()), end="\n\n")
     for number, citation in enumerate(answer.citations, 1):
-        source = citation.source or citation.id
-        place = source if source.endswith(citation.id) else f"{citation.id} in {source}"
-        console.print(_text(f"[{number}] {one_line(place)}", "cyan"))
+        console.print(_text(f"[{number}] {one_line(citation.whereabouts)}", "cyan"))
         console.print(_text(f"    “{' '.join(citation.quote.split())}”", "dim"))
     if answer.closest:
         console.print("The closest sections:")
@@ -40,12 +39,14 @@ def show_result(answer: Answer, args: Namespace) -> None:
     facts = [
         answer.status,
         "only part of the question is answered" if answer.unanswered else None,
-        answer.reason or _CAVEATS.get(answer.status),
+        "incomplete" if answer.incomplete and not answer.unanswered else None,
+        answer.reason,
+        _CAVEATS.get(answer.reason or answer.status),
         f"confidence {answer.confidence:.2f}" if scored else None,
         f"{answer.usage.calls} model calls",
         f"{answer.usage.seconds:.1f} s",
     ]
-    colour = "yellow" if answer.unanswered else _COLOURS.get(answer.status, "dim")
+    colour = "yellow" if answer.incomplete else _COLOURS.get(answer.status, "dim")
     footer = _text(" · ".join(filter(None, facts)), colour)
     console.print(Text("\n" if answer.citations or answer.closest else "") + footer)
 

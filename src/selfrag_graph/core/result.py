@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field, model_validator
 
 from selfrag_graph import migrations
 from selfrag_graph.base.passage import Passage
-from selfrag_graph.core.citation import Citation, link_to
+from selfrag_graph.core.citation import Citation, cite
 from selfrag_graph.display import render
 from selfrag_graph.display.markdown import escape_all, escape_answer, with_marks
 from selfrag_graph.errors import InputError
@@ -144,11 +144,11 @@ class Answer(BaseModel):
     def markdown(self) -> str:
         """Write the answer with links to its sources, then the quotes. HTML and images are text."""
         sources = [
-            f"{n}. [{escape_all(c.label)}]({link_to(c)}): “{escape_all(c.quote)}”"
+            f"{n}. {c.linked(escape_all(c.label + c.place))}: “{escape_all(c.quote)}”"
             for n, c in enumerate(self.citations, 1)
         ]
         body = escape_answer(self._pieces(links=True))
-        near = [f"- [{escape_all(p.label)}]({link_to(p)})" for p in self.closest]
+        near = [f"- {cite(p).linked(escape_all(p.label))}" for p in self.closest]
         title = "Sources:" if sources else "The closest sections:"
         return "\n".join([body, "", title, "", *sources, *near]) if sources or near else body
 
@@ -163,7 +163,7 @@ class Answer(BaseModel):
         rest = self.answer
         for sentence in self.sentences:
             marks = [
-                f"[[{numbers[c]}]]({link_to(c)})" if links else f"[{numbers[c]}]"
+                c.linked(f"[{numbers[c]}]") if links else f"[{numbers[c]}]"
                 for c in sentence.citations
             ]
             if sentence.support != "full":

@@ -16,11 +16,14 @@ _LETTER = r"[^\W_\u2e80-\ud7ff]"  # not Chinese, Japanese or Korean, where bold 
 _URL = r"(?i:https?://|mailto:)(?:[^\s\x03<>`\\()\[\]]|\([\w%.,-]*\))+"
 # GitHub's Markdown would take our backslash, or a backtick, as part of a bare address.
 _BARE_URL = r"(?::(?=//)|(?<=[wW]{3})\.)(?=\S*[<`])"
+# A link from one document to another leads nowhere from an answer, so only its words are shown.
+_TO_A_FILE = r'\]\([^\s\x03:<>`()]+(?:\ "[\w\ .,:-]*")?\)'
 _SYNTAX = re.compile(
     rf"""(?P<keep> \x03.*?\x03                          # our marks
         | <{_URL}> | (?<=[^\]]\])\({_URL}(?:\ "[\w\ .,:-]*")?\)(?!\S*[<`]) )  # web links
+    | (?<![\w!\]\x03]) \[ (?P<words>[\w`*][^\[\]\x03]*(?<=[\w`*])) (?P<address>{_TO_A_FILE})
     | <(?!\ ) | &(?=\#?\w+;)                            # HTML and entities
-    | (?<=[!\x03])\[ | (?<=\])[(:]                      # images, other links, link definitions
+    | (?<=[!\x03])\[ | (?<=[\]\x03])[(:]                   # images, other links, link definitions
     | (?:(?<={_LETTER})|(?<=[)\]]))[*~]+(?={_LETTER}|\(|-\d)  # 2*3*4
     | (?<=/)\*+(?=[/.]) | __+                           # src/*/*.py, __init__
     | `+ | \\(?![^\W_]|[|\ ]) | {_BARE_URL}             # but \| is how a table cell holds a bar
@@ -49,9 +52,12 @@ def escape_answer(pieces: Iterable[tuple[str, str]]) -> str:
     in_code = set(re.findall(r"\x01\d+\x02", "".join(code)))
 
     def escape(found: re.Match[str]) -> str:
-        return found[2] if found[1] in in_code else "".join(f"\\{char}" for char in found[2])
+        number, dropped, syntax = found.groups()
+        if number in in_code:
+            return syntax
+        return "" if dropped else "".join(f"\\{char}" for char in syntax)
 
-    return re.sub(r"(\x01\d+\x02)(.+?)\1", escape, numbered).replace("\x03", "")
+    return re.sub(r"(\x01\d+\x02)(\x04?)(.+?)\1", escape, numbered).replace("\x03", "")
 
 
 def with_marks(sentence: str, marks: str) -> str:
@@ -69,8 +75,14 @@ def _number_syntax(text: str) -> str:
     verbatim = {n for span in blocks if span for n in range(*span)}
     numbers = count()
 
+    def numbered(syntax: str) -> str:
+        return "\x01{0}\x02{1}\x01{0}\x02".format(next(numbers), syntax)
+
     def number(found: re.Match[str]) -> str:
-        return found["keep"] or "\x01{0}\x02{1}\x01{0}\x02".format(next(numbers), found[0])
+        if words := found["words"]:  # \x04 marks syntax that is dropped, not escaped
+            opening, closing = numbered("\x04["), numbered(f"\x04{found['address']}")
+            return opening + _SYNTAX.sub(number, words) + closing
+        return found["keep"] or numbered(found[0])
 
     lines = enumerate(text.split("\n"))
     return "\n".join(line if n in verbatim else _SYNTAX.sub(number, line) for n, line in lines)

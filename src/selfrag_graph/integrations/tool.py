@@ -93,9 +93,7 @@ def for_a_model(answer: Answer, first: int = 1) -> str:
             + (closest and f"\n\nThe closest sections:{closest}")
         )
     sources = [
-        f"[{number}] {c.url or c.source or c.id}{f', page {c.page}' if c.page else ''}"
-        + ("" if (c.url or c.source or c.id).endswith(c.id) else f" ({c.title or c.id})")
-        for number, c in enumerate(answer.citations, first)
+        f"[{number}] {one_line(c.whereabouts)}" for number, c in enumerate(answer.citations, first)
     ]
     parts = [answer.marked(first=first), _CAVEATS.get(answer.status), "\n".join(sources)]
     return "\n\n".join(filter(None, parts))

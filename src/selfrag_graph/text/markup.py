@@ -17,7 +17,7 @@ class _Parser(MarkdownIt):
 
 
 _INLINE = _Parser("zero", {"html": True}).enable(
-    ["backticks", "emphasis", "entity", "escape", "html_inline", "image", "link"]
+    ["backticks", "emphasis", "entity", "escape", "html_inline", "image", "link", "strikethrough"]
 )
 _INLINE.disable("text_join")
 _FENCED = re.compile(r"(?ms)(^[ \t>]*(?:```|~~~).*?(?:^[ \t>]*(?:```|~~~)|\Z))")
@@ -29,14 +29,19 @@ _ESCAPED = "`*_{}[]()<>#+-.!"
 
 @lru_cache(maxsize=256)
 def readable(text: str) -> str:
-    """Drop escapes, anchors, pictures, bold type and the addresses of links.
+    """Drop escapes, anchors, pictures, bold type, struck-out text and the addresses of links.
 
     `**See** [the FAQ](faq.md)\\.` gives `See the FAQ.` Code, lists and tables stay as they are.
     """
-    if not any(mark in text for mark in ("\\", "](", "<", "&", "**")):
+    if not any(mark in text for mark in ("\\", "](", "<", "&", "**", "~~")):
         return text
     parts = enumerate(_FENCED.split(text))
     return "".join(part if at % 2 else _prose(part) for at, part in parts)
+
+
+def with_addresses(text: str) -> str:
+    """Spell out web links: `[the form](https://…)` gives `the form (link: https://…)`."""
+    return re.sub(r"(?<!!)\[([^\[\]]+)\]\((?:mailto:|(?=https?:))", r"\1 (link: ", text)
 
 
 def _prose(text: str) -> str:
@@ -47,7 +52,11 @@ def _prose(text: str) -> str:
 def _pieces(paragraph: str) -> Iterator[str]:
     shown = ""
     closing: list[str] = []
+    struck = 0
     for token in _INLINE.parseInline(paragraph)[0].children or []:
+        struck += token.nesting * (token.tag == "s")
+        if struck or token.tag == "s":
+            continue
         # Inside a word or a path it is no markup: `2**3**4`, `src/**/test/**`, `run[name](x)`.
         glued = shown[-1:] == "/" or (shown[-1:].isascii() and shown[-1:].isalnum())
         match token.type:

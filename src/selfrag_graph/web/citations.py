@@ -1,13 +1,14 @@
 """Lay out an answer so that each citation links to its quote, marked in its passage."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from markdown_it import MarkdownIt
 from markupsafe import Markup
 
 from selfrag_graph.base.passage import Passage
+from selfrag_graph.core.citation import Citation
 from selfrag_graph.core.result import Answer
 from selfrag_graph.display import split_at_quotes
 from selfrag_graph.display.markdown import escape_answer
@@ -21,6 +22,7 @@ class Source(NamedTuple):
     passage: Passage
     pieces: list[tuple[str, int | None]]
     """Its text. A piece that is quoted has its citation's number."""
+    citations: Sequence[Citation] = ()
 
     @property
     def numbers(self) -> list[int]:
@@ -46,13 +48,14 @@ def sources(result: Answer) -> list[Source]:
     for passage in result.passages:
         pieces = split_at_quotes(passage, result.citations)
         source = Source(passage, [(text, n if n in left else None) for text, n in pieces])
-        found += [source] if source.numbers else []
+        cited = [left[number] for number in source.numbers]
+        found += [source._replace(citations=cited)] if cited else []
         left = {n: citation for n, citation in left.items() if n not in source.numbers}
     for number, citation in left.items():  # a graph of the user's may not return its passages
         alone = Passage(
-            text=citation.quote, **citation.model_dump(include={"id", "title", "source"})
+            text=citation.quote, **citation.model_dump(include={"id", "title", "source", "section"})
         )
-        found.append(Source(alone, [(citation.quote, number)]))
+        found.append(Source(alone, [(citation.quote, number)], [citation]))
     return sorted(found, key=lambda source: source.numbers)
 
 

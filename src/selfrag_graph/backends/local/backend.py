@@ -35,6 +35,8 @@ from selfrag_graph.roles import (
     Writer,
     WriterName,
 )
+from selfrag_graph.text.markup import with_addresses
+from selfrag_graph.text.words import terms
 
 _REVISION = "0.1.0"
 """Not the package's version. Raise it when the same weights come to give other verdicts."""
@@ -62,7 +64,7 @@ class Critics:
             verdict = self._judges[name](request)
             return self._trained.revise(name, request, verdict) if self._trained else verdict
 
-        judging = RunnableLambda(judge if name == "gate" else _without_history(judge), name=name)
+        judging = RunnableLambda(judge if name == "gate" else _for_a_small_model(judge), name=name)
         role = Role(_one_at_a_time(lambda _: judging, name), identity=self._identity(name))
         role.blind = name == "gate"
         if name != "support":
@@ -91,8 +93,8 @@ class LocalBackend(Critics):
         if name == "rewriter":
             return keyword_rewriter(split=parts_of)
         talking: Writer = Stepwise(talker.reply, "talk")
-        quoter: Writer = RunnableLambda(_without_history(self._quote), name="quote")
-        chooser: Writer = RunnableLambda(_without_history(choosing.write), name="choose")
+        quoter: Writer = RunnableLambda(_for_a_small_model(self._quote), name="quote")
+        chooser: Writer = RunnableLambda(_for_a_small_model(choosing.write), name="choose")
         silent: Writer = RunnableLambda(lambda _: Draft(text="", cost=Cost()), name="decline")
 
         def writer_for(request: Request) -> Writer:
@@ -121,10 +123,16 @@ class MultilingualBackend(LocalBackend):
         return super()._weights(name) if name == "support" else multilingual.WEIGHTS
 
 
-def _without_history(logic: Callable[[Request], Any]) -> Callable[[Request], Any]:
-    return lambda request: logic(
-        request.model_copy(update={"question": gate.topic_of(request.query)})
-    )
+def _for_a_small_model(logic: Callable[[Request], Any]) -> Callable[[Request], Any]:
+    """Reword a follow-up, and spell out links if one is asked for: the models see only words."""
+
+    def prepared(request: Request) -> Any:
+        question, passages = gate.topic_of(request.query), request.passages
+        if terms(question) & terms("link url address website"):
+            passages = [p.model_copy(update={"text": with_addresses(p.text)}) for p in passages]
+        return logic(request.model_copy(update={"question": question, "passages": passages}))
+
+    return prepared
 
 
 def _one_at_a_time(

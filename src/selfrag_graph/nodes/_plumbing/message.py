@@ -10,6 +10,7 @@ from selfrag_graph.core.result import Answer, Sentence
 from selfrag_graph.core.state import Json
 
 _PROVIDER = "selfrag"
+_EXTRAS = {"id", "source", "start", "end", "section", "page"}
 
 
 def message_of(answer: Answer) -> AIMessage:
@@ -26,8 +27,11 @@ def _blocks(message: AIMessage) -> list[Any]:
     numbers, annotations = dict[Citation, int](), list[Json]()
     for each in message.response_metadata.get("selfrag", {}).get("sentences", []):
         sentence = Sentence.model_validate(each)
-        marks = [numbers.setdefault(c, len(numbers) + 1) for c in sentence.citations]
-        if not marks or (mark := text.find(f" [[{marks[0]}]](", at)) < 0:
+        marks = "".join(
+            " " + c.linked(f"[{numbers.setdefault(c, len(numbers) + 1)}]")
+            for c in sentence.citations
+        )
+        if not marks or (mark := text.find(marks, at)) < 0:
             continue
         # Escaping may have changed the sentence. It then begins where the last one's marks ended.
         start = max(text.find(sentence.text, at, mark), at)
@@ -39,11 +43,11 @@ def _blocks(message: AIMessage) -> list[Any]:
                     "cited_text": citation.quote,
                     "start_index": start,
                     "end_index": mark,
-                    "extras": citation.model_dump(include={"id", "source", "start", "end", "page"}),
-                    **({"url": citation.url} if citation.url else {}),
+                    "extras": citation.model_dump(include=_EXTRAS),
+                    **({"url": citation.link} if citation.url else {}),
                 }
             )
-        at = text.index(")", text.index(f"[[{marks[-1]}]](", mark)) + 1
+        at = mark + len(marks)
     return [{"type": "text", "text": text, "annotations": annotations}]
 
 
