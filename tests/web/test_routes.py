@@ -11,12 +11,24 @@ from itertools import count
 
 import httpx
 import pytest
+from langchain_core.documents import Document
 from langchain_core.runnables import RunnableLambda
 
-from selfrag_graph import Answer, InputError, ModelError, build_long_graph, build_plain_graph
+from selfrag_graph import (
+    Answer,
+    Corpus,
+    Draft,
+    InputError,
+    ModelError,
+    build_graph,
+    build_long_graph,
+    build_plain_graph,
+    calibrate,
+)
 from selfrag_graph.base.files import MB
 from selfrag_graph.evaluation.marks import LabelsFile
 from selfrag_graph.testing import FakeBackend
+from tests.fakes import WordEmbeddings
 
 REFUNDS = {"question": "How long do refunds take?"}
 
@@ -222,7 +234,7 @@ def test_a_busy_port_and_a_file_that_has_no_marks_are_refused(selfrag, command, 
     assert (status, "is not a mark" in err) == (2, True)
 
 
-def test_half_an_answer_is_shown_as_one_and_mark_says_how_to_mark_it(serve, http):
+def test_an_incomplete_answer_is_shown_as_one_and_mark_says_how_to_mark_it(serve, http):
     stored = {"id": "0b1f6c1e5d0a4c579a43", "source": "docs/refunds.pdf", "text": "In 5 days."}
     url = serve(
         lambda query, filter: [stored],
@@ -234,3 +246,95 @@ def test_half_an_answer_is_shown_as_one_and_mark_says_how_to_mark_it(serve, http
     assert ("Partly answered" in reply, "Supported" in reply) == (True, False)
     assert '<span class="quiet">refunds.pdf</span>' in reply
     assert "Mark it right if that part is right" in http.get(f"{url}/mark").text
+
+
+def crates(numbers, fruit="figs"):
+    return [Document(f"Crate {n} holds {fruit}.", id=str(n)) for n in numbers]
+
+
+@pytest.fixture
+def marked_crates(serve, http, labels):
+    """A corpus, and the address of a server on which two of its answers are marked right."""
+    corpus = Corpus(embedder=WordEmbeddings())
+    corpus.add(crates(range(100, 140)))
+    url = serve(corpus.as_retriever(), policy={"top_k": 1}, utility=5)
+    for n in (100, 101):
+        http.post(f"{url}/ask", json={"question": f"What is in crate {n}?"})
+        http.post(f"{url}/mark/{labels.marks()[-1].id}/right")
+    return corpus, url
+
+
+def settled(http, url):
+    """The Mark tab, once nothing is left to answer."""
+    pages = (http.get(f"{url}/mark").text for _ in range(2000))
+    return next(page for page in pages if "to come" not in page)
+
+
+def test_a_marked_question_whose_evidence_changed_is_answered_and_marked_again(
+    marked_crates, http, labels
+):
+    (corpus, url), before = marked_crates, labels.marks()
+    corpus.add(crates([100], "nuts"))
+    assert http.post(f"{url}/mark/{before[0].id}/wrong?was=right").status_code == 409
+    page = settled(http, url)
+    assert ("nuts" in page, "figs" in page, "answered again" in page) == (True, False, True)
+    again, kept = labels.marks()
+    assert (again.order, again.right, kept) == (1, None, before[1])
+    assert http.post(f"{url}/mark/{before[0].id}/right").status_code == 409
+    http.post(f"{url}/mark/{again.id}/right")
+    assert labels.progress(0.1).counted == 2
+
+
+def test_an_answer_whose_document_was_deleted_is_no_longer_offered(marked_crates, http, labels):
+    corpus, url = marked_crates
+    http.post(f"{url}/ask", json={"question": "What is in crate 102?"})
+    corpus.remove("102")
+    assert "102 holds" not in http.get(f"{url}/mark").text + settled(http, url)
+    assert "102 holds" not in labels.marks()[2].answer
+
+
+def test_after_a_large_change_all_is_asked_again_and_the_same_answers_keep_their_marks(
+    marked_crates, http, labels
+):
+    (corpus, url), before = marked_crates, labels.marks()
+    corpus.add(Document("The warehouse is closed on Sundays. " * 5))
+    assert "Every answer is marked" in settled(http, url)
+    assert [(m.replaces, m.right) for m in labels.marks()] == [(m.id, True) for m in before]
+
+
+def test_the_page_says_how_much_has_changed_since_the_certificate(marked_crates, serve, http):
+    corpus, _ = marked_crates
+    graph = build_graph(corpus.as_retriever(), FakeBackend(utility=5))
+    rows = [{"question": f"What is in crate {n}?", "answers": ["figs"]} for n in range(100, 108)]
+    policy = calibrate(graph, rows, max_error=0.5, policy={"top_k": 1})
+    url = serve(graph=graph, policy=policy)
+    for changed, amount, covered in [(2, "5% of", True), (8, "20% of", False)]:
+        corpus.add(crates(range(140 - changed, 140), "nuts"))
+        page, reply = http.get(url).text, http.post(f"{url}/turn", json=rows[0]).text
+        assert (amount in page, amount in reply, "Policy certified" in page) == (
+            True,
+            True,
+            covered,
+        )
+    other = serve(lambda query, filter: [], policy=policy, utility=5)
+    assert "t be known" in http.get(other).text
+
+
+def test_a_mark_is_changed_only_by_someone_who_saw_it(marked_crates, http, labels):
+    address = f"{marked_crates[1]}/mark/{labels.marks()[0].id}"
+    for tail, status, right in [
+        ("wrong", 409, True),
+        ("right", 303, True),
+        ("wrong?was=right", 303, False),
+        ("right?was=right", 409, False),
+    ]:
+        saved = http.post(f"{address}/{tail}").status_code
+        assert (saved, labels.marks()[0].right) == (status, right)
+
+
+def test_a_list_that_may_go_on_is_shown_as_incomplete(serve, http):
+    listed = Draft(text="Refunds take 5 days.", incomplete=True)
+    url = serve(lambda query, filter: [listed.text], writer=lambda request: listed)
+    reply = json.loads(http.post(f"{url}/turn", json=REFUNDS).text.splitlines()[-1])["html"]
+    assert ("Incomplete" in reply, "Supported" in reply) == (True, False)
+    assert "may give only a part" in http.get(f"{url}/mark").text

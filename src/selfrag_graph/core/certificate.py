@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from selfrag_graph import migrations
 from selfrag_graph.core.fingerprint import TOLERATED, Fingerprint, fingerprint_of
 
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -39,9 +40,7 @@ class Certificate(BaseModel):
             setup: The run's graph and models, the policy's `settings`, and the call's `filter`.
             retriever: The graph's. A corpus is read once each time that it has changed.
         """
-        then = self.setup
-        if then and setup.keys() & {"joint_draft", "joint_check"}:
-            then = {"calls": "separate", **then}  # an older certificate doesn't name it
+        then = migrations.certified_setup(self.setup, setup)
         changed = [name for name in then if setup.get(name) != then[name]]
         faults = [f"{name} was {then[name]!r} and is {setup.get(name)!r}" for name in changed]
         share, documents = self._change_in(retriever)

@@ -8,6 +8,7 @@ from typing import Any, Literal
 from langchain_core.runnables import Runnable
 from langgraph.pregel import Pregel
 
+from selfrag_graph import migrations
 from selfrag_graph.base.filters import Filter
 from selfrag_graph.base.jobs import Progress, run_jobs
 from selfrag_graph.core.policy import Policy
@@ -49,7 +50,7 @@ class Runner:
         alone: Any = graph.copy({"checkpointer": None}) if isinstance(graph, Pregel) else graph
         unreviewed = policy.replace(review="never").model_dump()
         # Without its version it is no saved policy, and so can lift the graph's guards.
-        named = {"policy": {k: v for k, v in unreviewed.items() if k != "version"}}
+        named = {k: v for k, v in unreviewed.items() if k != "version"}
         documents = Documents(graph, self.filter)
         digest = documents.fingerprint and documents.fingerprint.digest
 
@@ -59,16 +60,16 @@ class Runner:
             return documents.lack(Answer.model_validate(saved).passages)
 
         def answer(question: Question) -> Json:
-            input = question.input(policy.top_k)
-            context = {"policy": unreviewed, "filter": question.narrowed(self.filter)}
+            input, filter = question.input(policy.top_k), question.narrowed(self.filter)
+            context = {"policy": named, "filter": filter}
 
             def invoke() -> Json:
                 with validating("result from the graph"):
-                    result = Answer.model_validate(alone.invoke(input, context=context | named))
+                    result = Answer.model_validate(alone.invoke(input, context=context))
                 _check_run(result, unreviewed)
                 return result.model_dump(mode="json") | {"documents": digest}
 
-            asked_with = [*_set_up(known.get("setup"), context), input]
+            asked_with = [*migrations.results_key(known.get("setup"), unreviewed, filter), input]
             return dict(self.journal.once(asked_with, invoke, is_stale))
 
         return self._cases(answer, asked, self.jobs or known.get("jobs", 1))
@@ -111,21 +112,6 @@ class Runner:
         else:
             right = self.grader.is_right(question, result.answer)
         return Case(question, result, "right" if right else "wrong", drafts)
-
-
-def _set_up(setup: Json | None, context: Json) -> list[Json | None]:
-    """What a saved result depends on. Settings that had no effect on it are left out."""
-    joint = {"joint_draft", "joint_check"}
-    unused = {"stream_drafts", "incomplete"}
-    if not (setup and joint & setup.keys() and Policy(**context["policy"]).joint_calls):
-        unused.add("calls")
-        setup = setup and {name: value for name, value in setup.items() if name not in joint}
-    policy = {name: value for name, value in context["policy"].items() if name not in unused}
-    if certificate := policy["certificate"]:
-        policy["certificate"] = {
-            k: certificate[k] for k in certificate.keys() - {"covers", "documents"}
-        }
-    return [setup, context | {"policy": policy}]
 
 
 def _check_run(result: Answer, policy: Any) -> None:
