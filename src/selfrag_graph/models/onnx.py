@@ -1,8 +1,10 @@
 """Embed text on the CPU without torch, by default on ONNX Runtime."""
 
+import os
 import threading
 from abc import abstractmethod
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 from typing import Any
 
@@ -47,9 +49,15 @@ class OnnxEmbeddings(MeanPooledEmbeddings):
     def __init__(self, model: str = DEFAULT_EMBEDDER) -> None:
         self.model = model
 
+    def embed_documents(self, texts: list[str]) -> list[list[float]]:
+        # A text for each core: cores that share one text spend a third of their time waiting.
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        with ThreadPoolExecutor(cores) as pool:
+            return list(pool.map(self.embed_query, texts))
+
     @staticmethod
     def load_encoder(path: Callable[[str], str]) -> Encoder:
-        session = open_session(path("onnx/model.onnx"))
+        session = open_session(path("onnx/model.onnx"), threads=1)
 
         def encode(tokens: Any) -> Any:
             offered = {
@@ -63,12 +71,13 @@ class OnnxEmbeddings(MeanPooledEmbeddings):
         return encode
 
 
-def open_session(path: str) -> Any:
-    """Load an ONNX file to run on the CPU. Several threads may use the session at once."""
+def open_session(path: str, threads: int = 0) -> Any:
+    """Load an ONNX file to run on the CPU, by default on every core. Threads may share it."""
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
     # Idle threads that spin would take cores from the models that run next.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     return onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
