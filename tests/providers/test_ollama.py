@@ -7,13 +7,13 @@ import subprocess
 import pytest
 from langchain_ollama import ChatOllama
 
-from selfrag_graph import ModelError, build_plain_graph
-from selfrag_graph.backends import backend_from
+from selfrag_graph import ModelError, Request, build_plain_graph
+from selfrag_graph.backends import ChatBackend, backend_from
 from selfrag_graph.backends.chat.client import Client
 from selfrag_graph.base.sync_async import Stepwise
 from tests.fakes import QUESTION, REFUNDS
 from tests.providers.calls import REQUEST, run
-from tests.services import answers, free_port, running
+from tests.services import answers, chat_model, free_port, installed, running
 
 pytestmark = pytest.mark.server
 
@@ -28,9 +28,7 @@ PARAMETER num_thread 1
 
 @pytest.fixture(scope="module")
 def url(tmp_path_factory):
-    program = os.environ.get("OLLAMA_SERVER") or shutil.which("ollama")
-    if not (program and (model := os.environ.get("LLAMA_MODEL"))):
-        pytest.skip("needs ollama on PATH or in OLLAMA_SERVER, and a GGUF model in LLAMA_MODEL")
+    program, model = installed("ollama", "OLLAMA_SERVER", "Ollama"), chat_model()
     home, host = tmp_path_factory.mktemp("ollama"), f"127.0.0.1:{free_port()}"
     own = {"HOME": str(home), "OLLAMA_MODELS": str(home), "OLLAMA_HOST": host}
     environment = os.environ | own | {"OLLAMA_NO_CLOUD": "1"}
@@ -67,3 +65,11 @@ def test_a_reply_streams_until_its_limit(url, how):
 def test_a_model_that_is_not_there_is_named(url):
     with pytest.raises(ModelError, match=r"absent at .* was not found"):
         backend_from("ollama:absent", base_url=url).judge("support").invoke(REQUEST)
+
+
+@pytest.mark.parametrize("how", ["invoke", "ainvoke"])
+def test_a_prompt_beyond_the_context_is_shortened_by_us_and_not_by_ollama(url, how):
+    model = ChatOllama(model="smol:360m", base_url=url, num_ctx=512)
+    long = Request(question="How long?", passages=[f"{REFUNDS} " * 40], draft=REFUNDS)
+    verdict = run(ChatBackend(model).judge("support"), long, how)
+    assert "passages cut to" in verdict.note

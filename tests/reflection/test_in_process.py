@@ -190,3 +190,29 @@ def test_light_critics_given_as_a_model_get_their_own_spec(tmp_path):
     (tmp_path / "critics.json").write_text("{}")
     with pytest.raises(InputError, match="name it as critics:"):
         ReflectionBackend(tmp_path)
+
+
+def test_the_cache_gives_way_when_memory_runs_out(paper_model, monkeypatch):
+    judge, step = ReflectionBackend(paper_model).judge("relevance"), TransformersEngine._step
+    expected, most_held = judge.invoke(about()).probabilities, 0
+
+    def limited(engine, *inputs, **options):
+        if len(engine._cache) > most_held:
+            raise torch.OutOfMemoryError("CUDA out of memory")
+        return step(engine, *inputs, **options)
+
+    monkeypatch.setattr(TransformersEngine, "_step", limited)
+    judge.invoke(about(SHIPPING))
+    assert judge.invoke(about()).probabilities == pytest.approx(expected, abs=1e-4)
+    most_held = -1
+    with pytest.raises(ModelError, match="ran out of memory"):
+        judge.invoke(about("Other."))
+
+
+def test_a_model_that_does_not_fit_is_not_put_down_to_its_name(paper_model, monkeypatch):
+    def load(*names, **options):
+        raise torch.OutOfMemoryError("CUDA out of memory")
+
+    monkeypatch.setattr(AutoModelForCausalLM, "from_pretrained", load)
+    with pytest.raises(ModelError, match="doesn't fit in memory"):
+        ReflectionBackend(paper_model).judge("relevance").invoke(about())

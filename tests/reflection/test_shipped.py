@@ -1,6 +1,7 @@
 """The shipped model: here, under and over other models, and on a real llama-server."""
 
 import json
+import os
 
 import pytest
 import torch
@@ -13,6 +14,7 @@ from selfrag_graph.cli import main
 from tests.fakes import QUESTION, REFUNDS, SHIPPING, documents, entry_of
 from tests.gguf_file import write_gguf
 from tests.llama import program, serving
+from tests.services import answers, free_port, running
 from tests.tiny import plain_pass
 
 pytestmark = pytest.mark.models
@@ -34,11 +36,16 @@ def shipped():
 
 
 @pytest.fixture(scope="module")
-def url(tmp_path_factory):
+def gguf(tmp_path_factory):
     program()
-    folder = tmp_path_factory.mktemp("served")
-    assert main(["train", "export", "reflection", "--out", str(folder / "whole")]) == 0
-    with serving(write_gguf(folder / "whole", folder / "model.gguf")) as url:
+    whole, served = tmp_path_factory.mktemp("export") / "whole", tmp_path_factory.mktemp("served")
+    assert main(["train", "export", "reflection", "--out", str(whole)]) == 0
+    return write_gguf(whole, served / "model.gguf")
+
+
+@pytest.fixture(scope="module")
+def url(gguf):
+    with serving(gguf) as url:
         yield url
 
 
@@ -171,3 +178,13 @@ def test_llama_cpp_writes_the_same_answer(shipped, url):
 def test_a_server_with_a_chat_model_is_refused(chat_server):
     with pytest.raises(InputError, match=r"lacks the reflection tokens \[No Retrieval\]"):
         ReflectionBackend(base_url=chat_server).judge("gate").invoke(REQUESTS[0])
+
+
+@pytest.mark.server
+def test_a_server_in_router_mode_is_told_which_model_to_use(gguf, tmp_path):
+    url = f"http://127.0.0.1:{(port := free_port())}"
+    command = [program(), "--models-dir", gguf.parent, "--host", "127.0.0.1", "--port", str(port)]
+    only_ours = os.environ | {"LLAMA_CACHE": str(tmp_path), "HF_HUB_CACHE": str(tmp_path)}
+    with running([*command, "-c", "1024"], lambda: answers(f"{url}/health"), env=only_ours):
+        verdict = ReflectionBackend(base_url=url).judge("relevance").invoke(REQUESTS[0])
+    assert verdict.p("relevant") > 0.5

@@ -20,7 +20,6 @@ from selfrag_graph import Corpus, InputError, nodes
 from selfrag_graph.base.filters import compile_filter
 from tests.chroma import memory_chroma
 from tests.fakes import QUESTION, WordEmbeddings
-from tests.services import postgres
 
 CASE_17 = {"team": "hr", "year": {"$gte": 2023, "$lte": 2025}}
 STAFF = [
@@ -60,9 +59,8 @@ def expected(rows, filter):
 
 
 @pytest.fixture(scope="module")
-def database():
-    with postgres() as url:
-        yield url.replace("postgresql:", "postgresql+psycopg:")
+def database(postgres_url):
+    return postgres_url.replace("postgresql:", "postgresql+psycopg:")
 
 
 @pytest.fixture(scope="module")
@@ -172,6 +170,13 @@ def test_a_stores_own_filter_holds_with_the_calls(store_of, name):
     assert found(retriever, CASE_17) == expected(STAFF, CASE_17 | {"tenant": "A"})
     assert found(retriever, {"tenant": "B"}) == []
     assert found(retriever, {"$and": [{}]}) == expected(STAFF, {"tenant": "A"})
+
+
+def test_a_faiss_filter_that_can_no_longer_be_read_is_refused(store_of, monkeypatch):
+    retriever = store_of("faiss", STAFF).as_retriever(search_kwargs={"filter": TENANT_A["faiss"]})
+    monkeypatch.delattr(FAISS, "_create_filter_func")
+    with pytest.raises(InputError, match="can't be joined"):
+        found(retriever, CASE_17)
 
 
 @every_store
