@@ -1,26 +1,30 @@
 """Render results, reports and graphs. Nothing is fetched, and users' text stays text."""
 
 from collections.abc import Iterator
+from functools import cache
 from typing import Any
-
-from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from selfrag_graph.base.passage import document_name
 
 __all__ = ["diagram", "render"]
 
-_TEMPLATES = Environment(
-    loader=PackageLoader(__name__),
-    autoescape=True,
-    undefined=StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
-
 
 def render(template: str, **values: Any) -> str:
     functions = {"split_at_quotes": split_at_quotes, "document_name": document_name}
-    return _TEMPLATES.get_template(template).render(values, **functions)
+    return str(_templates().get_template(template).render(values, **functions))
+
+
+@cache
+def _templates() -> Any:
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
+    return Environment(
+        loader=PackageLoader(__name__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
 
 
 def diagram(graph: Any, next: tuple[str, ...] = ()) -> str:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any, Literal, cast
 
 from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
-from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolMessage
+from langchain_core.messages import AIMessage, AnyMessage, BaseMessage, HumanMessage, ToolMessage
 from langchain_core.runnables import Runnable, RunnableLambda
 from langchain_core.tools import BaseTool
 from langgraph.constants import TAG_NOSTREAM
@@ -34,7 +34,6 @@ The tool results don't back these sentences of your answer:
 Write the whole answer again, for the user, without mentioning this note. Correct those sentences \
 from the tool results, or leave them out. If the results don't hold the answer, say so."""
 _ABSTENTION = "I could not find a reliable answer to that."  # the tools needn't be documents
-_REDRAFT = "selfrag_redraft"
 
 Model = Runnable[ModelRequest[Any], ModelResponse[Any]]
 
@@ -94,9 +93,9 @@ class GroundingMiddleware(AgentMiddleware[Any, Any, Any]):
         _require_known(self._tools or [], request)
         question, turn = _this_turn(request.state["messages"])
         results = [
-            m for m in turn if isinstance(m, ToolMessage) and m.name in (self._tools or [m.name])
+            m for m in turn if m.type == "tool" and (not self._tools or m.name in self._tools)
         ]
-        evidence = [*(m for m in turn if isinstance(m, AIMessage)), *results]
+        evidence = [m for m in turn if m.type == "ai"] + results
         # A model that is sent back may call a tool again. That call's message keeps the count.
         redrafts = max((_about(message).get("redrafts", 0) for message in turn), default=0)
         messages = [*map(_as_written, request.messages)]
@@ -108,8 +107,9 @@ class GroundingMiddleware(AgentMiddleware[Any, Any, Any]):
                     return _marked(response, "", redrafts=redrafts, written=message.content)
                 return _marked(response, None, redrafts=redrafts) if redrafts else response
             if structured or not (results and message.text.strip()):
-                about = {"status": "unchecked", "reason": None, "sentences": []}
-                return _marked(response, None, **about, redrafts=redrafts)
+                return _marked(
+                    response, None, status="unchecked", reason=None, sentences=[], redrafts=redrafts
+                )
 
             text, claims = yield from self._claims(message.text, evidence, question)
             failed = [claim.span.text for claim in claims if claim.support != "full"]
@@ -122,11 +122,11 @@ class GroundingMiddleware(AgentMiddleware[Any, Any, Any]):
                 shown = _shown(answer) if failed else None
                 return _marked(response, shown, **about, redrafts=redrafts)
             feedback = _FEEDBACK.format(failed="\n".join(f"- {each}" for each in failed))
-            messages = [*messages, cast(AIMessage, message), HumanMessage(feedback, name=_REDRAFT)]
+            messages = [*messages, cast(AIMessage, message), HumanMessage(feedback)]
             redrafts += 1
 
     def _claims(
-        self, text: str, evidence: Sequence[AnyMessage], question: str
+        self, text: str, evidence: Sequence[BaseMessage], question: str
     ) -> Steps[tuple[str, list[Claim]]]:
         """Check the text. A `[2]` is set aside only if `as_tool` gave it, and must then be apt."""
         sources = sources_in(evidence)

@@ -8,8 +8,6 @@ from collections.abc import Callable
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from tokenizers import Tokenizer
-
 from selfrag_graph.backends.local.evidence import (
     MAX_WORDS,
     SPARE_WORDS,
@@ -18,9 +16,9 @@ from selfrag_graph.backends.local.evidence import (
     heading_of,
     lines_in,
 )
-from selfrag_graph.backends.local.models import once, shipped
+from selfrag_graph.backends.local.models import once, shipped, tokenizer_of
 from selfrag_graph.models.concurrency import model_slot
-from selfrag_graph.models.hub import fetch, hub_file, revision_of
+from selfrag_graph.models.hub import fetch, revision_of
 from selfrag_graph.models.pretrained import TURN, device, fastest_dtype, for_inference, quiet
 from selfrag_graph.roles import Request
 from selfrag_graph.text.markup import readable
@@ -73,7 +71,7 @@ def encoded(request: Request, words: int = MAX_WORDS, spare: int = SPARE_WORDS) 
     """The chosen lines under their headings, then the question, the sentence before, the claim."""
     claim, question = claim_in(request), request.query
     before = readable(request.earlier[-1].text) if request.earlier else ""
-    start, end = (_tokenizer().token_to_id(token) for token in ("[CLS]", "[SEP]"))
+    start, end = (tokenizer_of(BASE).token_to_id(token) for token in ("[CLS]", "[SEP]"))
     asked = [
         *(_tokens("Question:") + _tokens(question)[-_QUESTION:] if question.strip() else []),
         *(_tokens("Before:") + _tokens(before)[:_BEFORE] if before else []),
@@ -107,16 +105,7 @@ def header_before(request: Request) -> str | None:
 
 
 def _tokens(text: str) -> list[int]:
-    return list(_tokenizer().encode(text, add_special_tokens=False).ids)
-
-
-@once
-def _tokenizer() -> Any:
-    loaded = Tokenizer.from_file(hub_file(BASE, "tokenizer.json"))
-    loaded.no_truncation()
-    loaded.no_padding()
-    loaded.encode_special_tokens = True  # "[SEP]" in a passage is only text
-    return loaded
+    return list(tokenizer_of(BASE).encode(text, add_special_tokens=False).ids)
 
 
 @once

@@ -10,12 +10,10 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
-from tokenizers import Tokenizer
 
-from selfrag_graph.backends.local.models import check_question, once, shipped
+from selfrag_graph.backends.local.models import check_question, once, shipped, tokenizer_of
 from selfrag_graph.backends.local.sections import Section, is_table_header, sections_of
 from selfrag_graph.base.passage import Passage
-from selfrag_graph.models.hub import hub_file
 from selfrag_graph.models.onnx import open_session
 from selfrag_graph.text.language import is_english
 from selfrag_graph.text.sentences import Span
@@ -79,7 +77,7 @@ def _read(question: str, section: Section) -> Reading:
 
 def windows(question: str, section: Section) -> Iterator[Window]:
     """Tokenize a section into as few inputs as hold it. Each repeats a table's header."""
-    asked = tokenizer().encode(question.strip().rstrip("?")).ids
+    asked = tokenizer_of(BASE).encode(question.strip().rstrip("?")).ids
     check_question(asked)
     end = asked[-1:]
     heading = _tokens(f"{section.heading}.")[-_HEADING:] if section.heading else []
@@ -111,16 +109,7 @@ def _pieces(section: Section) -> Iterator[tuple[Span, list[int]]]:
 
 
 def _tokens(text: str) -> list[int]:
-    return list(tokenizer().encode(text, add_special_tokens=False).ids)
-
-
-@once
-def tokenizer() -> Any:
-    loaded = Tokenizer.from_file(hub_file(BASE, "tokenizer.json"))
-    loaded.no_truncation()
-    loaded.no_padding()
-    loaded.encode_special_tokens = True  # "[SEP]" in a passage is only text
-    return loaded
+    return list(tokenizer_of(BASE).encode(text, add_special_tokens=False).ids)
 
 
 @once

@@ -33,7 +33,7 @@ def heading_of(passage: Passage) -> str:
 
     `city: Paris` says what "18 °C" is about, but a search query could vouch for itself.
     """
-    if (arguments := passage.metadata.get("tool_arguments")) is None:
+    if not isinstance(arguments := passage.metadata.get("tool_arguments"), dict):
         return passage.heading
     short = [
         f"{name}: {value}"

@@ -10,9 +10,11 @@ from pathlib import Path
 from pprint import pformat
 from typing import Any, ParamSpec, TypeVar, cast
 
+from tokenizers import Tokenizer
+
 from selfrag_graph.errors import TooLongError
 from selfrag_graph.models.concurrency import SharedTokenizer, model_slot
-from selfrag_graph.models.hub import fetch, revision_of
+from selfrag_graph.models.hub import fetch, hub_file, revision_of
 from selfrag_graph.models.pretrained import (
     TURN,
     device,
@@ -88,6 +90,16 @@ def once(load: Callable[P, T]) -> Callable[P, T]:
             return cast(T, cached(*arguments, **options))
 
     return locked
+
+
+@once
+def tokenizer_of(name: str) -> Any:
+    """A hub model's tokenizer, without transformers. It neither pads nor truncates."""
+    loaded = Tokenizer.from_file(hub_file(name, "tokenizer.json"))
+    loaded.no_truncation()
+    loaded.no_padding()
+    loaded.encode_special_tokens = True  # "[SEP]" in a passage is only text
+    return loaded
 
 
 def shipped(file: str) -> str:
