@@ -17,7 +17,7 @@ def run(pytestconfig, capsys, monkeypatch):
 
     def run(name, *arguments):
         monkeypatch.setattr(sys, "argv", [name, *arguments])
-        runpy.run_path(f"examples/{name}")
+        runpy.run_path(f"examples/{name}", run_name="__main__")
         return capsys.readouterr().out
 
     return run
@@ -54,6 +54,12 @@ def test_the_guarded_agent_marks_a_turn_that_used_no_tool(run, provider, monkeyp
 def test_the_subgraph_holds_a_conversation(run):
     first, second, third = run("subgraph.py").split("> ")[1:]
     assert ("$8" in first, "$25" in second, "A colleague" in third) == (True, True, True)
+
+
+def test_the_graph_wired_by_hand_answers_in_two_calls(run, provider, monkeypatch):
+    monkeypatch.setenv("OPENAI_BASE_URL", provider.url)
+    monkeypatch.setenv("OPENAI_API_KEY", "none")
+    assert run("by_hand.py", "openai:m") == "Refunds take 5 days. (2 calls)\n"
 
 
 def test_own_nodes_and_a_graph_wired_by_hand_answer(run, provider, monkeypatch):

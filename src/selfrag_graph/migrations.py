@@ -36,3 +36,8 @@ def results_key(setup: dict[str, Any] | None, policy: dict[str, Any], filter: An
 
 def _without(fields: Mapping[str, Any], names: set[str]) -> dict[str, Any]:
     return {name: value for name, value in fields.items() if name not in names}
+
+
+def prompts(digest: str) -> str:
+    """Prompts that are as they were in 0.1 keep its digest, which verdicts are filed under."""
+    return "f923c0ba" if digest in ("0f883800", "3f8c6249", "89af7e5b", "2bc072a0") else digest

@@ -243,7 +243,11 @@ def test_only_an_add_that_succeeds_makes_a_store(corpus, place, tmp_path):
     graph = build_graph(corpus.as_retriever(), FakeBackend())
     with pytest.raises(InputError, match="no documents"):
         corpus.add(tmp_path)
-    for use in (lambda: graph.invoke({"question": "How long do refunds take?"}), corpus.documents, corpus.remove):
+    for use in (
+        lambda: graph.invoke({"question": "How long do refunds take?"}),
+        corpus.documents,
+        corpus.remove,
+    ):
         with pytest.raises(InputError, match="there is no store at"):
             use()
     assert list(tmp_path.iterdir()) == []

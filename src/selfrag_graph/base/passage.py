@@ -59,7 +59,7 @@ class Passage(BaseModel):
     @field_validator("metadata", mode="after")
     @classmethod
     def _make_plain(cls, metadata: dict[str, Any]) -> dict[str, Any]:
-        return plain_json(metadata)
+        return metadata and plain_json(metadata)
 
     @property
     def key(self) -> str:
@@ -79,11 +79,15 @@ class Passage(BaseModel):
     @classmethod
     def distinct(cls, passages: Iterable[Self]) -> list[Self]:
         """The passages in order, without blank ones and later copies."""
+        return list(cls.by_key(passages).values())
+
+    @classmethod
+    def by_key(cls, passages: Iterable[Self]) -> dict[str, Self]:
         first: dict[str, Self] = {}
         for passage in passages:
             if passage.text.strip():
                 first.setdefault(passage.key, passage)
-        return list(first.values())
+        return first
 
 
 def file_name(source: str | None) -> str:

@@ -6,7 +6,7 @@ or the exception raised at that point. `Stepwise` drives it with `batch` or with
 
 import asyncio
 import threading
-from collections.abc import Callable, Generator, Mapping, Sequence
+from collections.abc import Callable, Generator, Sequence
 from functools import cache
 from typing import Any, NamedTuple, TypeVar, cast
 
@@ -15,34 +15,51 @@ from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
 In = TypeVar("In")
 Out = TypeVar("Out")
 
+# The default pool has a thread per core or so, which would send a batch in several waves.
+_MAX_CONCURRENCY = 256
+_STARTING = threading.Lock()
+
 
 class Call(NamedTuple):
     runnable: Runnable[Any, Any]
     inputs: list[Any]
-    options: Mapping[str, Any]
 
-    def configure(self, config: RunnableConfig) -> RunnableConfig:
-        # The default pool has a thread per core or so, which would send a batch in several waves.
+    async def make(self, config: RunnableConfig, *, blocking: bool) -> list[Any]:
         most = config.get("max_concurrency") or _MAX_CONCURRENCY
         # The tag keeps the tokens of any model below, a user's too, out of the user's stream.
-        return {**config, "max_concurrency": most, "tags": ["nostream"]}
+        config = {**config, "max_concurrency": most, "tags": ["nostream"]}
+        if not blocking:
+            return await self.runnable.abatch(self.inputs, config)
+        if len(self.inputs) == 1:
+            return [self.runnable.invoke(self.inputs[0], config)]
+        return self.runnable.batch(self.inputs, config)
 
-
-_MAX_CONCURRENCY = 256
-_STARTING = threading.Lock()
 
 Steps = Generator[Call, list[Any], Out]
 Logic = Callable[[In], Steps[Out] | Out]
 
 
 def call_each(runnable: Runnable[In, Out], inputs: Sequence[In]) -> Steps[list[Out]]:
-    """Run all the inputs side by side."""
-    return (yield Call(runnable, list(inputs), {})) if inputs else []
+    """Run all the inputs side by side. Logic of our own goes on in the caller's driver."""
+    if not inputs:
+        return []
+    if whole := vars(runnable).get("whole"):  # a role, which takes its batch as one input
+        return list((yield from call(whole, list(inputs))))
+    if len(inputs) == 1 and isinstance(runnable, Stepwise) and not runnable.traced:
+        output: Any = yield from settle(runnable.logic(inputs[0]))
+        return [output]
+    return (yield Call(runnable, list(inputs)))
 
 
-def call(runnable: Runnable[In, Out], input: In, **options: Any) -> Steps[Out]:
-    outputs: list[Out] = yield Call(runnable, [input], options)
-    return outputs[0]
+def call(runnable: Runnable[In, Out], input: In) -> Steps[Out]:
+    return (yield from call_each(runnable, [input]))[0]
+
+
+def settle(outcome: Steps[Out] | Out) -> Steps[Out]:
+    """Run logic to its value, whether it is a generator of calls or a plain result."""
+    if isinstance(outcome, Generator):
+        return (yield from outcome)
+    return outcome
 
 
 class Stepwise(Runnable[In, Out]):
@@ -50,19 +67,41 @@ class Stepwise(Runnable[In, Out]):
 
     def __init__(self, logic: Logic[In, Out], name: str, *, traced: bool = True) -> None:
         self.logic = logic
-        self.name = name
-        self._traced = traced
+        self.name = self.__name__ = name
+        self.traced = traced
         """Whether it shows to callbacks as a run of its own. The calls that it makes always do."""
 
     def invoke(self, input: In, config: RunnableConfig | None = None, **kwargs: Any) -> Out:
-        if not self._traced:
-            return _drive(input, config or {}, self.logic)
-        return self._call_with_config(cast(Any, _drive), input, config, logic=self.logic)
+        if self.traced:
+            return self._call_with_config(cast(Any, self._block_on), input, config)
+        return self._block_on(input, config or {})
 
     async def ainvoke(self, input: In, config: RunnableConfig | None = None, **kwargs: Any) -> Out:
-        if not self._traced:
-            return await _adrive(input, config or {}, self.logic)
-        return await self._acall_with_config(cast(Any, _adrive), input, config, logic=self.logic)
+        if self.traced:
+            return await self._acall_with_config(cast(Any, self._drive), input, config)
+        return await self._drive(input, config or {})
+
+    def _block_on(self, input: In, config: RunnableConfig) -> Out:
+        """Blocking calls never suspend the driver, so it needs no event loop."""
+        try:
+            self._drive(input, config, blocking=True).send(None)
+        except StopIteration as done:
+            return cast(Out, done.value)
+        raise AssertionError("a blocking call was suspended")
+
+    async def _drive(self, input: In, config: RunnableConfig, *, blocking: bool = False) -> Out:
+        steps = settle(self.logic(input))
+        try:
+            step = next(steps)
+            while True:
+                try:
+                    outputs = await step.make(config, blocking=blocking)
+                except Exception as error:
+                    step = steps.throw(error)
+                else:
+                    step = steps.send(outputs)
+        except StopIteration as done:
+            return cast(Out, done.value)
 
 
 def as_runnable(function: Any, name: str | None = None) -> Runnable[Any, Any]:
@@ -85,42 +124,3 @@ def _background_loop() -> asyncio.AbstractEventLoop:
     loop = asyncio.new_event_loop()
     threading.Thread(target=loop.run_forever, daemon=True).start()
     return loop
-
-
-def _drive(input: In, config: RunnableConfig, logic: Logic[In, Out]) -> Out:
-    steps = settle(logic(input))
-    try:
-        step = next(steps)
-        while True:
-            try:
-                out = step.runnable.batch(step.inputs, step.configure(config), **step.options)
-            except Exception as error:
-                step = steps.throw(error)
-            else:
-                step = steps.send(out)
-    except StopIteration as done:
-        return done.value  # type: ignore[no-any-return]
-
-
-async def _adrive(input: In, config: RunnableConfig, logic: Logic[In, Out]) -> Out:
-    steps = settle(logic(input))
-    try:
-        step = next(steps)
-        while True:
-            try:
-                out = await step.runnable.abatch(
-                    step.inputs, step.configure(config), **step.options
-                )
-            except Exception as error:
-                step = steps.throw(error)
-            else:
-                step = steps.send(out)
-    except StopIteration as done:
-        return done.value  # type: ignore[no-any-return]
-
-
-def settle(outcome: Steps[Out] | Out) -> Steps[Out]:
-    """Run logic to its value, whether it is a generator of calls or a plain result."""
-    if isinstance(outcome, Generator):
-        return (yield from outcome)
-    return outcome

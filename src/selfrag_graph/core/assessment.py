@@ -1,6 +1,6 @@
 """What the verdicts so far say about each candidate. Pure functions of the state."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
@@ -38,26 +38,7 @@ class Assessment:
 
 def evidence_in(state: State) -> dict[str, Passage]:
     """The passages held, in order, by key."""
-    held = Passage.distinct(map(Passage.model_validate, state.get("evidence", [])))
-    return {passage.key: passage for passage in held}
-
-
-def graded(
-    passages: Iterable[Passage], verdicts: Mapping[str, Verdict], policy: Policy
-) -> list[Passage]:
-    """Give each ungraded passage the grade of its verdict, and put the best first."""
-
-    def marked(passage: Passage) -> Passage:
-        if passage.relevance is not None:
-            return passage
-        verdict = verdicts[passage.key]
-        marks = {
-            "grade": scoring.grade_of(verdict, policy),
-            "relevance": scoring.relevance(verdict),
-        }
-        return passage.model_copy(update=marks)
-
-    return sorted(map(marked, passages), key=lambda passage: -(passage.relevance or 0.0))
+    return Passage.by_key(map(Passage.model_validate, state.get("evidence", [])))
 
 
 def growing(state: State) -> bool:

@@ -114,7 +114,8 @@ def checks_of(
     for at, span in enumerate(spans):
         after = " ".join(earlier.text for earlier in spans[:at])
         # A table's header claims nothing alone. Each row is checked with the header before it.
-        header = any(header_of(row, spans) is span for row in spans[at + 1 : at + 2])
+        following = spans[at + 1 : at + 2] if span.kind == "row" else []
+        header = any(header_of(row, spans) is span for row in following)
         checks = [Check(span.text, after, keys) for keys in _first_groups(span, candidate, held)]
         said = [verdicts.get(check, UNJUDGED) for check in checks]
         checks += [Check(span.text, after, k) for k in _further_groups(span, candidate, held, said)]

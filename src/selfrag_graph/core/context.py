@@ -8,13 +8,16 @@ from typing import Any
 from langgraph.runtime import Runtime, get_runtime
 from typing_extensions import TypedDict
 
-from selfrag_graph.errors import InputError
+from selfrag_graph.core.policy import Policy
+from selfrag_graph.errors import InputError, validating
 
 
 class Context(TypedDict, total=False):
     filter: dict[str, Any] | None
     policy: dict[str, Any]
     """Fields that override the graph's policy for this question."""
+    instructions: str | None
+    """Voice and format, after the graph's own. Only the writer sees them."""
 
 
 def call_context() -> Context:
@@ -25,6 +28,12 @@ def call_context() -> Context:
         context = {k: getattr(context, k) for k in ("filter", "policy") if hasattr(context, k)}
     refuse_misplaced(context.keys() - Context.__annotations__.keys(), "context")
     return context  # type: ignore[no-any-return]
+
+
+def policy_in(state: Mapping[str, Any]) -> Policy:
+    """The policy in force. A graph that lacks `begin` still has the call's."""
+    with validating("policy"):
+        return Policy.model_validate(state.get("policy") or call_context().get("policy") or {})
 
 
 def refuse_misplaced(names: Iterable[str], place: str) -> None:
@@ -43,6 +52,11 @@ def _meant_by(name: str) -> str | None:
         return f'{{"policy": {{"{name}": ...}}}}'
     close = get_close_matches(name, ["filter", "where", "policy"], cutoff=0.8)
     return f'{{"{close[0].replace("where", "filter")}": ...}}' if close else None
+
+
+def thread_id() -> str | None:
+    running = runtime()
+    return running.execution_info.thread_id if running and running.execution_info else None
 
 
 def runtime() -> Runtime[Context] | None:

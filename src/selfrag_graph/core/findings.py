@@ -6,6 +6,7 @@ from itertools import combinations, starmap
 from selfrag_graph.core.assessment import Assessment, assess
 from selfrag_graph.core.claims import Claim
 from selfrag_graph.core.policy import Policy
+from selfrag_graph.core.repeats import without_repeats
 from selfrag_graph.core.result import Sentence
 from selfrag_graph.core.state import Candidate, Finding, Json, State, request_about
 from selfrag_graph.text.sentences import extended
@@ -26,16 +27,35 @@ def finding(state: State, policy: Policy) -> Finding | None:
         for rival in rivals:
             if all(rival.span.text != claim.span.text for claim in claims):
                 text, claims = extended(text, rival.span.text), [*claims, rival]
-        text, opening = extended(policy.disagreement, text), [remark(policy.disagreement)]
+        text, opening = extended(policy.disagreement, text), [_remark(policy.disagreement)]
     closing = [policy.incomplete] if written.get("incomplete") else []
     sentences = [claim.as_sentence(question).model_dump() for claim in claims]
     return {
         "parts": best.answers,
         "text": reduce(extended, closing, text),
-        "sentences": [*opening, *sentences, *map(remark, closing)],
+        "sentences": [*opening, *sentences, *map(_remark, closing)],
         "confidence": best.confidence,
         "conflict": bool(opening or state.get("contested")),
         "incomplete": is_partial(written),
+    }
+
+
+def joined(found: list[Finding], state: State, policy: Policy) -> State:
+    """Put the findings in the order asked, and end by naming each part that has none."""
+    parts, answer, sentences = state.get("parts", []), "", list[Json]()
+    in_order = sorted(found, key=lambda each: [*map(parts.index, each["parts"])])
+    for each in without_repeats(in_order) if found[1:] else found:
+        if not {s["text"] for s in each["sentences"]} <= {s["text"] for s in sentences}:
+            answer, sentences = extended(answer, each["text"]), sentences + each["sentences"]
+    unanswered = [part for part in parts if all(part not in each["parts"] for each in found)]
+    admissions = [f"{policy.unanswered} “{part}”" for part in unanswered]
+    return {
+        "answer": reduce(extended, admissions, answer),
+        "confidence": min(each["confidence"] for each in found),
+        "conflict": any(each["conflict"] for each in found),
+        "incomplete": bool(unanswered) or any(each.get("incomplete") for each in found),
+        "unanswered": unanswered,
+        "sentences": [*sentences, *map(_remark, admissions)],
     }
 
 
@@ -43,7 +63,7 @@ def is_partial(draft: Candidate) -> bool:
     return bool(draft.get("incomplete") or draft.get("trimmed") or not draft["finished"])
 
 
-def remark(text: str) -> Json:
+def _remark(text: str) -> Json:
     """A sentence of the graph's own, which claims nothing from the documents."""
     return Sentence(text=text, support="full").model_dump()
 

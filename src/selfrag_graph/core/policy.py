@@ -130,12 +130,11 @@ class Policy(BaseModel):
     def _name_unknown_fields(cls, data: Any) -> Any:
         if not isinstance(data, Mapping):
             return data
-        for name in data:
-            if name not in cls.model_fields:
-                close = get_close_matches(str(name), cls.model_fields, n=1)
-                hint = f"did you mean {close[0]!r}?" if close else "see Policy for the fields"
-                raise ValueError(f"unknown field {name!r} ({hint})")
-        return migrations.policy(data)
+        for name in data.keys() - cls.model_fields.keys():
+            close = get_close_matches(str(name), cls.model_fields, n=1)
+            hint = f"did you mean {close[0]!r}?" if close else "see Policy for the fields"
+            raise ValueError(f"unknown field {name!r} ({hint})")
+        return migrations.policy(data) if "version" in data and "calls" not in data else data
 
     @classmethod
     def strict(cls) -> Self:

@@ -2,15 +2,17 @@
 
 from typing import Annotated, Any, Literal, NotRequired
 
-from langgraph.channels import EphemeralValue
+from langchain_core.messages import BaseMessage, convert_to_messages
+from langgraph.channels import BinaryOperatorAggregate, EphemeralValue
+from langgraph.errors import EmptyChannelError
+from langgraph.graph import add_messages
 from langgraph.managed import RemainingSteps
 from typing_extensions import TypedDict
 
 from selfrag_graph.base.passage import Passage
-from selfrag_graph.core.budget import Budget, merged
 from selfrag_graph.core.trace import Entry
 from selfrag_graph.core.trace import Json as Json
-from selfrag_graph.errors import validating
+from selfrag_graph.errors import InputError, validating
 from selfrag_graph.roles import Request
 
 
@@ -19,16 +21,46 @@ def _extend_trace(trace: list[Entry], added: list[Entry]) -> list[Entry]:
     return added if added and added[0].get("node") == "begin" else trace + added
 
 
+def read_messages(messages: Any) -> list[BaseMessage]:
+    try:
+        return convert_to_messages(messages if isinstance(messages, list) else [messages])
+    except (ValueError, NotImplementedError, KeyError) as error:
+        raise InputError(f"invalid input: messages: {str(error).splitlines()[0]}") from None
+
+
+def _extend_chat(chat: list[Any], added: Any) -> list[Any]:
+    """`[]` starts afresh, and so does a question that comes with a history of its own."""
+    new: Any = read_messages(added or [])
+    afresh = not new or (new[-1].type == "human" and any(each.type == "ai" for each in new))
+    return list(add_messages([] if afresh else chat, new))
+
+
+class _Chat(BinaryOperatorAggregate[Any]):
+    """A thread's messages. While there are none, the result has no such key."""
+
+    def __init__(self, kind: Any, operator: Any = _extend_chat) -> None:
+        super().__init__(kind, operator)
+
+    def is_available(self) -> bool:
+        return bool(self.value)
+
+    def get(self) -> Any:
+        if not self.value:
+            raise EmptyChannelError
+        return self.value
+
+
 # These last for one step. A thread would otherwise take the previous turn's history, and the
 # passages of its result, for this turn's input.
 OneStep = Annotated[list[Any], EphemeralValue]
 Misplaced = Annotated[Json, EphemeralValue]
+Chat = Annotated[list[Any], _Chat]
 Trace = Annotated[list[Entry], _extend_trace]
 
 
 class Input(TypedDict):
     question: NotRequired[str]
-    messages: NotRequired[OneStep]
+    messages: NotRequired[Chat]
     """In place of `question` and `history`: a chat that ends with the user's message."""
     history: NotRequired[OneStep]
     """Earlier messages, as dicts of `role` and `content`."""
@@ -59,8 +91,8 @@ class Output(TypedDict, total=False):
     review: Json | None
     usage: Json
     trace: Trace
-    messages: OneStep
-    """The reply, when the question came as `messages`."""
+    messages: Chat
+    """When the question came as `messages`: the reply, after the rest of its own thread's chat."""
 
 
 class Candidate(TypedDict):
@@ -139,6 +171,13 @@ class Finding(TypedDict):
     incomplete: NotRequired[bool]
 
 
+class Decision(TypedDict):
+    by: str | None
+    """The model and prompts. A node whose role has others makes its own decision."""
+    question: str
+    said: Any
+
+
 class Memory(TypedDict):
     """What a thread keeps between turns."""
 
@@ -162,6 +201,8 @@ class State(Output, total=False):
     context: Misplaced
     replies: bool
     """Whether the question came as `messages`."""
+    last_message: str | None
+    """The id of the last message that was read as a question."""
     memory: Memory
     choices: OneStep
     options: list[str]
@@ -170,7 +211,12 @@ class State(Output, total=False):
     """Whether a choice that lost the vote was backed too."""
     policy: Json
     filter: Json | None
-    budget: Annotated[Budget, merged]
+    instructions: str | None
+    """This call's, from the context and any system message."""
+    reserved: int
+    """Calls of the budget that are kept back for later."""
+    unfinished: Annotated[bool, lambda old, new: new]
+    """The budget stopped a node of the user's, so no answer may go out."""
     fault: Annotated[str | None, lambda old, new: new]
     """Why a call failed, if the rest of its batch went on."""
     route: str | None
@@ -195,8 +241,8 @@ class State(Output, total=False):
     """The passages held, as dumps of `Passage`, best first once graded."""
     second_chance: bool
     """Whether rejected passages are now drafted from."""
-    ahead: dict[str, Json]
-    """Replies from a joint call, for the decisions that follow it."""
+    decided: dict[str, Decision]
+    """By role, what a joint call has decided. That role's node applies it, and makes no call."""
     separately: bool
     """A joint call's reply couldn't be read, so each decision now makes its own."""
     shown: str
@@ -219,7 +265,9 @@ def fresh_turn() -> State:
     """Clear what a thread's last question left, apart from its search."""
     return {
         "standalone": None,
-        "budget": {},
+        "replies": False,
+        "reserved": 0,
+        "unfinished": False,
         "fault": None,
         "route": None,
         "parts": [],
@@ -252,7 +300,7 @@ def fresh_search(own: list[Passage]) -> State:
         "source": "retriever",
         "searches": [],
         "second_chance": False,
-        "ahead": {},
+        "decided": {},
         "candidates": [],
         "beam": [],
         "support": [],
@@ -265,12 +313,18 @@ def fresh_search(own: list[Passage]) -> State:
 
 
 def request_about(state: State, question: str | None = None, **fields: Any) -> Request:
-    """Build a role's request. For a part of the question, the whole goes last in the history."""
+    """Build a role's request. For a part of the question, the whole goes last in the history.
+
+    A writer's `instructions` are followed by the call's.
+    """
     history = state.get("conversation") or state.get("history") or []
     asked = {"question": state.get("question"), "standalone": state.get("standalone")}
     if part := question or state.get("focus"):
         history = [*history, {"role": "user", "content": asked["question"]}]
         asked = {"question": part}
+    if "instructions" in fields:
+        both = filter(None, [fields["instructions"], state.get("instructions")])
+        fields["instructions"] = "\n\n".join(both) or None
     with validating("input"):
         choices = state.get("options", [])
         return Request.model_validate({**asked, "choices": choices, "history": history, **fields})
@@ -282,4 +336,4 @@ def questions_to_rate(state: State) -> list[str | None]:
 
 
 def out_of_budget(state: State) -> bool:
-    return state.get("budget", {}).get("exhausted", False)
+    return any("stopped" in entry for entry in state.get("trace", []))

@@ -5,9 +5,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from selfrag_graph.base.sync_async import Steps
 from selfrag_graph.core.claims import Check, Evidence, checks_of
 from selfrag_graph.core.state import Candidate, SupportCheck
-from selfrag_graph.core.trace import record
 from selfrag_graph.roles import Request, Segment, Verdict
-from selfrag_graph.text.sentences import Span
+from selfrag_graph.roles.messages import JointCheck
 
 
 def check_support(
@@ -29,35 +28,42 @@ def check_support(
     drafts, done, new = list(drafts), done or {}, dict[Check, Verdict]()
     for _ in ("first checks", "further checks"):
         known = {**done, **new}
-        requests = {
-            check: request
-            for draft in drafts
-            for _, check, request in requests_for(draft, held, asking, known)
-        }
+        requests = dict(each for d in drafts for each in _requests_for(d, held, asking, known))
+        if not requests:
+            break
         new |= zip(requests, (yield from judge([*requests.values()])), strict=True)
+    return [_stored(check, verdict, held) for check, verdict in new.items()]
+
+
+def checks_given(draft: Candidate, held: Evidence, said: JointCheck) -> list[SupportCheck]:
+    """The verdicts of one call on all of a draft's sentences, less those in doubt."""
+    pairs = zip(checks_of(draft, held, {}), said.support, strict=False)
     return [
-        SupportCheck(
-            sentence=check.sentence,
-            after=check.after,
-            passages=list(check.passages),
-            ids=[held[key].id for key in check.passages],
-            verdict=record(verdict),
-        )
-        for check, verdict in new.items()
+        _stored(checks[0], verdict, held) for (_, checks), verdict in pairs if checks and verdict
     ]
 
 
-def requests_for(
-    draft: Candidate, held: Evidence, asking: Request, known: Mapping[Check, Verdict] | None = None
-) -> Iterator[tuple[Span, Check, Request]]:
-    """The checks that a draft is due, given the verdicts known, each with its sentence."""
+def _stored(check: Check, verdict: Verdict, held: Evidence) -> SupportCheck:
+    return SupportCheck(
+        sentence=check.sentence,
+        after=check.after,
+        passages=list(check.passages),
+        ids=[held[key].id for key in check.passages],
+        verdict=verdict.record(),
+    )
+
+
+def _requests_for(
+    draft: Candidate, held: Evidence, asking: Request, known: Mapping[Check, Verdict]
+) -> Iterator[tuple[Check, Request]]:
+    """The checks that a draft is due, given the verdicts known."""
     earlier: list[Segment] = []
-    for span, checks in checks_of(draft, held, known or {}):
+    for span, checks in checks_of(draft, held, known):
         for check in checks:
-            if check not in (known or {}):
+            if check not in known:
                 passages = [held[key] for key in check.passages]
                 fields = {"draft": span.text, "earlier": [*earlier], "passages": passages}
-                yield span, check, asking.model_copy(update=fields)
+                yield check, asking.model_copy(update=fields)
         cited = dict.fromkeys(key for check in checks for key in check.passages)
         earlier.append(Segment(text=span.text, passages=[held[key] for key in cited]))
 

@@ -1,4 +1,4 @@
-"""The record of a run, with an entry for each node. It is for reading: nothing steers by it."""
+"""The record of a run, with an entry for each node. What a question has spent is read from it."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 from typing_extensions import TypedDict
 
 from selfrag_graph.core.result import Usage
-from selfrag_graph.roles import Cost, Reply
+from selfrag_graph.roles import Cost
 
 Json = dict[str, Any]
 
@@ -29,6 +29,7 @@ class Entry(TypedDict, total=False):
     policy: Json  # begin
     filter: Json | None
     setup: Json
+    replies: list[Json]  # a user's node
     verdict: Json  # gate
     need: float
     query: str  # retrieve
@@ -55,11 +56,6 @@ class Entry(TypedDict, total=False):
     beam: list[Json]
 
 
-def record(reply: Reply) -> Json:
-    """Turn a verdict or draft into the JSON that the state and the trace hold."""
-    return reply.model_dump(mode="json", exclude_none=True, exclude={"cost"})
-
-
 def usage_of(trace: Sequence[Entry]) -> Usage:
     by_role: dict[str, Cost] = {}
     for entry in trace:
@@ -69,7 +65,7 @@ def usage_of(trace: Sequence[Entry]) -> Usage:
         **sum(by_role.values(), Cost()).model_dump(),
         by_role=by_role,
         retrievals=sum(entry.get("retrievals", 0) for entry in trace),
-        seconds=round(_busy_seconds(trace), 3),
+        seconds=round(seconds_in(trace), 3),
     )
 
 
@@ -79,7 +75,11 @@ def has_stated_labels(trace: Sequence[Mapping[str, Any]]) -> bool:
     return any(each["verdict"]["source"] == "stated" for each in judged)
 
 
-def _busy_seconds(trace: Sequence[Entry]) -> float:
+def calls_in(trace: Sequence[Entry]) -> int:
+    return sum(entry["cost"]["calls"] for entry in trace if "cost" in entry)
+
+
+def seconds_in(trace: Sequence[Entry]) -> float:
     """Nodes side by side count once, and a pause between nodes doesn't count."""
     busy, counted_to = 0.0, 0.0
     for start, seconds in sorted((e["started"], e["seconds"]) for e in trace if "started" in e):

@@ -1,5 +1,6 @@
 """Verdicts that are asked for once."""
 
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from langchain_core.runnables import Runnable, RunnableLambda
@@ -25,10 +26,14 @@ def with_cache(roles: dict[str, Any], cache: BaseCache[Any] | None) -> dict[str,
         raise InputError(f"a cache is one of LangGraph's, such as InMemoryCache(), not {cache!r}")
     # A function of the user's isn't cached, since nothing would show that its code had changed.
     judges = [name for name in LABELS if isinstance(roles[name], Role) and roles[name].identity]
-    return roles | {name: cached(roles[name], cache, Verdict) for name in judges}
+    roles = roles | {name: _cached(roles[name], cache, Verdict) for name in judges}
+    if "support" in judges and (joint := roles["support"].joint):
+        checking = replace(joint, check=_cached(joint.check, cache, JointCheck))
+        roles["support"] = replace(roles["support"], joint=checking)
+    return roles
 
 
-def cached(role: Role[Out], cache: BaseCache[Json], kind: type[Out]) -> Role[Out]:
+def _cached(role: Role[Out], cache: BaseCache[Json], kind: type[Out]) -> Role[Out]:
     """The key is the role, its model and prompts, and the whole request, passages included."""
     if not role.cacheable:
         return role

@@ -9,13 +9,14 @@ from pydantic import BaseModel, StringConstraints, ValidationInfo, field_validat
 from selfrag_graph.backends.resolve import Resolver, RoleLike
 from selfrag_graph.base.passage import Passage
 from selfrag_graph.base.sync_async import Steps, Stepwise, call, call_each
-from selfrag_graph.core.claims import Check, Claim, candidate_from, claims_of
+from selfrag_graph.core.claims import Claim, candidate_from, claims_of
 from selfrag_graph.core.policy import Policy
 from selfrag_graph.core.result import Sentence
-from selfrag_graph.core.support import check_support, requests_for, verdicts_in
+from selfrag_graph.core.support import check_support, checks_given, verdicts_in
 from selfrag_graph.errors import InputError, ModelError, validating
 from selfrag_graph.graphs.tool_results import with_tool_results
-from selfrag_graph.roles import Draft, Request, Role, Verdict, as_judge
+from selfrag_graph.roles import Draft, Request, Verdict, as_judge
+from selfrag_graph.roles.messages import JointCheck
 from selfrag_graph.text.language import ONLY_ENGLISH
 from selfrag_graph.text.sentences import split_sentences
 
@@ -97,15 +98,13 @@ class Checker(Stepwise[tuple[str, Sequence[Any], str], list[Claim]]):
 
         draft = candidate_from(Draft(text=given.answer), [*held.values()])
         asking = Request(question=question, grouped=given.policy.group_calls)
-        at_once = yield from _in_one_call(self._judge, given, [*held.values()])
-        if self._judge.quotes or at_once:
+        at_once = JointCheck()
+        if self._judge.joint and given.policy.joint_calls:
+            request = Request(question=question, draft=given.answer, passages=[*held.values()])
+            at_once = yield from call(self._judge.joint.check, request)
+        if self._judge.quotes or at_once.support:
             draft["together"] = [*held]
-        said = dict(zip(split_sentences(draft["text"]), at_once, strict=False))
-        known: dict[Check, Verdict] = {
-            check: verdict
-            for span, check, _ in requests_for(draft, held, asking)
-            if (verdict := said.get(span))
-        }
+        known = verdicts_in(checks_given(draft, held, at_once))
         checks = yield from check_support(
             [draft], held, asking, partial(call_each, self._judge), known
         )
@@ -115,13 +114,3 @@ class Checker(Stepwise[tuple[str, Sequence[Any], str], list[Claim]]):
                 note = claim.verdict.note or "has no probabilities"
                 raise ModelError(f"the judge's verdict can't be read: it {note}")
         return claims
-
-
-def _in_one_call(
-    judge: Role[Verdict], given: _Input, passages: list[Passage]
-) -> Steps[list[Verdict | None]]:
-    """A chat model's verdict on each sentence. Empty for other judges, and if it can't be read."""
-    if not (judge.joint and given.policy.joint_calls):
-        return []
-    request = Request(question=given.question, draft=given.answer, passages=passages)
-    return (yield from call(judge.joint.check, request)).support

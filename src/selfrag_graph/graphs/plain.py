@@ -1,13 +1,10 @@
 """Plain RAG, the baseline."""
 
-from typing import Literal
-
 from langgraph.types import Checkpointer
 
 from selfrag_graph import nodes
 from selfrag_graph.backends.resolve import BackendLike, Resolver, RoleLike
 from selfrag_graph.core.policy import Policy
-from selfrag_graph.core.state import State
 from selfrag_graph.graphs.builder import Builder
 from selfrag_graph.graphs.compiled import Graph
 from selfrag_graph.nodes.plain import draft_unchecked, finish_unchecked
@@ -36,10 +33,9 @@ def build_plain_graph(
         finish_unchecked(),
         nodes.abstain(),
     )
-    builder.graph.add_edge("begin", "retrieve").add_edge("retrieve", "draft")
-    builder.graph.add_conditional_edges("draft", _after_drafting)
+    builder.edge("begin", "retrieve")
+    builder.edge("retrieve", "draft")
+    builder.branch(
+        "draft", lambda s: "finish" if s["candidates"] else "abstain", ["finish", "abstain"]
+    )
     return builder.compile(checkpointer)
-
-
-def _after_drafting(state: State) -> Literal["finish", "abstain"]:
-    return "finish" if state["candidates"] else "abstain"

@@ -1,23 +1,32 @@
-"""The default graph."""
+"""The default graph. With one chat model behind the roles, a question takes this path:
 
-from collections.abc import Mapping
-from typing import Any, Literal
+    begin → retrieve → joint_draft → gate → grade → draft → joint_check → support, utility → select
+
+The policy's `calls` is read as the question runs, so the same graph can also start at the gate.
+"""
+
+import dataclasses
+from collections.abc import Collection, Mapping
+from typing import Any
 
 from langgraph.cache.base import BaseCache
+from langgraph.graph import END
 from langgraph.types import Checkpointer
 
 from selfrag_graph import nodes
 from selfrag_graph.backends.resolve import BackendLike, Resolver, RoleLike
-from selfrag_graph.core.assessment import draftable, question_back
+from selfrag_graph.core.context import policy_in
 from selfrag_graph.core.policy import Policy
-from selfrag_graph.core.state import State, out_of_budget
+from selfrag_graph.core.state import State
 from selfrag_graph.graphs.builder import Builder
 from selfrag_graph.graphs.caching import with_cache
 from selfrag_graph.graphs.compiled import Graph
-from selfrag_graph.graphs.joint import Wiring
-from selfrag_graph.nodes.finish import needs_review
-from selfrag_graph.nodes.parts import splitting, via_next_part, without_split
+from selfrag_graph.nodes.joint import calls_jointly, drafts_jointly
+from selfrag_graph.nodes.parts import splitting
 from selfrag_graph.retrievers import RetrieverLike
+from selfrag_graph.roles import Role
+
+_NODE_OF = {"gate": "gate", "relevance": "grade", "writer": "draft", "support": "support"}
 
 
 def build_graph(
@@ -37,6 +46,8 @@ def build_graph(
     checkpointer: Checkpointer = None,
     cache: BaseCache[Any] | None = None,
     replace: Mapping[str, Any] | None = None,
+    after: Mapping[str, Any] | None = None,
+    state_schema: type = State,
 ) -> Graph:
     """Build the Self-RAG graph.
 
@@ -60,27 +71,38 @@ def build_graph(
         checkpointer: Any LangGraph checkpointer.
         cache: Any LangGraph cache. Verdicts of models are kept in it.
         replace: Nodes of your own, by the name of the one that each replaces.
+        after: Nodes of your own, by the name of the one that each follows.
+        state_schema: A subclass of `nodes.State`. Its own keys come in with the input, reach the
+            nodes, and come back in the result.
     """
     chosen = Resolver(backend).roles(gate, relevance, writer, support, utility, rewriter)
-    roles = with_cache(chosen, cache)
-    builder = Builder("selfrag", retriever, roles, policy, instructions, domain, replace, fallback)
-    add_core(builder, retriever, Wiring.with_joint_calls(builder, retriever, cache))
-    builder.graph.add_conditional_edges("grade", after_grading).add_edge("support", "select")
+    roles, own = with_cache(chosen, cache), (replace, after, state_schema)
+    builder = Builder("selfrag", retriever, roles, policy, instructions, domain, fallback, *own)
+    add_core(builder, *_add_joint_calls(builder))
+    builder.routes("grade")
+    builder.edge("support", "select" if checks_side_by_side(builder) else "utility")
     return builder.compile(checkpointer)
 
 
-def add_core(builder: Builder, retriever: RetrieverLike, wiring: Wiring) -> None:
-    """Add what the long graph has too: everything but the edges from `grade` and `support`."""
-    roles, graph, fallback = builder.roles, builder.graph, builder.fallback
-    roles["writer"] = without_split(roles["writer"])
+def add_core(builder: Builder, drafts: Collection[str] = (), checks: bool = False) -> None:
+    """Add what the long graph has too: everything but the edges from `grade` and `support`.
+
+    Args:
+        builder: Has the roles, and any joint nodes.
+        drafts: The roles that `joint_draft` decides for.
+        checks: Whether there is a `joint_check`.
+    """
+    roles, retriever, fallback = builder.roles, builder.retriever, builder.fallback
+    if isinstance(writer := roles["writer"], Role):
+        roles["writer"] = writer = dataclasses.replace(writer, split=None)  # the rewriter's job
     builder.add(
         splitting(builder.begin, roles["rewriter"]),
         nodes.follow_up(roles["rewriter"]),
         nodes.gate(roles["gate"], domain=builder.domain, retriever=retriever),
-        nodes.direct(roles["writer"], instructions=builder.instructions),
+        nodes.direct(writer, instructions=builder.instructions),
         nodes.retrieve(retriever, fallback=fallback),
         nodes.grade(roles["relevance"]),
-        nodes.draft(roles["writer"], instructions=builder.instructions),
+        nodes.draft(writer, instructions=builder.instructions),
         nodes.support(roles["support"]),
         nodes.utility(roles["utility"]),
         nodes.select(),
@@ -90,28 +112,73 @@ def add_core(builder: Builder, retriever: RetrieverLike, wiring: Wiring) -> None
         nodes.finish(),
         nodes.abstain(),
     )
-    wiring.add_edges(builder)
-    graph.add_edge("direct", "utility")
-    graph.add_edge("utility", "select")
-    builder.route(
-        "select",
-        ["finish", "review", "draft", "retrieve", "rewrite", "next_part", "abstain"],
-        lambda route, state: _via_review(via_next_part(route, state), state),
-    )
-    builder.route("rewrite", ["retrieve", "draft", "next_part", "abstain"], via_next_part)
-    ways = ["retrieve", "review", "finish", "abstain"]
-    builder.route("next_part", ways, _via_review, required=False)
-    builder.route("review", ["finish", "abstain"])
+    builder.routes("gate", "select", "rewrite", "next_part", "review")
+    _add_opening(builder, "gate" in drafts)
+    if drafts:
+        builder.branch("retrieve", _after_searching, ["joint_draft", "grade"])
+        builder.branch(
+            "joint_draft", lambda s: "grade" if s["route"] else "gate", ["gate", "grade"]
+        )
+    else:
+        builder.edge("retrieve", "grade")
+
+    judges = ["support", "utility"] if checks_side_by_side(builder) else ["support"]
+    if checks:
+
+        def after_drafting(state: State) -> list[str]:
+            return ["joint_check"] if calls_jointly(state, policy_in(state)) else judges
+
+        builder.branch("draft", after_drafting, ["joint_check", *judges])
+    builder.edge("joint_check" if checks else "draft", *judges)
+    builder.edge("direct", "utility")
+    builder.edge("utility", "select")
 
 
-def after_grading(state: State) -> Literal["direct", "draft", "rewrite"]:
-    """A question back goes by `draft` to `select`, since another search wouldn't settle it."""
-    goes_on = draftable(state) or question_back(state)
-    covering = [] if state["candidates"] else state.get("unless_graded", [])
-    if covering and not any(passage["grade"] in covering for passage in state["evidence"]):
-        return "direct"
-    return "draft" if goes_on and not out_of_budget(state) else "rewrite"
+def checks_side_by_side(builder: Builder) -> bool:
+    """A node of the user's after one check would put it a step behind the other."""
+    return builder.followed.keys().isdisjoint(["support", "utility"])
 
 
-def _via_review(route: str, state: State) -> str:
-    return "review" if route == "finish" and needs_review(state) else route
+def _add_joint_calls(builder: Builder) -> tuple[set[str], bool]:
+    """Add the joint nodes that the roles allow. A role whose node is replaced takes no part."""
+    roles = builder.roles
+    models = {
+        role: joint.identity
+        for role, node in _NODE_OF.items()
+        if (joint := getattr(roles[role], "joint", None)) and node not in builder.replaced
+    }
+    drafts = {role for role, model in models.items() if model == models.get("writer")}
+    if drafts := drafts if "relevance" in drafts else set():
+        about = {"instructions": builder.instructions, "domain": builder.domain}
+        builder.add(nodes.joint_draft(roles["writer"], **about, retriever=builder.retriever))
+        builder.setup["joint_draft"] = roles["writer"].joint.draft.identity
+    if checks := "support" in models:
+        builder.add(nodes.joint_check(roles["support"]))
+        builder.setup["joint_check"] = roles["support"].joint.check.identity
+    return drafts, checks
+
+
+def _add_opening(builder: Builder, gates_jointly: bool) -> None:
+    """A gate with its own call comes first, and a follow-up is reworded beside it."""
+
+    def first(state: State) -> str:
+        policy = policy_in(state)
+        searches = gates_jointly and policy.gate != "always" and drafts_jointly(state, policy)
+        return "retrieve" if searches else "gate"
+
+    def side_by_side(state: State) -> bool:
+        return first(state) == "gate" and "follow_up" not in builder.followed
+
+    def after_beginning(state: State) -> list[str]:
+        if not state["conversation"]:
+            return [first(state)]
+        return ["gate", "follow_up"] if side_by_side(state) else ["follow_up"]
+
+    ways = ["gate", "retrieve"] if gates_jointly else ["gate"]
+    builder.branch("begin", after_beginning, ["follow_up", *ways])
+    if gates_jointly or "follow_up" in builder.followed:
+        builder.branch("follow_up", lambda s: END if side_by_side(s) else first(s), [*ways, END])
+
+
+def _after_searching(state: State) -> str:
+    return "joint_draft" if drafts_jointly(state, policy_in(state)) else "grade"

@@ -23,7 +23,7 @@ class Stepper:
     """Run one question a node at a time: `Stepper(graph, "When do you open?").until("draft")`.
 
     It starts just after `begin`. The graph and its checkpointer are not changed. `overrule`, `edit`
-    and `reweigh` go back to the first node that they affect, and return the stepper.
+    and `reweigh` go back to the first node that they affect, and return the stepper, as `set` does.
     """
 
     def __init__(
@@ -94,6 +94,14 @@ class Stepper:
         path = [entry["node"] for entry in self.state["trace"]]
         compared = "select" in path and path[-1] in ("support", "select", "finish", "abstain")
         return self._change("utility" if compared else path[-1], policy=policy.model_dump())
+
+    def set(self, **values: Any) -> Self:
+        """Change any keys of the state, such as `query` or your own, before the next step."""
+        if unknown := values.keys() - self._graph.stream_channels_list:
+            raise InputError(f"the state has no key {min(unknown)!r}: add it with state_schema=")
+        ran = [entry["node"] for entry in self.state["trace"] if entry["node"] in self._graph.nodes]
+        self._at = self._graph.update_state(self._at, values, as_node=ran[-1])
+        return self
 
     def _change(self, after: str, **values: Any) -> Self:
         """Update the state as if the node `after` had just run, and undo any later decision."""

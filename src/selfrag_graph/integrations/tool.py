@@ -7,7 +7,7 @@ from langchain_core.tools import BaseTool, StructuredTool
 from langgraph.prebuilt import ToolRuntime
 from pydantic import BaseModel, Field
 
-from selfrag_graph.core.context import call_context
+from selfrag_graph.core.context import Context, call_context
 from selfrag_graph.core.policy import combined
 from selfrag_graph.core.result import Answer
 from selfrag_graph.core.state import Json
@@ -47,8 +47,10 @@ def as_tool(
     context of the agent that calls the tool. If both have a filter, both hold. If both have a
     policy, the tool's changes only the fields that it names.
     """
-    if unknown := (context or {}).keys() - {"filter", "policy"}:
-        raise InputError(f'a context has "filter" and "policy", and no {min(unknown)!r}')
+    if unknown := (context or {}).keys() - Context.__annotations__.keys():
+        raise InputError(
+            f"a context has no {min(unknown)!r}: use {', '.join(Context.__annotations__)}"
+        )
 
     def options() -> Json:
         agents: Json = {**call_context()}

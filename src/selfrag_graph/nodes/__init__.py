@@ -12,10 +12,13 @@ from selfrag_graph.nodes.finish import finish
 from selfrag_graph.nodes.follow_up import follow_up
 from selfrag_graph.nodes.gate import gate
 from selfrag_graph.nodes.grade import grade
+from selfrag_graph.nodes.joint import joint_check, joint_draft
+from selfrag_graph.nodes.own import node
 from selfrag_graph.nodes.parts import next_part
 from selfrag_graph.nodes.retrieve import retrieve
 from selfrag_graph.nodes.review import review
 from selfrag_graph.nodes.rewrite import rewrite
+from selfrag_graph.nodes.routes import add_routes
 from selfrag_graph.nodes.segments.draft import draft_segment
 from selfrag_graph.nodes.segments.gate import gate_segment
 from selfrag_graph.nodes.segments.prune import prune
@@ -27,6 +30,7 @@ from selfrag_graph.nodes.utility import utility
 __all__ = [
     "State",
     "abstain",
+    "add_routes",
     "begin",
     "direct",
     "draft",
@@ -36,7 +40,10 @@ __all__ = [
     "gate",
     "gate_segment",
     "grade",
+    "joint_check",
+    "joint_draft",
     "next_part",
+    "node",
     "prune",
     "retrieve",
     "retrieve_segment",

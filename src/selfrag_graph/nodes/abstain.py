@@ -4,8 +4,8 @@ from selfrag_graph.core.assessment import assess, evidence_in, question_back
 from selfrag_graph.core.policy import Policy
 from selfrag_graph.core.result import Reason
 from selfrag_graph.core.state import State, out_of_budget
-from selfrag_graph.nodes._plumbing.ending import ending
 from selfrag_graph.nodes._plumbing.run import Node, NodeRun
+from selfrag_graph.nodes.finish import abstention, ending
 from selfrag_graph.text.language import ONLY_ENGLISH
 
 
@@ -20,12 +20,6 @@ def abstain() -> Node:
         return result | {"answer": asks} if asks else result
 
     return ending("abstain", logic)
-
-
-def abstention(reason: str, confidence: float, run: NodeRun) -> State:
-    run.note(reason=reason)
-    answer = run.policy.abstention
-    return {"status": "abstained", "answer": answer, "reason": reason, "confidence": confidence}
 
 
 def _reason(state: State, policy: Policy) -> Reason:

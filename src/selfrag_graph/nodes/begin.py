@@ -3,24 +3,61 @@
 import logging
 from collections.abc import Mapping
 from functools import cache, partial
+from typing import Any
 
+from langchain_core.messages import BaseMessage
 from langchain_core.runnables import RunnableLambda, ensure_config
+from pydantic import BaseModel, field_validator
 
 from selfrag_graph.base.filters import compile_filter, restricts
-from selfrag_graph.base.passage import plain_json
+from selfrag_graph.base.passage import Passage, plain_json
 from selfrag_graph.base.sync_async import Steps, call
-from selfrag_graph.core.context import Context, call_context, refuse_misplaced, runtime
+from selfrag_graph.core.context import Context, call_context, refuse_misplaced, thread_id
 from selfrag_graph.core.policy import Policy, is_policy
 from selfrag_graph.core.state import Json, State, fresh_search, fresh_turn
 from selfrag_graph.errors import InputError, validating
-from selfrag_graph.nodes._plumbing.input import given_in
-from selfrag_graph.nodes._plumbing.memory import recalled
-from selfrag_graph.nodes._plumbing.run import Node, NodeRun, node
+from selfrag_graph.nodes._plumbing import closed_sets
+from selfrag_graph.nodes._plumbing.message import read_chat, turns_in
+from selfrag_graph.nodes._plumbing.run import Node, NodeRun, stock_node
 from selfrag_graph.retrievers import RetrieverLike
+from selfrag_graph.roles.messages import Message
 
 logger = logging.getLogger(__name__)
 
 _VERSION = 1
+
+
+class _Given(BaseModel):
+    question: str
+    history: list[Message] | None = None
+    passages: list[Passage] | None = None
+    choices: list[str] | None = None
+    instructions: str | None = None
+
+    @field_validator("question")
+    @classmethod
+    def _not_blank(cls, question: str) -> str:
+        if not question.strip():
+            raise ValueError("it is empty; ask something")
+        return question
+
+    @field_validator("history", mode="before")
+    @classmethod
+    def _accept_messages(cls, history: Any) -> Any:
+        """Plain `{"role", "content"}` dicts stay as they are. Others are read as `messages` are."""
+        rich = isinstance(history, list) and any(map(_is_rich, history))
+        return turns_in(history) if rich else history
+
+    @field_validator("choices")
+    @classmethod
+    def _several(cls, choices: list[str] | None) -> list[str] | None:
+        return choices and closed_sets.checked(choices)
+
+
+def _is_rich(message: Any) -> bool:
+    if isinstance(message, dict):
+        return "tool_calls" in message or not isinstance(message.get("content", ""), str)
+    return isinstance(message, BaseMessage | tuple)
 
 
 def begin(
@@ -46,19 +83,26 @@ def begin(
     def logic(state: State, run: NodeRun) -> Steps[State]:
         if state.get("version", _VERSION) > _VERSION:
             raise InputError("this thread was saved by a newer selfrag-graph: upgrade to use it")
-        given, context = given_in(state), call_context()
+        context = call_context()
         _refuse_misplaced(state, context)
         in_force = default.overridden_by(context.get("policy"))
         filter = _filter(state, context, in_force.require_filter)
+        from_chat, chat = read_chat(state, filter) if state.get("messages") else ({}, {})
+        given = _given({**state, "instructions": context.get("instructions")}, from_chat)
         _check_limits(given.question, in_force)
-        run.note(policy=in_force.model_dump(), filter=filter, setup=made)
+        fields = in_force.model_dump()
+        now = made | ({"call_instructions": given.instructions} if given.instructions else {})
+        run.note(policy=fields, filter=filter, setup=now)
         if proof := in_force.certificate:
-            now = made | in_force.settings | {"filter": filter}
+            now = now | in_force.settings | {"filter": filter}
             standing = yield from call(RunnableLambda(lambda _: proof.standing(now, retriever)), 0)
             run.note(**standing)
             if "uncertified" in standing:
                 warn_once(standing["uncertified"])
-        memory = recalled(state, filter)
+        memory = state.get("memory")
+        # Nothing outlives a change of filter, because earlier answers quote their passages.
+        if not memory or memory["filter"] != filter:
+            memory = {"messages": [], "passages": [], "filter": filter}
         told = [message.model_dump() for message in given.history or []]
         # A parent graph that shares the key `passages` hands back the last turn's result. Those
         # were found for another question, perhaps under another filter.
@@ -66,17 +110,31 @@ def begin(
         return {
             **fresh_turn(),
             **fresh_search(own),
+            **chat,
             "version": _VERSION,
             "question": given.question,
-            "policy": in_force.model_dump(),
+            "policy": {**fields},
             "filter": filter,
+            "instructions": given.instructions,
             "conversation": memory["messages"] if given.history is None else told,
-            "replies": given.from_messages,
             "memory": memory,
             "options": given.choices or [],
         }
 
-    return node("begin", logic)
+    return stock_node("begin", logic)
+
+
+def _given(fields: Json, from_chat: Json) -> _Given:
+    if "question" not in fields | from_chat:
+        raise InputError(
+            'invalid input: it has neither "question" nor messages that end with the user\'s. '
+            "To resume, give the thread that is waiting"
+        )
+    with validating("input"):
+        given = _Given.model_validate(fields | from_chat | {"instructions": fields["instructions"]})
+    both = filter(None, [from_chat.get("instructions"), given.instructions])
+    given.instructions = "\n\n".join(both) or None
+    return given
 
 
 def _check_limits(question: str, policy: Policy) -> None:
@@ -85,9 +143,7 @@ def _check_limits(question: str, policy: Policy) -> None:
             f"the question has {len(question):,} characters, and the limit is "
             f"{policy.max_question_chars:,}: shorten it, or raise the policy's max_question_chars"
         )
-    running = runtime()
-    on_a_thread = running and running.execution_info and running.execution_info.thread_id
-    if policy.review != "never" and not on_a_thread:
+    if policy.review != "never" and not thread_id():
         raise InputError("review waits for a person: build the graph with a checkpointer")
 
 

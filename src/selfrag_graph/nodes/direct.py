@@ -3,7 +3,9 @@
 from selfrag_graph.base.sync_async import Steps
 from selfrag_graph.core.claims import candidate_from
 from selfrag_graph.core.state import State
-from selfrag_graph.nodes._plumbing.run import Node, NodeRun, node
+from selfrag_graph.nodes._plumbing.run import Node, NodeRun, stock_node
+from selfrag_graph.nodes._plumbing.writing import write
+from selfrag_graph.nodes.draft import already_drafted
 from selfrag_graph.roles import WriterLike, as_writer
 
 
@@ -12,7 +14,9 @@ def direct(writer: WriterLike, *, instructions: str | None = None) -> Node:
     role = as_writer("writer", writer)
 
     def logic(state: State, run: NodeRun) -> Steps[State]:
-        [reply] = yield from run.write(role, [run.request(instructions=instructions)])
-        return {"candidates": [*state.get("candidates", []), candidate_from(reply, [])]}
+        if not (reply := already_drafted(role, [], instructions, run)):
+            [said] = yield from write(role, [run.request(instructions=instructions)], run)
+            reply = candidate_from(said, [])
+        return {"candidates": [*state.get("candidates", []), reply]}
 
-    return node("direct", logic)
+    return stock_node("direct", logic)

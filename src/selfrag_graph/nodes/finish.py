@@ -1,25 +1,41 @@
-"""Turn the chosen draft into the result, with its citations."""
+"""Turn the chosen draft into the result. Every answer leaves here, so the guards are here."""
 
+import logging
+from collections.abc import Callable
 from typing import cast
 
-from selfrag_graph.core.findings import finding, is_partial
+from selfrag_graph.base.passage import Passage
+from selfrag_graph.core.assessment import evidence_in
+from selfrag_graph.core.context import thread_id
+from selfrag_graph.core.findings import finding, is_partial, joined
 from selfrag_graph.core.policy import Policy
-from selfrag_graph.core.state import State
-from selfrag_graph.errors import InputError
-from selfrag_graph.nodes._plumbing.ending import ending
-from selfrag_graph.nodes._plumbing.run import Node, NodeRun
-from selfrag_graph.nodes.abstain import abstention
-from selfrag_graph.nodes.parts import joined
+from selfrag_graph.core.result import Answer
+from selfrag_graph.core.state import Json, State
+from selfrag_graph.core.trace import has_stated_labels, usage_of
+from selfrag_graph.errors import InputError, ModelError
+from selfrag_graph.events import closing_events
+from selfrag_graph.nodes._plumbing import streaming
+from selfrag_graph.nodes._plumbing.memory import remembered
+from selfrag_graph.nodes._plumbing.message import message_of
+from selfrag_graph.nodes._plumbing.run import Node, NodeRun, send, stock_node
+
+logger = logging.getLogger(__name__)
+
+_STATED = "it was made with probabilities, and a judge now gave a bare label"
 
 
 def finish() -> Node:
-    """Writes the result from the candidate `chosen`, or else from what was `found` part by part."""
+    """Writes the result from the candidate `chosen`, or else from what was `found` part by part.
+
+    It withholds an answer under `min_confidence`, and refuses one that lacks its review.
+    """
 
     def logic(state: State, run: NodeRun) -> State:
+        if state.get("unfinished"):
+            return abstention("budget", 0.0, run)
         if correction := state.get("correction"):
             return cast(State, {"incomplete": bool(correction.get("unanswered")), **correction})
         answer = answer_in(state, run.policy)
-        # A user's own `select` may not have applied the threshold.
         if (sure := answer.get("confidence")) is not None and sure < run.policy.min_confidence:
             return abstention("low_confidence", sure, run)
         refuse_unreviewed(state, answer, run.policy)
@@ -28,8 +44,59 @@ def finish() -> Node:
     return ending("finish", logic)
 
 
-def needs_review(state: State) -> bool:
-    policy = Policy.model_validate(state["policy"])
+def abstention(reason: str, confidence: float, run: NodeRun) -> State:
+    run.note(reason=reason)
+    answer = run.policy.abstention
+    return {"status": "abstained", "answer": answer, "reason": reason, "confidence": confidence}
+
+
+def ending(name: str, logic: Callable[[State, NodeRun], State]) -> Node:
+    """Build a last node. `logic` gives the status and the answer, and this adds the rest."""
+
+    def complete(state: State, run: NodeRun) -> State:
+        result: State = {
+            "reason": None,
+            "confidence": None,
+            "conflict": False,
+            "incomplete": False,
+            "unanswered": [],
+            "sentences": [],
+            "passages": passages_of(state),
+            "usage": usage_of(run.trace).model_dump(),
+            **logic(state, run),
+        }
+        run.note(status=result["status"])
+        abstained, shown = result["status"] == "abstained", state.get("shown")
+        if state.get("fault") and (abstained or result["unanswered"]) and not state.get("review"):
+            raise ModelError(state["fault"])  # an earlier call that failed may have held the answer
+        proof = run.policy.certificate
+        if proof and not proof.stated_labels and has_stated_labels(run.trace):
+            run.note(uncertified=_STATED)
+            logger.warning("the policy's certificate doesn't cover this answer: %s", _STATED)
+        if shown and (abstained or shown not in (result["answer"] or "")):
+            streaming.withdraw(run)
+        for event in closing_events({**result}):
+            send(event)
+        if state.get("replies"):
+            answer = Answer.model_validate({**result, "question": state["question"]})
+            result["messages"] = [message_of(answer)]
+        return (
+            result | {"memory": remembered(state, result)}
+            if thread_id() and "memory" in state
+            else result
+        )
+
+    return stock_node(name, complete, quiet=True)
+
+
+def passages_of(state: State) -> list[Json]:
+    """Every passage of this turn, best first."""
+    held = [*map(Passage.model_validate, state.get("set_aside", [])), *evidence_in(state).values()]
+    best_first = sorted(held, key=lambda passage: -(passage.relevance or 0.0))
+    return [passage.model_dump() for passage in Passage.distinct(best_first)]
+
+
+def needs_review(state: State, policy: Policy) -> bool:
     return policy.review != "never" and _is_due(answer_in(state, policy), policy)
 
 

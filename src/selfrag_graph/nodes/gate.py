@@ -3,11 +3,11 @@
 from selfrag_graph.base.sync_async import Steps
 from selfrag_graph.core.scoring import need_of_evidence, step_of
 from selfrag_graph.core.state import Json, State
-from selfrag_graph.core.trace import record
-from selfrag_graph.nodes._plumbing.memory import cited_last_turn, recalled
-from selfrag_graph.nodes._plumbing.run import Node, NodeRun, node
+from selfrag_graph.nodes._plumbing.memory import cited_last_turn
+from selfrag_graph.nodes._plumbing.run import Node, NodeRun, stock_node
+from selfrag_graph.nodes.joint import decided
 from selfrag_graph.retrievers import RetrieverLike
-from selfrag_graph.roles import JudgeLike, as_judge
+from selfrag_graph.roles import JudgeLike, Verdict, as_judge
 
 
 def gate(
@@ -22,12 +22,18 @@ def gate(
 
     def logic(state: State, run: NodeRun) -> Steps[State]:
         policy = run.policy
-        if policy.gate == "always":
+        searched = state.get("searches") and state.get("route")
+        if policy.gate == "always" or state.get("options") or searched:
             return {"route": "retrieve"}
-        [verdict] = yield from run.ask(role, [run.request(domain=domain)])
+        if made := decided(role, run):
+            verdict = Verdict.model_validate(made)
+        else:
+            [verdict] = yield from run.ask(role, [run.request(domain=domain)])
         need = need_of_evidence(verdict)
-        run.note(verdict=record(verdict), need=need)
+        run.note(verdict=verdict.record(), need=need)
 
+        if made and domain and verdict.p("off_topic"):  # with the passages in front of it
+            return {"route": "abstain", "reason": "out_of_scope"}
         if policy.gate == "on_topic":
             on_topic = need - verdict.p("off_topic")
             declined = verdict.p("off_topic") + verdict.p("creative")
@@ -40,7 +46,7 @@ def gate(
             return {"route": "direct", "unless_graded": grades if role.blind else []}
         if step == "continue" and (held := (yield from _held(state, retriever))):
             return {"route": "grade", "evidence": held}
-        if step == "continue" and (query := recalled(state, state.get("filter")).get("query")):
+        if step == "continue" and (query := state.get("memory", {}).get("query")):
             return {"route": "retrieve", "query": query}  # for the passages as they are now
         # Local and reflection gates have no label for off topic, so the search must tell.
         blind = (
@@ -48,10 +54,10 @@ def gate(
         )
         return {"route": "retrieve", "scoped_by_search": blind and policy.gate == "on_topic"}
 
-    return node("gate", logic, routes=True)
+    return stock_node("gate", logic, routes=True)
 
 
 def _held(state: State, retriever: RetrieverLike | None) -> Steps[list[Json]]:
     """The caller's passages, and those of the last answer, to be graded for this question."""
-    earlier = yield from cited_last_turn(state, retriever)
+    earlier = (yield from cited_last_turn(state, retriever)) if "memory" in state else []
     return [*state.get("evidence", []), *(passage.model_dump() for passage in earlier)]

@@ -4,19 +4,20 @@ A role says what the parts are. The first drafts are rated on each. `next_part` 
 answer, and sends each open part through the graph as a question of its own.
 """
 
-from dataclasses import replace
-from functools import reduce
-
-from langchain_core.runnables import RunnableSequence
-
-from selfrag_graph.core.assessment import evidence_in
-from selfrag_graph.core.findings import finding, remark
-from selfrag_graph.core.policy import Policy
-from selfrag_graph.core.repeats import without_repeats
-from selfrag_graph.core.state import Finding, Json, State, fresh_search, out_of_budget
-from selfrag_graph.nodes._plumbing.run import Node, NodeRun, node, split_into
+from selfrag_graph.base.sync_async import Steps, Stepwise, call
+from selfrag_graph.core.findings import finding
+from selfrag_graph.core.state import State, fresh_search, out_of_budget
+from selfrag_graph.nodes._plumbing.run import Node, NodeRun, stock_node
 from selfrag_graph.roles import Role, WriterLike
-from selfrag_graph.text.sentences import extended
+
+MAX_PARTS = 5
+
+
+def split_into(parts: list[str], state: State) -> State:
+    """Store the parts that a role found, unless the question is split already or has choices."""
+    parts = [*dict.fromkeys(filter(None, map(str.strip, parts)))]
+    settled = state.get("parts") or state.get("options")
+    return {"parts": parts} if 1 < len(parts) <= MAX_PARTS and not settled else {}
 
 
 def splitting(begin: Node, rewriter: WriterLike) -> Node:
@@ -24,20 +25,11 @@ def splitting(begin: Node, rewriter: WriterLike) -> Node:
     if not (isinstance(rewriter, Role) and (split := rewriter.split)):
         return begin
 
-    def with_parts(turn: State) -> State:
+    def with_parts(state: State) -> Steps[State]:
+        turn = yield from call(begin, state)
         return turn | split_into(split(turn["question"]), turn)
 
-    return RunnableSequence(begin, with_parts, name=begin.get_name())
-
-
-def without_split(writer: WriterLike) -> WriterLike:
-    """A writer's rule serves graphs wired by hand. Where there is a rewriter, that decides."""
-    return replace(writer, split=None) if isinstance(writer, Role) else writer
-
-
-def via_next_part(route: str, state: State) -> str:
-    """Divert a route that would end the question, until each part has had its turn."""
-    return "next_part" if route in ("finish", "abstain") and state["parts"] else route
+    return Stepwise(with_parts, "begin", traced=False)
 
 
 def next_part() -> Node:
@@ -63,7 +55,7 @@ def next_part() -> Node:
             return {"found": found, "chosen": None, "route": "finish" if found else "abstain"}
 
         # A grade holds for one question, so the part starts with the caller's passages alone.
-        held = evidence_in(state).values()
+        held = run.held.values()
         return {
             **fresh_search([passage for passage in held if passage.origin == "caller"]),
             "set_aside": [*state["set_aside"], *state["evidence"]],
@@ -72,23 +64,4 @@ def next_part() -> Node:
             "route": "retrieve",
         }
 
-    return node("next_part", logic)
-
-
-def joined(found: list[Finding], state: State, policy: Policy) -> State:
-    """Put the findings in the order asked, and end by naming each part that has none."""
-    parts, answer, sentences = state.get("parts", []), "", list[Json]()
-    in_order = sorted(found, key=lambda each: [*map(parts.index, each["parts"])])
-    for each in without_repeats(in_order):
-        if not {s["text"] for s in each["sentences"]} <= {s["text"] for s in sentences}:
-            answer, sentences = extended(answer, each["text"]), sentences + each["sentences"]
-    unanswered = [part for part in parts if all(part not in each["parts"] for each in found)]
-    admissions = [f"{policy.unanswered} “{part}”" for part in unanswered]
-    return {
-        "answer": reduce(extended, admissions, answer),
-        "confidence": min(each["confidence"] for each in found),
-        "conflict": any(each["conflict"] for each in found),
-        "incomplete": bool(unanswered) or any(each.get("incomplete") for each in found),
-        "unanswered": unanswered,
-        "sentences": [*sentences, *map(remark, admissions)],
-    }
+    return stock_node("next_part", logic)

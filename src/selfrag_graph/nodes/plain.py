@@ -1,13 +1,13 @@
 """The baseline's nodes: one draft from every passage, returned as it is."""
 
 from selfrag_graph.base.sync_async import Steps
-from selfrag_graph.core.assessment import evidence_in
 from selfrag_graph.core.claims import candidate_from
 from selfrag_graph.core.findings import is_partial
 from selfrag_graph.core.state import State
 from selfrag_graph.errors import InputError
-from selfrag_graph.nodes._plumbing.ending import ending
-from selfrag_graph.nodes._plumbing.run import Node, NodeRun, node
+from selfrag_graph.nodes._plumbing.run import Node, NodeRun, stock_node
+from selfrag_graph.nodes._plumbing.writing import write
+from selfrag_graph.nodes.finish import ending
 from selfrag_graph.roles import WriterLike, as_writer
 
 
@@ -20,14 +20,14 @@ def draft_unchecked(writer: WriterLike, *, instructions: str | None = None) -> N
                 "plain RAG checks nothing, so it can't apply the policy's review or "
                 "min_confidence: use build_graph, or a policy without them"
             )
-        passages = list(evidence_in(state).values())
+        passages = list(run.held.values())
         request = run.request(
             passages=passages, instructions=instructions, may_decline=run.policy.plain_may_decline
         )
-        drafts = yield from run.write(role, [request] if passages else [])
+        drafts = yield from write(role, [request] if passages else [], run)
         return {"candidates": [candidate_from(d, passages) for d in drafts if d.text.strip()]}
 
-    return node("draft", logic)
+    return stock_node("draft", logic)
 
 
 def finish_unchecked() -> Node:

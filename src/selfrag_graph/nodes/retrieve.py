@@ -2,10 +2,9 @@
 
 from selfrag_graph.base.passage import Passage
 from selfrag_graph.base.sync_async import Steps
-from selfrag_graph.core.assessment import evidence_in
 from selfrag_graph.core.context import call_context
 from selfrag_graph.core.state import SearchMade, State
-from selfrag_graph.nodes._plumbing.run import Node, NodeRun, node
+from selfrag_graph.nodes._plumbing.run import Node, NodeRun, stock_node
 from selfrag_graph.retrievers import Query, RetrieverLike, as_search
 from selfrag_graph.roles import multi_hop
 
@@ -30,9 +29,10 @@ class Sources:
         hits = yield from self._searches[source](Query(text, filter, top_k * _SURPLUS))
         run.note(retrievals=run.entry.get("retrievals", 0) + 1)
         hits = Passage.distinct(hits)
-        kept = multi_hop.follow_leads(hits, run.request().query, top_k) if follow else hits[:top_k]
+        if follow and len(hits) > top_k:
+            hits = multi_hop.follow_leads(hits, run.request().query, top_k)
         fresh = {"origin": source, "grade": None, "relevance": None}
-        return [passage.model_copy(update=fresh) for passage in kept]
+        return [passage.model_copy(update=fresh) for passage in hits[:top_k]]
 
 
 def retrieve(
@@ -45,7 +45,7 @@ def retrieve(
     sources = Sources(retriever, fallback)
 
     def logic(state: State, run: NodeRun) -> Steps[State]:
-        text, held = state.get("query") or run.request().query, evidence_in(state)
+        text, held = state.get("query") or run.request().query, run.held
         found = yield from sources.search(text, run, follow=follow_leads)
         new = [passage for passage in found if passage.key not in held]
         source = state.get("source", "retriever")
@@ -56,4 +56,4 @@ def retrieve(
             "searches": [*state.get("searches", []), search],
         }
 
-    return node("retrieve", logic)
+    return stock_node("retrieve", logic)

@@ -13,11 +13,10 @@ from selfrag_graph.core.claims import candidate_from, claims_of
 from selfrag_graph.core.state import Json, State, request_about
 from selfrag_graph.core.support import check_support, verdicts_in
 from selfrag_graph.errors import InputError, validating
-from selfrag_graph.nodes._plumbing.ending import passages_of
 from selfrag_graph.nodes._plumbing.memory import cited
 from selfrag_graph.nodes._plumbing.pauses import last_pause
-from selfrag_graph.nodes._plumbing.run import Node, NodeRun, node
-from selfrag_graph.nodes.finish import answer_in
+from selfrag_graph.nodes._plumbing.run import Node, NodeRun, stock_node
+from selfrag_graph.nodes.finish import answer_in, passages_of
 from selfrag_graph.roles import Draft, JudgeLike, Request, Role, Verdict, as_judge
 
 _ASKED = {"history", "choices"}
@@ -55,7 +54,7 @@ def review(judge: JudgeLike) -> Node:
         if pause.in_doubt or (pause.shown and pause.shown.get("again")):
             decided = _ask(proposal | {"again": True, "error": _AGAIN})
         # What was shown is released, though a later version would now word it otherwise.
-        shown = {k: v for k, v in (pause.shown or proposal).items() if k not in _NOT_RELEASED}
+        shown: Json = {k: v for k, v in (pause.shown or proposal).items() if k not in _NOT_RELEASED}
         record = {
             **decided.model_dump(exclude={"answer"}),
             "proposed": shown["answer"],
@@ -68,7 +67,7 @@ def review(judge: JudgeLike) -> Node:
         correction = (yield from _checked(decided.answer, role, run)) if decided.answer else shown
         return {"route": "finish", "review": record, "correction": correction}
 
-    return node("review", logic)
+    return stock_node("review", logic)
 
 
 def _ask(proposal: Json) -> _Decision:
@@ -90,7 +89,7 @@ def _checked(text: str, judge: Role[Verdict], run: NodeRun) -> Steps[Json]:
         return {"status": "direct", "answer": text}
     draft, held = candidate_from(Draft(text=text), passages), {p.key: p for p in passages}
     asking = Request(question=run.state["question"], grouped=run.policy.group_calls)
-    checks = yield from check_support([draft], held, asking, partial(run.ask_over_budget, judge))
+    checks = yield from check_support([draft], held, asking, partial(run.ask, judge, reserve=None))
     run.note(checks=checks)
     claims = claims_of(draft, held, verdicts_in(checks), run.policy)
     return {

@@ -4,9 +4,11 @@ from collections.abc import Iterator
 from typing import Literal
 
 from selfrag_graph.base.sync_async import Steps
-from selfrag_graph.core.assessment import evidence_in, undrafted
+from selfrag_graph.core.assessment import undrafted
 from selfrag_graph.core.state import State, out_of_budget
-from selfrag_graph.nodes._plumbing.run import Node, NodeRun, node
+from selfrag_graph.nodes._plumbing.run import Node, NodeRun, stock_node
+from selfrag_graph.nodes._plumbing.writing import write
+from selfrag_graph.nodes.joint import decided
 from selfrag_graph.roles import WriterLike, as_writer
 from selfrag_graph.text.words import words
 
@@ -21,12 +23,15 @@ def rewrite(rewriter: WriterLike, *, has_fallback: bool = False) -> Node:
     def reword(state: State, run: NodeRun) -> Steps[State | None]:
         tried = [search["query"] for search in state["searches"]]
         feedback = "\n".join(f"Found no answer: {query}" for query in tried)
-        known = [p for p in evidence_in(state).values() if p.grade in ("relevant", "partial")]
+        known = [p for p in run.held.values() if p.grade in ("relevant", "partial")]
         request = run.request(feedback=feedback, passages=known[:_SHOWN])
-        [new] = yield from run.write(role, [request])
-        if words(new.text.lower()) in [[], *(words(query.lower()) for query in tried)]:
+        if query := decided(role, run):
+            run.note(drafts=[{"text": query}])
+        else:
+            query = (yield from write(role, [request], run))[0].text
+        if words(query.lower()) in [[], *(words(each.lower()) for each in tried)]:
             return None
-        return {"route": "retrieve", "query": new.text}
+        return {"route": "retrieve", "query": query}
 
     def logic(state: State, run: NodeRun) -> Steps[State]:
         for way in _ways_left(state, run, has_fallback):
@@ -38,7 +43,7 @@ def rewrite(rewriter: WriterLike, *, has_fallback: bool = False) -> Node:
                 return reworded
         return {"route": "abstain"}
 
-    return node("rewrite", logic, routes=True)
+    return stock_node("rewrite", logic, routes=True)
 
 
 def _ways_left(

@@ -2,8 +2,8 @@
 
 from selfrag_graph.core.assessment import Assessment, assess, question_back
 from selfrag_graph.core.state import Json, State, out_of_budget
-from selfrag_graph.nodes._plumbing import closed_sets
-from selfrag_graph.nodes._plumbing.run import Node, NodeRun, node
+from selfrag_graph.nodes._plumbing import closed_sets, streaming
+from selfrag_graph.nodes._plumbing.run import Node, NodeRun, stock_node
 
 
 def select() -> Node:
@@ -16,7 +16,7 @@ def select() -> Node:
         update = decide(state, run)
         # With a part `found`, the draft on show is that part's, and has passed.
         if update["route"] != "finish" and not state.get("found"):
-            run.stream.withdraw()
+            streaming.withdraw(run)
         return update
 
     def decide(state: State, run: NodeRun) -> State:
@@ -35,7 +35,7 @@ def select() -> Node:
             return {"route": "retrieve"}  # a direct reply was of no use
         return _mend(useful, len(revised - {None}), run) or {"route": "rewrite"}
 
-    return node("select", logic)
+    return stock_node("select", logic)
 
 
 def _summary(draft: Assessment) -> Json:
@@ -44,7 +44,7 @@ def _summary(draft: Assessment) -> Json:
 
 
 def _best(passed: list[Assessment], useful: list[Assessment], run: NodeRun) -> State:
-    if not closed_sets.is_closed(run.state):
+    if not run.state.get("options"):
         return _answer(passed[0], run)
     winner, votes = closed_sets.vote(passed)
     run.note(votes=votes)

@@ -5,6 +5,6 @@ for a store's, and `store_filters` writes a filter in the store's form.
 """
 
 from selfrag_graph.retrievers.query import Query
-from selfrag_graph.retrievers.search import RetrieverLike, as_search, still_standing
+from selfrag_graph.retrievers.search import RetrieverLike, as_search, public, still_standing
 
-__all__ = ["Query", "RetrieverLike", "as_search", "still_standing"]
+__all__ = ["Query", "RetrieverLike", "as_search", "public", "still_standing"]

@@ -19,5 +19,6 @@ class UnfitFilter(InputError):
     def of(cls, searcher: object, why: str) -> "UnfitFilter":
         return cls(
             f"{type(searcher).__name__} can't apply a filter: {why}. "
-            "Pass a function of (query, filter) that does, in its place"
+            "Pass a function of (query, filter) that does, in its place. If all may read it, "
+            "pass selfrag_graph.retrievers.public(retriever)"
         )

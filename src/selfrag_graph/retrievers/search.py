@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -19,11 +20,19 @@ from selfrag_graph.errors import InputError, validating
 from selfrag_graph.retrievers.options import own_filters, with_query
 from selfrag_graph.retrievers.query import Query, UnfitFilter
 
-RetrieverLike = Runnable[str, Any] | Callable[[str, Filter | None], Any]
+
+@dataclass
+class _Public:
+    search: Callable[[Query], Steps[list[Passage]]]
+
+
+RetrieverLike = Runnable[str, Any] | Callable[[str, Filter | None], Any] | _Public
 """A LangChain retriever, or a function of `(query, filter)`, sync or async."""
 
 
 def as_search(retriever: RetrieverLike) -> Callable[[Query], Steps[list[Passage]]]:
+    if isinstance(retriever, _Public):
+        return lambda query: retriever.search(query._replace(filter=None))
     if isinstance(retriever, Runnable):
         return partial(_search_runnable, as_runnable(retriever))
     if not callable(retriever):
@@ -50,6 +59,11 @@ def as_search(retriever: RetrieverLike) -> Callable[[Query], Steps[list[Passage]
         return _passages((yield from call(function, query)))
 
     return search
+
+
+def public(retriever: RetrieverLike) -> RetrieverLike:
+    """Mark a retriever, such as a web search, as open to all: a call's filter isn't given to it."""
+    return _Public(as_search(retriever))
 
 
 def still_standing(

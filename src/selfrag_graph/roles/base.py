@@ -3,7 +3,9 @@
 import logging
 import re
 from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from dataclasses import KW_ONLY, dataclass, replace
+from functools import partial
 from typing import Any, Generic, Literal, Protocol, Self, TypeVar, runtime_checkable
 
 from langchain_core.runnables import Runnable, RunnableConfig
@@ -21,6 +23,9 @@ Out = TypeVar("Out", bound=Reply)
 
 Judge = Runnable[Request, Verdict]
 Writer = Runnable[Request, Draft]
+
+ASKING: ContextVar[Callable[..., Any] | None] = ContextVar("asking", default=None)
+"""Inside a user's node: how to ask a role so that the node is charged for it."""
 
 
 @runtime_checkable
@@ -68,36 +73,26 @@ class Role(Runnable[Request, Out], Generic[Out]):
         return replace(self, whole=Stepwise(logic, self.get_name(), traced=False))
 
     def invoke(self, input: Request, config: RunnableConfig | None = None, **kwargs: Any) -> Out:
-        return self.whole.invoke([input], config)[0]
+        return self._counted().invoke([input], config)[0]
 
     async def ainvoke(
         self, input: Request, config: RunnableConfig | None = None, **kwargs: Any
     ) -> Out:
-        return (await self.whole.ainvoke([input], config))[0]
+        return (await self._counted().ainvoke([input], config))[0]
 
-    def batch(
-        self,
-        inputs: list[Request],
-        config: RunnableConfig | list[RunnableConfig] | None = None,
-        *,
-        return_exceptions: bool = False,
-        **kwargs: Any,
-    ) -> list[Out]:
-        if return_exceptions or isinstance(config, Sequence):
-            return super().batch(inputs, config, return_exceptions=return_exceptions)
-        return self.whole.invoke(inputs, config)
+    def batch(self, inputs: list[Request], config: Any = None, **options: Any) -> list[Out]:
+        if options.get("return_exceptions") or isinstance(config, Sequence):
+            return super().batch(inputs, config, **options)
+        return self._counted().invoke(inputs, config)
 
-    async def abatch(
-        self,
-        inputs: list[Request],
-        config: RunnableConfig | list[RunnableConfig] | None = None,
-        *,
-        return_exceptions: bool = False,
-        **kwargs: Any,
-    ) -> list[Out]:
-        if return_exceptions or isinstance(config, Sequence):
-            return await super().abatch(inputs, config, return_exceptions=return_exceptions)
-        return await self.whole.ainvoke(inputs, config)
+    async def abatch(self, inputs: list[Request], config: Any = None, **options: Any) -> list[Out]:
+        if options.get("return_exceptions") or isinstance(config, Sequence):
+            return await super().abatch(inputs, config, **options)
+        return await self._counted().ainvoke(inputs, config)
+
+    def _counted(self) -> Runnable[list[Request], list[Out]]:
+        ask = ASKING.get() or call_each
+        return Stepwise(partial(ask, self), self.get_name(), traced=False)
 
 
 @dataclass(eq=False)
@@ -106,6 +101,10 @@ class Joint:
 
     draft: Role[JointDraft]
     check: Role[JointCheck]
+
+    @property
+    def identity(self) -> str | None:
+        return self.draft.identity
 
 
 def per_request(
@@ -144,4 +143,4 @@ def per_request(
             raise errors[0]
         return list(map(as_reply, outcomes))
 
-    return Stepwise(whole, name)
+    return Stepwise(whole, name, traced=False)

@@ -11,19 +11,20 @@ from langchain_core.runnables import Runnable
 
 from selfrag_graph.base.sync_async import Steps, as_runnable, call
 from selfrag_graph.errors import InputError
-from selfrag_graph.roles.base import Role, per_request
+from selfrag_graph.roles.base import Backend, Role, per_request
 from selfrag_graph.roles.labels import LABELS, JudgeName, WriterName, label_of, read_label
 from selfrag_graph.roles.messages import Cost, Draft, Request, Verdict
 from selfrag_graph.text.markers import take_markers
 
-JudgeLike = Runnable[Request, Any] | Callable[[Request], Any]
-"""Returns a label, a dict of label to probability, or a `Verdict`."""
-WriterLike = Runnable[Request, Any] | Callable[[Request], Any]
-"""Returns text, a `Draft`, or None to decline."""
+JudgeLike = Backend | Runnable[Request, Any] | Callable[[Request], Any]
+"""A backend, or what returns a label, a dict of label to probability, or a `Verdict`."""
+WriterLike = Backend | Runnable[Request, Any] | Callable[[Request], Any]
+"""A backend, or what returns text, a `Draft`, or None to decline."""
 
 
 def as_judge(name: JudgeName, judge: JudgeLike) -> Role[Verdict]:
     """Make a judge of a function. A reply that can't be read is asked for once more."""
+    judge = judge.judge(name) if isinstance(judge, Backend) else judge
     if isinstance(judge, Role):
         return replace(judge, name=name)
     runnable = _runnable(name, judge)
@@ -54,6 +55,7 @@ def as_judge(name: JudgeName, judge: JudgeLike) -> Role[Verdict]:
 
 def as_writer(name: WriterName, writer: WriterLike) -> Role[Draft]:
     """Make a writer of a function, whose text may cite the request's passages as `[1]`, `[2]`."""
+    writer = writer.writer(name) if isinstance(writer, Backend) else writer
     if isinstance(writer, Role):
         return replace(writer, name=name)
     runnable = _runnable(name, writer)
@@ -76,7 +78,7 @@ def as_writer(name: WriterName, writer: WriterLike) -> Role[Draft]:
 def _runnable(name: str, role: JudgeLike | WriterLike) -> Runnable[Request, Any]:
     if isinstance(role, BaseLanguageModel) or not (isinstance(role, Runnable) or callable(role)):
         raise InputError(
-            f"the {name} must be a function of a Request or a backend's role, "
+            f"the {name} must be a function of a Request, or a backend such as ChatBackend(model), "
             f"not {type(role).__name__}"
         )
     return as_runnable(role)

@@ -1,7 +1,7 @@
 """The request that every role takes, and the verdict or draft that it returns."""
 
 from collections.abc import Callable
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 from pydantic.json_schema import SkipJsonSchema
@@ -106,6 +106,10 @@ class Reply(_Frozen):
     fault: str | None = None
     """The error, if this call failed while others in its batch did not. The reply is then empty."""
     cost: Cost = Cost(calls=1)
+
+    def record(self) -> dict[str, Any]:
+        """The JSON that the state and the trace hold."""
+        return self.model_dump(mode="json", exclude_none=True, exclude={"cost"})
 
 
 class Verdict(Reply):

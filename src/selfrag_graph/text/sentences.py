@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import pairwise
 from typing import Literal
 
@@ -58,6 +59,11 @@ class Span:
 
 def split_sentences(text: str) -> list[Span]:
     """Spans in order. They leave out only spacing, list markers and horizontal rules."""
+    return list(_split(text) if len(text) <= _WINDOW else _split.__wrapped__(text))
+
+
+@lru_cache(maxsize=256)  # each node splits a draft and its passages again
+def _split(text: str) -> list[Span]:
     spans: list[Span] = []
     for kind, begin, end in _blocks(text):
         block = text[begin:end]

@@ -6,6 +6,7 @@ from typing import Any
 
 from langchain_core.runnables import Runnable
 
+from selfrag_graph import migrations
 from selfrag_graph.backends.chat.client import Client, is_chat_model
 from selfrag_graph.backends.chat.joint_check import check_jointly
 from selfrag_graph.backends.chat.joint_draft import draft_jointly
@@ -19,9 +20,6 @@ from selfrag_graph.models import MAX_CONCURRENCY
 from selfrag_graph.roles import Draft, Judge, JudgeName, Role, Writer, WriterName
 from selfrag_graph.roles.base import Joint, per_request
 from selfrag_graph.roles.messages import JointCheck, JointDraft
-
-# Unchanged prompts keep the digest that version 0.1 gave them, so cached verdicts stay valid.
-_AS_IN_0_1 = dict.fromkeys(["0f883800", "3f8c6249", "89af7e5b", "2bc072a0"], "f923c0ba")
 
 
 class ChatBackend:
@@ -64,7 +62,9 @@ class ChatBackend:
     def judge(self, name: JudgeName) -> Judge:
         judge = ChatJudge(name, self._client, self._prompts)
         joint = self._joint_for(name)
-        return self._role(name, Stepwise(judge.judge_all, name), groups=True, joint=joint)
+        return self._role(
+            name, Stepwise(judge.judge_all, name, traced=False), groups=True, joint=joint
+        )
 
     def writer(self, name: WriterName) -> Writer:
         writer = ChatWriter(self._client, self._prompts)
@@ -84,6 +84,6 @@ class ChatBackend:
     def _role(self, name: str, whole: Runnable[Any, Any], **options: Any) -> Role[Any]:
         """Its identity names the model and its own prompts, so another role's may change."""
         wording = digest(repr([self._prompts[prompt] for prompt in USED_BY[name]]))[:8]
-        identity = f"{self._client.identity}, prompts {_AS_IN_0_1.get(wording, wording)}"
+        identity = f"{self._client.identity}, prompts {migrations.prompts(wording)}"
         remote, cacheable = self._client.remote, not self._client.configurable
         return Role(whole, identity=identity, remote=remote, cacheable=cacheable, **options)

@@ -110,7 +110,7 @@ def _support(
 
 def _under_a_false_header(row: Span, found: dict[Span, dict[str, Any] | None]) -> bool:
     """A header has no verdict of its own, so a doubt about it falls on its rows."""
-    header = header_of(row, [*found])
+    header = header_of(row, [*found]) if row.kind == "row" else None
     fields = found[header] if header else None
     return fields is not None and fields["probabilities"]["full"] < 0.5
 

@@ -3,45 +3,23 @@
 import re
 from collections.abc import Sequence
 from math import isclose
-from typing import Annotated
-
-from pydantic import AfterValidator
 
 from selfrag_graph.core.assessment import Assessment
-from selfrag_graph.core.policy import Policy
-from selfrag_graph.core.state import State
 from selfrag_graph.roles import Draft
 from selfrag_graph.roles.labels import is_hedged
 from selfrag_graph.text.words import words
 
 
-def _several(choices: list[str] | None) -> list[str]:
-    given = [choice.strip() for choice in choices or []]
+def checked(choices: list[str]) -> list[str]:
+    given = [choice.strip() for choice in choices]
     if len(given) == 1 or not all(given) or len(set(map(str.casefold, given))) < len(given):
         raise ValueError("give two or more, all different and none blank")
     return given
 
 
-Choices = Annotated[list[str] | None, AfterValidator(_several)]
-
-
-def is_closed(state: State) -> bool:
-    return bool(state.get("options"))
-
-
-def policy_for(state: State, policy: Policy) -> Policy:
-    """Always search, since a direct reply is no choice, and by default draft from each passage."""
-    if not is_closed(state):
-        return policy
-    drafts = "per_passage" if policy.drafts == "auto" else policy.drafts
-    return policy.replace(gate="always", drafts=drafts)
-
-
-def as_choice(draft: Draft, state: State) -> Draft:
+def as_choice(draft: Draft, choices: list[str]) -> Draft:
     """Reduce a draft to the choice that it gives, or to nothing: "By road." becomes "Road"."""
-    if not is_closed(state):
-        return draft
-    text = choice_in(draft.text, state["options"]) or ""
+    text = choice_in(draft.text, choices) or ""
     cited = [*dict.fromkeys(at for positions in draft.cites.values() for at in positions)]
     return Draft(
         text=text, used=cited or draft.used, logprob=draft.logprob, finished=draft.finished

@@ -8,18 +8,10 @@ from selfrag_graph.retrievers import RetrieverLike, still_standing
 _MESSAGES, _CHARS = 8, 2000
 
 
-def recalled(state: State, filter: Json | None) -> Memory:
-    """Nothing outlives a change of filter, because earlier answers quote their passages."""
-    if (memory := state.get("memory")) and memory["filter"] == filter:
-        return memory
-    return {"messages": [], "passages": [], "filter": filter}
-
-
 def cited_last_turn(state: State, retriever: RetrieverLike | None) -> Steps[list[Passage]]:
     """The passages that the last answer cited and that still stand, ungraded."""
-    filter = state.get("filter")
-    earlier = [Passage.model_validate(p) for p in recalled(state, filter)["passages"]]
-    standing = yield from still_standing(retriever, earlier, filter)
+    earlier = [Passage.model_validate(p) for p in state["memory"]["passages"]]
+    standing = yield from still_standing(retriever, earlier, state["memory"]["filter"])
     return [passage.model_copy(update={"grade": None, "relevance": None}) for passage in standing]
 
 
@@ -30,7 +22,7 @@ def remembered(state: State, result: State) -> Memory:
     passages = [
         p for p in cited(result["passages"], result["sentences"]) if p.origin == "retriever"
     ]
-    earlier, direct = recalled(state, state.get("filter")), result["status"] == "direct"
+    earlier, direct = state["memory"], result["status"] == "direct"
     searched = [] if direct else state.get("searches", [])
     return {
         "messages": [{"role": r, "content": text[:_CHARS]} for r, text in messages[-_MESSAGES:]],

@@ -1,19 +1,56 @@
-"""The reply to `messages`: Markdown, whose `content_blocks` have LangChain's standard citations."""
+"""A question that comes as `messages`, and the reply to it."""
 
 from typing import Any
 
-from langchain_core.messages import AIMessage
+from langchain_core.messages import AIMessage, RemoveMessage
 from langchain_core.messages.block_translators import register_translator
 
 from selfrag_graph.core.citation import Citation
+from selfrag_graph.core.context import runtime
 from selfrag_graph.core.result import Answer, Sentence
-from selfrag_graph.core.state import Json
+from selfrag_graph.core.state import Json, State, read_messages
 
 _PROVIDER = "selfrag"
 _EXTRAS = {"id", "source", "start", "end", "section", "page"}
+_ROLES = {"human": "user", "ai": "assistant"}
+
+
+def turns_in(messages: Any) -> list[dict[str, str]]:
+    """What the user and the assistant said, without system messages and tool calls."""
+    said = [m for m in read_messages(messages) if m.type == "human" or (m.type == "ai" and m.text)]
+    return [{"role": _ROLES[message.type], "content": str(message.text)} for message in said]
+
+
+def read_chat(state: State, filter: Json | None) -> tuple[Json, State]:
+    """The input that messages stand for if they end with the user's, and the state's update."""
+    chat, turns = read_messages(state["messages"]), turns_in(state["messages"])
+    if not turns or turns[-1]["role"] != "user":
+        return {}, {}
+    asked = [message for message in chat if message.type == "human"][-1]
+    if asked.id == state.get("last_message", "") and state["question"] != asked.text:
+        return {}, {}  # left by a turn that failed
+
+    system = dict.fromkeys(str(message.text) for message in chat if message.type == "system")
+    given: Json = {"question": str(asked.text), "instructions": "\n\n".join(system)}
+    update: State = {"replies": True, "last_message": asked.id}
+    remembered = state.get("last_message", "") in [message.id for message in chat]
+    if turns[:-1] and not remembered:
+        given["history"] = turns[:-1]
+    if not _has_own_thread():  # the caller keeps the chat, and gets only the reply
+        update["messages"] = []
+    elif remembered and state["memory"]["filter"] != filter:
+        earlier = [m for m in chat if m is not asked and m.type != "system"]
+        update["messages"] = [RemoveMessage(str(m.id)) for m in earlier] or chat
+    return given, update
+
+
+def _has_own_thread() -> bool:
+    about = (running := runtime()) and running.execution_info
+    return bool(about and about.thread_id and "|" not in about.checkpoint_ns)
 
 
 def message_of(answer: Answer) -> AIMessage:
+    """The answer as Markdown, whose `content_blocks` have LangChain's standard citations."""
     about = answer.model_dump(
         include={"status", "reason", "confidence", "incomplete", "unanswered", "sentences"}
     )

@@ -1,47 +1,46 @@
-"""Send events to `stream_mode="custom"`, and with `stream_drafts` a draft as it is written."""
+"""With `stream_drafts`, send a draft as it is written.
 
-from selfrag_graph.core.context import runtime
-from selfrag_graph.core.state import State
-from selfrag_graph.events import DraftText, Event, Withdrawn
+The `draft` events since the last `withdrawn`, joined, are always the state's `shown`.
+"""
+
+from selfrag_graph.events import DraftText, Withdrawn
+from selfrag_graph.nodes._plumbing.run import NodeRun, send
 from selfrag_graph.roles import Request
 
 
-def send(event: Event) -> None:
-    if running := runtime():
-        running.stream_writer(event)
+def watching(request: Request, run: NodeRun) -> Request:
+    """The request, with a function that its writer can call as the text grows."""
+
+    def show_so_far(text: str) -> None:
+        if not _shown(run).startswith(text):  # a retry may be on its way back to the same words
+            show(text, run)
+
+    return request.model_copy(update={"on_text": show_so_far}) if _allowed(run) else request
 
 
-class DraftStream:
-    """The `draft` events since the last `withdrawn`, joined, are always `shown`.
+def show(text: str, run: NodeRun) -> None:
+    if not _allowed(run):
+        return
+    if not text.startswith(_shown(run)):
+        withdraw(run)
+    if added := text[len(_shown(run)) :]:
+        send(DraftText(type="draft", text=added, checked=False))
+        run.update["shown"] = text
+
+
+def withdraw(run: NodeRun) -> None:
+    if shown := _shown(run):
+        send(Withdrawn(type="withdrawn", text=shown))
+        run.update["shown"] = ""
+
+
+def _allowed(run: NodeRun) -> bool:
+    """What waits for a reviewer must not reach the asker first.
 
     Once a part of the question is answered, its draft stays, and other parts' aren't streamed.
     """
+    return run.policy.stream_drafts and run.policy.review == "never" and not run.state.get("found")
 
-    def __init__(self, state: State) -> None:
-        policy = state.get("policy") or {}
-        # What waits for a reviewer must not reach the asker first.
-        allowed = policy.get("stream_drafts") and policy.get("review", "never") == "never"
-        self._on = bool(allowed) and not state.get("found")
-        self.shown = state.get("shown", "")
 
-    def watching(self, request: Request) -> Request:
-        """The request, with a function that its writer can call as the text grows."""
-        return request.model_copy(update={"on_text": self._show_so_far}) if self._on else request
-
-    def show_finished(self, text: str) -> None:
-        if not self._on:
-            return
-        if not text.startswith(self.shown):
-            self.withdraw()
-        if text != self.shown:
-            send(DraftText(type="draft", text=text[len(self.shown) :], checked=False))
-            self.shown = text
-
-    def withdraw(self) -> None:
-        if self.shown:
-            send(Withdrawn(type="withdrawn", text=self.shown))
-            self.shown = ""
-
-    def _show_so_far(self, text: str) -> None:
-        if not self.shown.startswith(text):  # a retry may be on its way back to the same words
-            self.show_finished(text)
+def _shown(run: NodeRun) -> str:
+    return run.update.get("shown", run.state.get("shown", ""))

@@ -5,8 +5,9 @@ from selfrag_graph.base.sync_async import Steps
 from selfrag_graph.core.assessment import draftable, evidence_in, growing, segments_of
 from selfrag_graph.core.claims import candidate_from
 from selfrag_graph.core.policy import Policy
-from selfrag_graph.core.state import Candidate, Path, State
-from selfrag_graph.nodes._plumbing.run import Node, NodeRun, node
+from selfrag_graph.core.state import Candidate, Path, State, questions_to_rate
+from selfrag_graph.nodes._plumbing.run import Node, NodeRun, stock_node
+from selfrag_graph.nodes._plumbing.writing import write
 from selfrag_graph.roles import Draft, WriterLike, as_writer
 from selfrag_graph.text.sentences import extended, split_sentences, steps_in
 
@@ -31,16 +32,18 @@ def draft_segment(writer: WriterLike, *, instructions: str | None = None) -> Nod
             )
             for at, offer in offers
         ]
-        drafts = yield from run.write(role, requests)
+        drafts = yield from write(role, requests, run)
 
         longer = []
         for at in earlier:
             own = [(o, draft) for (i, o), draft in zip(offers, drafts, strict=True) if i == at]
             beam[at], children = _extensions(beam[at], at, own, run.policy)
             longer += children
-        return {"candidates": candidates, "beam": [*beam, *longer]}
+        # Calls are kept back, so that what has been written can still be rated.
+        reserved = len(questions_to_rate(state | run.update))
+        return {"candidates": candidates, "beam": [*beam, *longer], "reserved": reserved}
 
-    return node("draft_segment", logic)
+    return stock_node("draft_segment", logic)
 
 
 def _start(empty: Candidate) -> Path:

@@ -4,8 +4,7 @@ from selfrag_graph.base.sync_async import Steps
 from selfrag_graph.core.assessment import segments_of
 from selfrag_graph.core.scoring import step_of
 from selfrag_graph.core.state import State
-from selfrag_graph.core.trace import record
-from selfrag_graph.nodes._plumbing.run import Node, NodeRun, node
+from selfrag_graph.nodes._plumbing.run import Node, NodeRun, stock_node
 from selfrag_graph.roles import JudgeLike, as_judge
 
 
@@ -27,8 +26,10 @@ def gate_segment(judge: JudgeLike) -> Node:
         decided = []
         for path, verdict in zip(undecided, verdicts, strict=True):
             path["step"] = step_of(verdict, run.policy, holding=bool(path["next"]))
-            decided.append({"text": path["text"], "step": path["step"], "verdict": record(verdict)})
+            decided.append(
+                {"text": path["text"], "step": path["step"], "verdict": verdict.record()}
+            )
         run.note(paths=decided)
         return {"beam": beam}
 
-    return node("gate_segment", logic)
+    return stock_node("gate_segment", logic)

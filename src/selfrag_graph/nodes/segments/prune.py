@@ -2,10 +2,10 @@
 
 from selfrag_graph.core import scoring
 from selfrag_graph.core.assessment import assess
-from selfrag_graph.core.budget import calls_in
 from selfrag_graph.core.policy import Policy
 from selfrag_graph.core.state import Path, State, out_of_budget, questions_to_rate
-from selfrag_graph.nodes._plumbing.run import Node, NodeRun, node
+from selfrag_graph.core.trace import calls_in, seconds_in
+from selfrag_graph.nodes._plumbing.run import Node, NodeRun, stock_node
 
 
 def prune() -> Node:
@@ -33,12 +33,18 @@ def prune() -> Node:
         run.note(beam=[{k: p[k] for k in ("text", "score", "step")} for p in going + ended])
         if going:
             return {"route": "gate_segment", "beam": going + ended, "rounds": rounds}
-        calls, each = calls_in(run.budget), len(questions_to_rate(state))
+        calls, each = calls_in(run.trace), len(questions_to_rate(state))
         affordable = policy.max_calls and max((policy.max_calls - calls) // each, 1)
         candidates = [*state.get("candidates", []), *ended[:affordable]]
-        return {"route": "utility", "beam": ended, "candidates": candidates, "rounds": rounds}
+        return {
+            "route": "utility",
+            "beam": ended,
+            "candidates": candidates,
+            "rounds": rounds,
+            "reserved": 0,
+        }
 
-    return node("prune", logic)
+    return stock_node("prune", logic)
 
 
 def _scored(state: State, policy: Policy) -> tuple[list[Path], set[int | None]]:
@@ -69,5 +75,5 @@ def _stopped(path: Path) -> Path:
 
 def _has_time_for_a_round(run: NodeRun, rounds: int) -> bool:
     """Ask for time for two more average rounds: one to write, and one spare for the rating."""
-    spent, limit = run.budget.get("seconds", 0.0), run.policy.max_seconds
+    spent, limit = seconds_in(run.trace), run.policy.max_seconds
     return (limit is None or spent + 2 * spent / rounds < limit) and run.may_retry()

@@ -3,7 +3,7 @@
 from selfrag_graph.base.sync_async import Steps
 from selfrag_graph.core.assessment import evidence_in
 from selfrag_graph.core.state import State
-from selfrag_graph.nodes._plumbing.run import Node, NodeRun, node
+from selfrag_graph.nodes._plumbing.run import Node, NodeRun, stock_node
 from selfrag_graph.nodes.retrieve import Sources
 from selfrag_graph.retrievers import RetrieverLike
 from selfrag_graph.text.sentences import split_sentences
@@ -28,4 +28,4 @@ def retrieve_segment(retriever: RetrieverLike, *, fallback: RetrieverLike | None
         run.note(searches=searches)
         return {"beam": beam, "evidence": [passage.model_dump() for passage in held.values()]}
 
-    return node("retrieve_segment", logic)
+    return stock_node("retrieve_segment", logic)
