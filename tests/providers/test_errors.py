@@ -1,5 +1,7 @@
 """Errors in the shapes that each service sends, and what single services need."""
 
+import threading
+
 import pytest
 
 from selfrag_graph import ModelError, build_plain_graph
@@ -176,3 +178,25 @@ def test_retries_are_the_sdks_and_the_users_model_keeps_its_own(server, provider
             written(Client(model, retries, 1))
     counted = [request.headers["x-stainless-retry-count"] for request in server.requests]
     assert counted == ["0", "1", "2", "0"]
+
+
+def test_a_watcher_that_fails_does_not_cost_another_request(server):
+    server.script = [ANSWER]
+    with pytest.raises(ModelError, match="division"):
+        written(server.model("openai"), watch=lambda text: 1 / 0)
+    assert len(server.requests) == 1
+
+
+def test_calls_that_meet_the_same_refusal_side_by_side_all_recover(server):
+    together = threading.Barrier(4)
+
+    def reply(request):
+        if not request.wants_logprobs:
+            return "yes"
+        together.wait(30)
+        return Reply("logprobs are not supported", status=400)
+
+    server.script = [reply]
+    verdicts = judge_of(server, "openai").batch([REQUEST] * 4)
+    assert [each.source for each in verdicts] == ["stated"] * 4
+    assert {request.temperature for request in server.requests} == {0}

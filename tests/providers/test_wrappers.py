@@ -6,6 +6,7 @@ from langchain.chat_models import init_chat_model
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.language_models import FakeListChatModel
 from langchain_core.messages import AIMessage
+from langchain_core.output_parsers import StrOutputParser
 from langchain_core.runnables import ConfigurableField, RunnableLambda
 
 from selfrag_graph import InputError, ModelError, build_plain_graph
@@ -234,3 +235,10 @@ def test_a_fallback_is_taken_only_for_the_errors_that_the_user_named(server, spa
     server.script = [Reply(status=500)]
     with pytest.raises(ModelError, match="500"):
         written(chain)
+
+
+def test_a_fallback_may_be_a_chain_around_another_model(server, spare):
+    server.script, spare.script = [Reply(status=500)], ["Five days."]
+    model = server.model("openai").with_fallbacks([spare.model("openai") | StrOutputParser()])
+    assert written(model).text == "Five days."
+    assert identity(model) == identity(server.model("openai"))

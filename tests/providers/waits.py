@@ -8,7 +8,7 @@ def shorten_waits(monkeypatch):
         "anthropic._base_client.INITIAL_RETRY_DELAY",
         "google.genai._api_client._RETRY_INITIAL_DELAY",
         "google.genai._api_client._RETRY_JITTER",
-        "selfrag_graph.backends.chat.client._FIRST_WAIT",
+        "selfrag_graph.backends.chat.request._FIRST_WAIT",
     ):
         monkeypatch.setattr(name, 0.001)
     monkeypatch.setattr("botocore.endpoint.time", SimpleNamespace(sleep=lambda seconds: None))

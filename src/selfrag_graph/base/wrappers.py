@@ -6,9 +6,17 @@ A wrapper that the user wrote may keep state, so it is never opened or copied.
 from collections.abc import Callable, Iterator
 from copy import copy
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 
-from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda, run_in_executor
+from langchain_core.language_models import BaseChatModel
+from langchain_core.runnables import (
+    Runnable,
+    RunnableConfig,
+    RunnableLambda,
+    RunnableWithFallbacks,
+    run_in_executor,
+)
 from langchain_core.runnables.base import RunnableBindingBase
 from langchain_core.runnables.config import merge_configs
 from langchain_core.runnables.configurable import DynamicRunnable
@@ -19,6 +27,9 @@ Part = Runnable[Any, Any]
 Whole = TypeVar("Whole", bound=Part)
 SetUp = Callable[[Any, dict[str, Any], tuple[Part, ...]], Part]
 """Takes a part, the keywords of its call and the wrappers around it, and gives what to run."""
+
+TRANSPARENT = (RunnableBindingBase, RunnableWithFallbacks)
+"""The wrappers that return what the part inside returns, such as `bind` and `with_retry`."""
 
 _LANGCHAIN = ("langchain_core", "langchain_classic", "langchain_community")
 
@@ -48,19 +59,20 @@ def holds(part: Part, kind: type) -> bool:
     return any(isinstance(each, kind) for each in walk(part, kind))
 
 
-def reached(part: Any, kind: type, config: RunnableConfig) -> Iterator[tuple[Any, dict[str, Any]]]:
-    """Yield each of the `kind` that a call with this config may reach, with its bound keywords."""
+def chat_models(
+    part: Any, config: RunnableConfig
+) -> Iterator[tuple[BaseChatModel, dict[str, Any]]]:
+    """Yield each model that may answer a call with this config, with its bound keywords."""
     bound = {}
     if isinstance(part, RunnableBindingBase):
         bound, config = dict(part.kwargs), merge_configs(part.config, config)
-    if isinstance(part, kind):
+    if isinstance(part, BaseChatModel):
         yield part, bound
     elif is_configurable(part):
-        chosen, config = _chosen(part, config)
-        yield from reached(chosen, kind, config)
-    else:
+        yield from chat_models(*_chosen(part, config))
+    elif isinstance(part, TRANSPARENT):
         for inner in parts_of(part):
-            yield from ((found, own | bound) for found, own in reached(inner, kind, config))
+            yield from ((chat, own | bound) for chat, own in chat_models(inner, config))
 
 
 @dataclass
@@ -74,12 +86,15 @@ class StandIns:
 
     def within(self, part: Part, around: tuple[Part, ...] = ()) -> Part:
         """Copy the wrappers, with the stand-ins in place."""
-        inside = walk(part, self.kind)
-        if not any(isinstance(each, self.kind) or is_deferred_model(each) for each in inside):
-            return part
-        if isinstance(part, self.kind) or is_configurable(part):
+        if isinstance(part, self.kind):
             return _StandIn(part, self, around)
-        return with_parts(part, lambda inner: self.within(inner, (*around, part)))
+        if self.kind is BaseChatModel:  # a model inside a chain is that chain's own business
+            leads_on = isinstance(part, TRANSPARENT) or is_configurable(part)
+        else:
+            leads_on = holds(part, self.kind)
+        if leads_on and is_configurable(part):
+            return _StandIn(part, self, around)
+        return with_parts(part, partial(self.within, around=(*around, part))) if leads_on else part
 
 
 class _StandIn(Runnable[Any, Any]):
@@ -119,7 +134,7 @@ class _StandIn(Runnable[Any, Any]):
 
 def parts_of(part: Part) -> list[Part]:
     """The runnables directly inside that can be replaced. Those that a lambda calls can't."""
-    is_open = is_builtin(part) or isinstance(part, RunnableBindingBase)
+    is_open = is_builtin(part) or isinstance(part, (*TRANSPARENT, DynamicRunnable))
     if not is_open or isinstance(part, RunnableLambda):
         return []
     return [inner for value in vars(part).values() for inner in _runnables_in(value)]

@@ -7,13 +7,20 @@ from typing import Any
 
 from langchain_core.language_models import BaseLanguageModel
 from langchain_core.retrievers import BaseRetriever
-from langchain_core.runnables import Runnable, RunnableLambda, RunnableWithFallbacks
-from langchain_core.runnables.base import RunnableBindingBase
+from langchain_core.runnables import Runnable, RunnableLambda
 from langchain_core.runnables.configurable import DynamicRunnable
 from langchain_core.vectorstores import VectorStoreRetriever
 
 from selfrag_graph.base.filters import Filter
-from selfrag_graph.base.wrappers import Part, StandIns, holds, is_builtin, parts_of, with_parts
+from selfrag_graph.base.wrappers import (
+    TRANSPARENT,
+    Part,
+    StandIns,
+    holds,
+    is_builtin,
+    parts_of,
+    with_parts,
+)
 from selfrag_graph.retrievers.query import Query, UnfitFilter
 from selfrag_graph.retrievers.vector_stores import searches_a_store, store_search
 
@@ -26,7 +33,7 @@ def with_query(whole: Part, query: Query, errors: list[Exception]) -> Part:
 
     def set_up(part: Part, given: dict[str, Any], around: tuple[Part, ...]) -> Part:
         if not isinstance(part, BaseRetriever):
-            if query.filter and not isinstance(part, BaseLanguageModel):
+            if query.filter:
                 raise UnfitFilter.of(part, "no retriever in it can be reached")
             return part.bind(**given)
         k = _k_for(part, given, query.k, around)
@@ -47,8 +54,7 @@ def with_query(whole: Part, query: Query, errors: list[Exception]) -> Part:
 def _k_for(retriever: Any, given: dict[str, Any], k: int, around: tuple[Part, ...]) -> int:
     """A retriever keeps a wider `k` if something, such as a reranker, chooses among its hits."""
     finds_parents = hasattr(retriever, "docstore") and is_builtin(retriever)
-    passes_hits_on = (isinstance(w, RunnableBindingBase | RunnableWithFallbacks) for w in around)
-    if all(passes_hits_on) and not finds_parents:
+    if all(isinstance(wrapper, TRANSPARENT) for wrapper in around) and not finds_parents:
         return k
     fields = vars(retriever)
     parameter = inspect.signature(retriever._get_relevant_documents).parameters.get("k")

@@ -25,6 +25,7 @@ _BUSY = (429, 503, 529)
 _BUSY_MIDWAY = ("overloaded_error", "throttlingexception")  # in a stream, which has no status
 # The classes, in httpx, botocore, urllib3, aiohttp and Python, of a line that is dead or broke.
 _DEAD = {"ConnectError", "ConnectionRefusedError", "EndpointConnectionError"}
+_DROPPED = {"TransportError", "HTTPClientError", "EventStreamError"}
 _BROKE = {"ProtocolError", "ResponseStreamingError", "ClientPayloadError", "JSONDecodeError"}
 
 
@@ -66,10 +67,9 @@ def is_passing(error: BaseException) -> bool:
         return False
     if status := status_of(error):
         return status in (408, 429) or status >= 500
-    if getattr(error, "is_retryable", False):
+    if getattr(error, "is_retryable", False) or _says(error, _BUSY_MIDWAY):
         return True
-    dropped = bool(_kinds(error) & {"TransportError", "HTTPClientError"})  # httpx's, botocore's
-    return dropped or _timed_out(error) or _unreachable(error)
+    return bool(_kinds(error) & _DROPPED) or _timed_out(error) or _unreachable(error)
 
 
 def broke_off(error: BaseException) -> bool:

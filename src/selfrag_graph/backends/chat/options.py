@@ -104,8 +104,14 @@ class ModelOptions:
         self.thinks_unannounced = False
         """Whether its template opens the thinking, so that a reply has only the closing tag."""
 
-    def choose(self, model: BoundModel, judging: Judging | None, attempt: Attempt) -> Settings:
-        refused, wanted = self._refused | attempt.refused, Settings()
+    def choose(
+        self, model: BoundModel, judging: Judging | None, streamed: bool, attempt: Attempt
+    ) -> Settings:
+        refused = self._refused | attempt.refused
+        # Left alone, a client streams whenever the graph does, and counts no tokens on a server.
+        wanted: Settings = {} if streamed else {"streaming": False}
+        if streamed and model.has("stream_usage"):
+            wanted["stream_usage"] = True
         given = "temperature" in {*model.chat.model_fields_set, *model.bound}
         own_temperature = given and model.get("temperature") is not None
         # Makers of reasoning models warn that at temperature 0 they think in circles.
@@ -123,12 +129,9 @@ class ModelOptions:
             wanted |= {"max_tokens": None, "extra_body": body}
         elif limit != model.limit:
             wanted["max_tokens"] = limit
-        if "temperature" in refused:
-            wanted.pop("temperature", None)
+        for name in refused & {"temperature", "stream_usage"}:
+            wanted.pop(name, None)
         return wanted
-
-    def may_send(self, name: str, attempt: Attempt) -> bool:
-        return name not in self._refused | attempt.refused
 
     def give_way(
         self, model: BoundModel, sent: Settings, error: Exception, attempt: Attempt
@@ -141,9 +144,9 @@ class ModelOptions:
             return True
         if is_too_long(error) or not (by_server or type(error) in (TypeError, ValueError)):
             return False
-        left = [name for name in _WORDS if name in sent and self.may_send(name, attempt)]
+        left = [name for name in _WORDS if name in sent and name not in attempt.refused]
         named = [name for name in left if _WORDS[name] in said]
-        if _NEW_NAME in said and model.has("extra_body") and self.may_send(_NEW_NAME, attempt):
+        if _NEW_NAME in said and model.has("extra_body") and _NEW_NAME not in attempt.refused:
             named = [_NEW_NAME]
         # Log-probabilities are what most servers lack, and temperature 0 is worth keeping.
         unnamed = ["logprobs"] if "logprobs" in left else left
