@@ -1,13 +1,11 @@
-"""A capable model's recorded replies: two calls, separate calls, and plain RAG that may decline.
+"""A capable model's recorded replies: the stock graph, one wired by hand, and plain RAG.
 
 Prompts that have no recorded reply are written to `wanted.jsonl` in the work folder. Have a model
 reply to each, add rows of `key` and `reply` to the recordings, and run this again.
 """
 
 import argparse
-import json
-from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from random import Random
 from statistics import fmean
@@ -15,10 +13,11 @@ from statistics import fmean
 from langchain_core.runnables import RunnableLambda
 from sklearn.metrics import roc_auc_score
 
-from benchmarks.documents import cited_in, corpus_of
+from benchmarks.documents import cited_in
 from benchmarks.grading import is_right, is_right_in_documents, read_rows
-from benchmarks.replay import Replay, Unrecorded
+from benchmarks.replay import Replay, conclude, retriever_of, run
 from selfrag_graph import Policy, build_graph, build_plain_graph
+from selfrag_graph.backends import ChatBackend
 
 # For each set, how many questions with an answer are drawn, and how many without.
 DRAWS = {
@@ -31,11 +30,21 @@ DRAWS = {
     },
     "tune": {"manual": (14, 0), "helpdesk": (22, 10), "tables": (10, 6), "short": (14, 14)},
 }
+
+
+def wired_by_hand(retriever, model):
+    from examples.by_hand import build
+
+    return build(retriever, ChatBackend(model))
+
+
 GRAPHS = {
-    "two calls": (build_graph, Policy()),
-    "separate calls": (build_graph, Policy(calls="separate")),
-    "plain, may decline": (build_plain_graph, Policy(plain_may_decline=True)),
+    "two calls": build_graph,
+    "wired by hand": wired_by_hand,
+    "plain, may decline": partial(build_plain_graph, policy=Policy(plain_may_decline=True)),
+    "separate calls": partial(build_graph, policy=Policy(calls="separate")),
 }
+NO_SEARCH = RunnableLambda(lambda query: [])  # for tables: each row brings its own
 
 
 def drawn(data, split):
@@ -56,13 +65,11 @@ def graded(row, result):
     return "right" if right else "wrong"
 
 
-def run(graph, model, row):
-    """The result, or None while a reply is lacking, and the length of the prompts sent."""
-    model.sent.clear()
-    result = None
-    with suppress(Unrecorded):
-        result = graph.invoke({k: row[k] for k in ("question", "history", "passages") if k in row})
-    return result, sum(length for _, length in model.sent)
+def measured(row, name, retriever, model):
+    case, silent = row | run(GRAPHS[name](retriever, model), model, row), Replay(replies={})
+    plain = run(build_plain_graph(retriever, silent), silent, row)
+    outcome = case["result"] and graded(row, case["result"])
+    return case | {"outcome": outcome, "plain text": plain["text"]}
 
 
 def report(name, cases):
@@ -84,6 +91,8 @@ def report(name, cases):
             f"  {len(first)} answers on the first try: {min(counts)} to {max(counts)} calls, "
             f"mean {fmean(counts):.2f}, apart from rewording a follow-up; {text_ratio(first)}"
         )
+    if unanswered := [case["result"]["usage"]["calls"] for case in cases if not case["answers"]]:
+        print(f"  {len(unanswered)} questions with no answer: {fmean(unanswered):.2f} calls")
     given = [
         case for case in cases if case["result"]["confidence"] and case["outcome"] != "declined"
     ]
@@ -107,36 +116,22 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder of public data sets")
     parser.add_argument("--split", choices=DRAWS, default="test")
-    parser.add_argument("--graphs", nargs="+", choices=GRAPHS, default=list(GRAPHS))
+    parser.add_argument("--graphs", nargs="+", choices=GRAPHS, default=list(GRAPHS)[:3])
     parser.add_argument("--replies", type=Path, default=Path(__file__).with_name("replies.jsonl"))
     parser.add_argument("--work", type=Path, required=True, help="for the stores and the results")
     args = parser.parse_args()
     args.work.mkdir(parents=True, exist_ok=True)
-    model, silent = Replay.load(args.replies), Replay(replies={})
+    model, rows = Replay.load(args.replies), list(drawn(args.data, args.split))
 
     @cache
     def retriever(name):
-        if name == "tables":  # each row brings its own
-            return RunnableLambda(lambda query: [])
-        return corpus_of(args.data / name, args.work).as_retriever()
+        return NO_SEARCH if name == "tables" else retriever_of(args.data / name, args.work)
 
-    cases = {name: [] for name in args.graphs}
-    for row in drawn(args.data, args.split):
-        _, plain = run(build_plain_graph(retriever(row["set"]), silent), silent, row)
-        for name, done in cases.items():
-            build, policy = GRAPHS[name]
-            result, text = run(build(retriever(row["set"]), model, policy=policy), model, row)
-            outcome = result and graded(row, result)
-            done.append(
-                row | {"result": result, "outcome": outcome, "text": text, "plain text": plain}
-            )
-    model.save_wanted(args.work / "wanted.jsonl")
-    (args.work / "results.json").write_text(json.dumps(cases), encoding="utf-8")
-    for name, done in cases.items():
-        if waiting := sum(case["result"] is None for case in done):
-            print(f"{name}: {waiting} questions wait for replies to the prompts in wanted.jsonl")
-        else:
-            report(name, done)
+    cases = {
+        name: [measured(row, name, retriever(row["set"]), model) for row in rows]
+        for name in args.graphs
+    }
+    conclude(cases, model, args.work, report)
 
 
 if __name__ == "__main__":

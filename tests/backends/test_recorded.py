@@ -5,6 +5,7 @@ digest, so a change to a prompt or to the search needs new ones.
 """
 
 import json
+from datetime import date
 from pathlib import Path
 
 import pytest
@@ -29,9 +30,8 @@ class Recorded(SimpleChatModel):
 
 @pytest.mark.parametrize("row", ROWS, ids=[row["input"]["question"] for row in ROWS])
 def test_a_capable_models_replies_give_the_right_outcome(handbook, row):
-    result = build_graph(handbook.as_retriever(), Recorded(replies=row["replies"])).invoke(
-        row["input"]
-    )
+    graph = build_graph(handbook.as_retriever(), Recorded(replies=row["replies"]))
+    result = graph.invoke(row["input"], context={"today": date(2027, 1, 2)})
     assert result["status"] == row["status"]
     assert all(words in result["answer"] for words in row["says"])
     assert not any("unreadable" in entry for entry in result["trace"])
