@@ -16,6 +16,7 @@ from sklearn.metrics import roc_auc_score
 from benchmarks.documents import cited_in
 from benchmarks.grading import is_right, is_right_in_documents, read_rows
 from benchmarks.replay import Replay, conclude, retriever_of, run
+from examples import by_hand
 from selfrag_graph import Policy, build_graph, build_plain_graph
 from selfrag_graph.backends import ChatBackend
 
@@ -30,17 +31,9 @@ DRAWS = {
     },
     "tune": {"manual": (14, 0), "helpdesk": (22, 10), "tables": (10, 6), "short": (14, 14)},
 }
-
-
-def wired_by_hand(retriever, model):
-    from examples.by_hand import build
-
-    return build(retriever, ChatBackend(model))
-
-
 GRAPHS = {
     "two calls": build_graph,
-    "wired by hand": wired_by_hand,
+    "wired by hand": lambda retriever, model: by_hand.build(retriever, ChatBackend(model)),
     "plain, may decline": partial(build_plain_graph, policy=Policy(plain_may_decline=True)),
     "separate calls": partial(build_graph, policy=Policy(calls="separate")),
 }
