@@ -10,7 +10,9 @@ from selfrag_graph import Corpus
 
 def by_keywords(corpus, question):
     with corpus._store.reading() as catalog:
-        return [catalog.document(number) for number in catalog.matching(question, 5, None)]
+        return [
+            each.hit() for each in catalog.found(dict.fromkeys(catalog.matching(question, 5, None)))
+        ]
 
 
 def main():

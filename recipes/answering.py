@@ -16,6 +16,7 @@ from recipes.documents import SETS
 from recipes.searches import answering, searches
 from selfrag_graph import Policy, Request
 from selfrag_graph.backends.local import critic, extractive, utility
+from selfrag_graph.models.critic import FILE
 
 FITTED = Path(critic.__file__).parent / "fitted"
 # In the critic's log-odds: the second passage is drafted from when it is this close to the best.
@@ -95,7 +96,7 @@ def main():
     args = folders(__doc__)
     seen = observe(searches(args.data, args.sets, args.work, "fit"), args.work / "observed.jsonl")
     fitted = {
-        "critic": sha256((FITTED / critic.FILE).read_bytes()).hexdigest(),
+        "critic": sha256((FITTED / FILE).read_bytes()).hexdigest(),
         "relevance bias": relevance_bias(seen),
         **{kind: blend(seen, kind) for kind in LEAST},
     }

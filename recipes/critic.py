@@ -15,6 +15,7 @@ from recipes import examples
 from recipes.arguments import folders
 from recipes.searches import searches
 from selfrag_graph.backends.local import critic
+from selfrag_graph.models.critic import BASE, FILE
 from selfrag_graph.models.hub import revision_of
 from selfrag_graph.models.pretrained import device
 
@@ -36,7 +37,7 @@ class Critic(torch.nn.Module):
     def __init__(self):
         super().__init__()
         self.ranker = AutoModelForSequenceClassification.from_pretrained(
-            critic.BASE, revision=revision_of(critic.BASE)
+            BASE, revision=revision_of(BASE)
         )
         self.ranker.bert.embeddings.requires_grad_(False)
         self.lines = torch.nn.Linear(self.ranker.config.hidden_size, 1)
@@ -137,7 +138,7 @@ def export(model, work):
         dynamic_axes=dict.fromkeys(names, lengths),
         dynamo=False,
     )
-    quantize_dynamic(work / "float.onnx", FITTED / critic.FILE, per_channel=True, reduce_range=True)
+    quantize_dynamic(work / "float.onnx", FITTED / FILE, per_channel=True, reduce_range=True)
 
 
 def main():

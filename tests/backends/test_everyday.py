@@ -190,8 +190,8 @@ def test_a_files_name_tells_two_of_one_title_apart(ask, file, date):
 
 
 def test_markup_reaches_no_model_and_no_answer_and_quotes_stay_exact(ask, monkeypatch):
-    read, tokens = [], critic._tokens
-    monkeypatch.setattr(critic, "_tokens", lambda text: read.append(text) or tokens(text))
+    read, tokens = [], critic.tokens
+    monkeypatch.setattr(critic, "tokens", lambda text: read.append(text) or tokens(text))
     answer = ask("How many buckets can an account have?")
     assert answer.answer.startswith("An account can have 50 buckets in each region.")
     assert any("buckets" in text for text in read)

@@ -16,7 +16,8 @@ pytestmark = pytest.mark.models
 BROKEN_DOWNLOAD = f"""
 from transformers import AutoModelForSequenceClassification
 from selfrag_graph import Passage
-from selfrag_graph.backends.local import critic, multilingual
+from selfrag_graph.backends.local import multilingual
+from selfrag_graph.models import critic
 
 multilingual.MODEL = critic.BASE  # a smaller download
 AutoModelForSequenceClassification.from_pretrained(multilingual.MODEL)

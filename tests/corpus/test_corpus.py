@@ -239,7 +239,8 @@ KOREAN = {
 
 def found_by_keyword(corpus, query):
     with corpus._store.reading() as catalog:
-        return [catalog.document(number).id for number in catalog.matching(query, 5, None)]
+        found = catalog.found(dict.fromkeys(catalog.matching(query, 5, None)))
+    return [each.version.entry.id for each in found]
 
 
 @pytest.mark.parametrize("released", [False, True])

@@ -57,7 +57,9 @@ def ids(hits):
 def by_keyword(corpus, query, filter=None):
     vector = corpus._embedder().query(query)
     with corpus._store._ranked(query, vector, 20, filter) as found:
-        return ids(map(found.tables.document, found.by_keyword))
+        return [
+            each.version.entry.id for each in found.tables.found(dict.fromkeys(found.by_keyword))
+        ]
 
 
 def filters():

@@ -8,10 +8,10 @@ import pytest
 import torch
 from transformers import AutoModelForSequenceClassification
 
-from selfrag_graph.backends.local import critic, multilingual
+from selfrag_graph.backends.local import multilingual
 from selfrag_graph.backends.local.models import pair_windows, using
 from selfrag_graph.cli import ask
-from selfrag_graph.models import concurrency
+from selfrag_graph.models import concurrency, critic
 
 
 @pytest.fixture

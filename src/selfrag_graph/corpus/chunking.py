@@ -75,7 +75,7 @@ def _gaps(text: str, chunks: list[Chunk]) -> list[tuple[int, str]]:
 
     Pictures are left out. The last gap is always returned, since it marks the text's end.
     """
-    ends = [0, *(each.start + len(each.text) for each in chunks)]
+    ends = [0, *(each.end for each in chunks)]
     gaps = [(end, text[end : each.start]) for end, each in zip(ends, chunks, strict=False)]
     around = []
     for start, gap in [*gaps, (ends[-1], text[ends[-1] :])]:

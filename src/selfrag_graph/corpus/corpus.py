@@ -17,9 +17,11 @@ from langchain_core.utils.iter import batch_iterate
 from selfrag_graph.base.file_warnings import listed, summarized
 from selfrag_graph.base.files import existing, read_bytes
 from selfrag_graph.base.filters import Filter, compile_filter, restricts
-from selfrag_graph.base.passage import plain_json
+from selfrag_graph.base.passage import CHUNK, plain_json
+from selfrag_graph.corpus import reranking
 from selfrag_graph.corpus.chunking import MIN_CHARS, version_of
 from selfrag_graph.corpus.embedders import Embedder, embedder_of_store
+from selfrag_graph.corpus.excerpts import NEIGHBOURS, each_chunk, text_of
 from selfrag_graph.corpus.fingerprint import Fingerprints
 from selfrag_graph.corpus.folders import absolute
 from selfrag_graph.corpus.plan import Call, Plan
@@ -72,6 +74,8 @@ class Corpus:
         readers: Your own reader for an extension, as in `{".pdf": ocr}`. It takes a path, and
             returns Markdown or `Document`s. By default, what such a reader once read is left as
             it is: `{}` has it read by the built-in readers.
+        rerank: Whether the shipped critic reorders what a search finds. By default it does with
+            the local embedders. A provider's or your own may rank better than it does.
     """
 
     def __init__(
@@ -82,6 +86,7 @@ class Corpus:
         base_url: str | None = None,
         chunk_size: int | None = None,
         readers: Mapping[str, CustomReader] | None = None,
+        rerank: bool | None = None,
     ) -> None:
         if chunk_size is not None and (not isinstance(chunk_size, int) or chunk_size < MIN_CHARS):
             raise InputError(
@@ -89,6 +94,7 @@ class Corpus:
                 f"not {chunk_size!r}"
             )
         self._chunk_size, self._readers = chunk_size, Readers.of(readers)
+        self._rerank = rerank
         self._chosen = None if embedder is None else Embedder(embedder, base_url)
         self._store, self._base_url = open_store(path), base_url
         self._fingerprints = Fingerprints(self._store)
@@ -114,7 +120,7 @@ class Corpus:
             source: A file, a folder or a `Document`, or a list of them.
             metadata: Added to each document's own, and overriding it. Later syncs keep each
                 field until it is given as None.
-            progress: Called with the number of documents done and the total.
+            progress: Called with the number of chunks done and the total.
             as_text: Extensions to read as plain text, such as `[".log", ".py"]`. Later syncs of
                 the folder go on reading them.
             url: Each document's address, as in `"https://docs.example/{path}"`, where `{path}` is
@@ -146,15 +152,7 @@ class Corpus:
         _warn_of_skipped(plan)
         self._store.open(create=True)
 
-        batch, size, written = [], 0, 0
-        for done, record in enumerate(plan.changed.values(), 1):
-            batch.append(version_of(record))
-            size += len(batch[-1].chunks) or 1
-            if size >= min(max(_BATCH, written // 8), _MAX_WRITE) or done == len(plan.changed):
-                self._put(batch, plan)
-                batch, size, written = [], 0, written + size
-                if progress:
-                    progress(done, len(plan.changed))
+        self._put_changed(plan, progress or (lambda done, total: None))
         for versions in batch_iterate(_BATCH, plan.rewritten):
             self._put([v for v in versions if v.entry.key not in plan.changed], plan)
         # Last, so that a renamed file finds its vectors, and is never missing in between.
@@ -184,17 +182,39 @@ class Corpus:
         with self._store.reading() as catalog:
             return [document for _, document in catalog.listing(filter)]
 
+    def get(self, id: str, *, filter: Filter | None = None) -> Document:
+        """Return a document's whole text, into which hits' and citations' offsets point.
+
+        Where several documents have the id, give a filter, or the file's path.
+        """
+        with self._store.reading() as catalog:
+            entry, *others = _named(id, filter, catalog)
+            if others:
+                raise InputError(f"{id} has {len(others) + 1} documents: give the id of one")
+            version = catalog.version(entry)
+        return Document(text_of(version), id=entry.id, metadata=version.fields)
+
     def search(self, query: str, *, k: int = 5, filter: Filter | None = None) -> list[Document]:
-        """Return the `k` best chunks. Each has its document's id and metadata."""
+        """Return the `k` best chunks, each with the rest of its section if that is short."""
         if not query.strip():
             raise InputError("the query is empty: give some words to search for")
         if not isinstance(k, int) or k < 1:
             raise InputError(f"k must be at least 1, and a whole number, not {k!r}")
         compile_filter({} if filter is None else filter)
-        hits = self._store.search(query, self._embedder().query(query), k, filter)
-        if not hits and not filter:
+        self._store.require()
+        # More than `k`, since those of one short section make one hit.
+        count = max(NEIGHBOURS * k, reranking.DEPTH)
+        found = self._store.search(query, self._embedder().query(query), count, filter)
+        if not found and not filter:
             logger.warning("the corpus is empty: add documents with corpus.add(path)")
-        return hits
+        found = [each for each in found if not each.is_stub] or found
+        hits: dict[tuple[str, int], Document] = {}
+        for each in reranking.reranked(query, found) if self._reranks() else found:
+            hit = each.hit()
+            hits.setdefault((each.version.entry.key, hit.metadata[CHUNK]["start"]), hit)
+            if len(hits) == k:
+                break
+        return list(hits.values())
 
     def as_retriever(self, *, k: int = 5, filter: Filter | None = None) -> "BaseRetriever":
         """Make a LangChain retriever. A call may pass its own `k`, and a narrower `filter`."""
@@ -215,6 +235,9 @@ class Corpus:
         records = read_file(read_bytes(file), file, file.name, absolute(file), function)
         return [Document(record.text, id=record.id, metadata=record.metadata) for record in records]
 
+    def _reranks(self) -> bool:
+        return bool(self._rerank)
+
     def _embedder(self) -> Embedder:
         if self._chosen:
             return self._chosen
@@ -230,12 +253,28 @@ class Corpus:
     def _default(self) -> Embedder:
         return Embedder("local")
 
-    def _put(self, versions: list[Version], plan: Plan) -> None:
+    def _put_changed(self, plan: Plan, progress: Callable[[int, int], None]) -> None:
+        changed = list(map(version_of, plan.changed.values()))
+        total = sum(len(version.chunks) or 1 for version in changed)
+        batch, size, written = [], 0, 0
+        for version in changed:
+            batch.append(version)
+            size += len(version.chunks) or 1
+            if size >= min(max(_BATCH, written // 8), _MAX_WRITE) or written + size == total:
+                self._put(batch, plan, lambda more: progress(written + more, total))  # noqa: B023
+                batch, size, written = [], 0, written + size
+                progress(written, total)
+
+    def _put(
+        self, versions: list[Version], plan: Plan, embedded: Callable[[int], None] | None = None
+    ) -> None:
         embedder = self._embedder()
         texts = dict(pair for version in versions for pair in version.embeddable())
         vectors = self._store.stored_vectors(texts)
         # Embedding is slow, so it holds no lock: searches and other writers go on meanwhile.
-        for ids in batch_iterate(_BATCH, [id for id in texts if id not in vectors]):
+        for at, ids in enumerate(batch_iterate(_BATCH, [id for id in texts if id not in vectors])):
+            if at and embedded:
+                embedded(len(vectors))
             vectors.update(zip(ids, embedder.documents([texts[id] for id in ids]), strict=True))
         settings = embedder.settings([*vectors.values()][-1]) if vectors else {}
         check = partial(plan.check_unclaimed, versions)
@@ -271,4 +310,4 @@ def _warn_of_skipped(plan: Plan) -> None:
 
 def chunks_in(corpus: Corpus) -> list[Document]:
     with corpus._store.reading() as catalog:
-        return [catalog.document(number) for number in catalog.numbers()]
+        return [chunk for version in catalog.versions(None) for chunk in each_chunk(version)]

@@ -108,6 +108,10 @@ class Chunk(NamedTuple):
     """The table's header, if the chunk begins in the middle of a table."""
     page: int | None = None
 
+    @property
+    def end(self) -> int:
+        return self.start + len(self.text)
+
     def with_headings(self, title: str | None) -> str:
         """Put the title and headings before the text. This is what is embedded and ranked."""
         return "\n".join(filter(None, [title, self.section, readable(self.header + self.text)]))

@@ -1,16 +1,20 @@
 """A corpus as a LangChain retriever."""
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Iterator
+from typing import Any, Literal
 
 from langchain_core.documents import Document
 from langchain_core.retrievers import BaseRetriever
 from langchain_core.runnables.config import run_in_executor
 
-from selfrag_graph.base.filters import Filter, compile_filter
+from selfrag_graph.base.filters import Filter
 from selfrag_graph.base.passage import Passage
 from selfrag_graph.core.fingerprint import Fingerprint
+from selfrag_graph.corpus import reranking
 from selfrag_graph.corpus.corpus import Corpus
+from selfrag_graph.corpus.excerpts import each_chunk, excerpt, section_around
+from selfrag_graph.corpus.records import Version
+from selfrag_graph.errors import InputError
 
 
 class CorpusRetriever(BaseRetriever):
@@ -18,18 +22,46 @@ class CorpusRetriever(BaseRetriever):
     k: int
     filter: Filter | None
 
+    @property
+    def search_settings(self) -> dict[str, Any]:
+        """What decides its hits, apart from the documents. A certificate holds for these."""
+        rerank = reranking.VERSION if self.corpus._reranks() else False
+        return {"embedder": self.corpus._embedder().name, "rerank": rerank, "sections": True}
+
+    def read(
+        self,
+        passage: Passage,
+        whole: Literal["section", "document"] = "section",
+        filter: Filter | None = None,
+    ) -> list[Passage]:
+        """Return a passage's section, with its subsections, or its document, a chunk at a time.
+
+        There is nothing to read if the passage is no longer `current`.
+        """
+        if whole not in ("section", "document"):
+            raise InputError(f'what is read whole is a "section" or a "document", not {whole!r}')
+        for version, at in self._places(passage, filter):
+            part = section_around(version, at) if whole == "section" else None
+            return list(map(Passage.model_validate, each_chunk(version, part)))
+        return []
+
     def current(self, passages: Iterable[Passage], filter: Filter | None = None) -> list[Passage]:
         """Keep the passages that the store still holds unchanged, and that the filter allows."""
-        allowed, passages = compile_filter(self._narrowed(filter) or {}), list(passages)
+        return [passage for passage in passages if any(self._places(passage, filter))]
+
+    def _places(self, passage: Passage, filter: Filter | None) -> Iterator[tuple[Version, int]]:
+        """Yield each allowed document that holds the passage, and the chunk where it begins."""
         with self.corpus._store.reading() as catalog:
-
-            def is_current(passage: Passage) -> bool:
-                numbers = catalog.numbers(passage.id, passage.start + passage.repeated)
-                stored = (Passage.model_validate(catalog.document(number)) for number in numbers)
-                held = (passage.text, passage.section, passage.metadata)
-                return held in ((each.text, each.section, each.metadata) for each in stored)
-
-            return [each for each in passages if allowed(each.metadata) and is_current(each)]
+            entries = catalog.allowed(catalog.entries("id", [passage.id]), self._narrowed(filter))
+            versions = list(map(catalog.version, entries))
+        start, end = passage.start + passage.repeated, passage.start + len(passage.text)
+        for version in versions:
+            if part := [n for n, chunk in enumerate(version.chunks) if start <= chunk.start < end]:
+                now = Passage.model_validate(excerpt(version, range(part[0], part[-1] + 1)))
+                if all(
+                    getattr(now, f) == getattr(passage, f) for f in ("text", "section", "metadata")
+                ):
+                    yield version, part[0]
 
     def fingerprint(self, filter: Filter | None = None) -> Fingerprint:
         """Describe the text that it can find, for a certificate."""

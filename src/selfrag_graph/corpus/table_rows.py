@@ -15,6 +15,8 @@ _CODE_OR_TABLE_TAG = re.compile(
 _STRUCTURE = re.compile(r"</?table\b|<tr\b", re.IGNORECASE)
 _ROWSPAN = re.compile(r"\browspan\s*=\s*[\"'{]?(\d{1,4})", re.IGNORECASE)
 _STYLING = re.compile(r"""\s(?:style|class|align|width|scope)=(?:"[^"]*"|'[^']*')""")
+_LINES_WITH_BARS = re.compile(r"(?m)(?:^[^|\n]*\|.*\n?)+")
+_LINE = re.compile(r"(?m)^.*\S")
 _ROWS_AHEAD = 10
 
 
@@ -30,6 +32,19 @@ def spans_with_tables(text: str) -> Iterator[Span]:
             yield from rows
             done = end
     yield from _markdown(text, done, len(text))
+
+
+def rows_shown(text: str, inside: int, header_lines: int, part: range) -> list[int] | None:
+    """Count the rows that begin in a part of a text, and all rows, of the table at `inside`."""
+    for start, end in _html_tables(text):
+        if start <= inside < end:
+            rows = _row_starts(text, start, end)[header_lines:]
+            return [sum(row in part for row in rows), len(rows)]
+    for table in _LINES_WITH_BARS.finditer(text):
+        if table.start() <= inside < table.end():
+            ends = [line.end() - 1 for line in _LINE.finditer(text, *table.span())][header_lines:]
+            return [sum(end in part for end in ends), len(ends)]
+    return None
 
 
 def _markdown(text: str, start: int, end: int) -> list[Span]:
@@ -73,11 +88,7 @@ def _html_rows(text: str, start: int, end: int) -> Iterator[Span]:
     """Yield a table's header, if any, and its rows. Rows that share a cell stay together."""
     if re.search(r"(?m)^#{1,6} ", text[start:end]):  # it lays out a page
         return
-    starts, depth = [], 0
-    for tag in _STRUCTURE.finditer(text, start, end):
-        depth += {"<table": 1, "</table": -1}.get(tag[0].lower(), 0)
-        if depth == 1 and tag[0].lower() == "<tr":
-            starts.append(tag.start())
+    starts = _row_starts(text, start, end)
     rows = [text[a:b].lower() for a, b in pairwise([start, *starts[1:], end])]
     heads = _header_rows(rows)
     cuts, reach = [start], heads
@@ -90,6 +101,15 @@ def _html_rows(text: str, start: int, end: int) -> Iterator[Span]:
         if a == start and heads:
             line = re.sub(r"(?i)(</tr>) ?(?=<tr)", "\\1\n", line) + "\n"
         yield Span(line, a, a + len(text[a:b].rstrip()), "row", a)
+
+
+def _row_starts(text: str, start: int, end: int) -> list[int]:
+    starts, depth = [], 0
+    for tag in _STRUCTURE.finditer(text, start, end):
+        depth += {"<table": 1, "</table": -1}.get(tag[0].lower(), 0)
+        if depth == 1 and tag[0].lower() == "<tr":
+            starts.append(tag.start())
+    return starts
 
 
 def _header_rows(rows: list[str]) -> int:

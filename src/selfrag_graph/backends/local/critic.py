@@ -4,29 +4,24 @@
 utility judge.
 """
 
-import re
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import numpy as np
-
-from selfrag_graph.backends.local.models import check_question, once, shipped, tokenizer_of
+from selfrag_graph.backends.local.models import check_question
 from selfrag_graph.backends.local.sections import Section, is_table_header, sections_of
 from selfrag_graph.base.passage import Passage
-from selfrag_graph.models.onnx import open_session
+from selfrag_graph.models.critic import BODY, HEADING, run, tokenizer, tokens
 from selfrag_graph.text.language import is_english
 from selfrag_graph.text.sentences import Span
 
-BASE = "cross-encoder/ms-marco-MiniLM-L6-v2"
 MODEL = "selfrag-critic"
-FILE = "critic.onnx"
 
 NOTHING = -12.0
 """The log-odds for a passage with no text to read."""
 
 # In tokens. A window is the question, the heading and as many lines as fit.
-_HEADING, _LINE, _BODY, _WINDOW = 48, 96, 256, 512
+_LINE, _WINDOW = 96, 512
 
 
 class Reading(NamedTuple):
@@ -66,22 +61,20 @@ def read_all(question: str, passage: Passage) -> list[Reading]:
 def _read(question: str, section: Section) -> Reading:
     best, lines = NOTHING, dict.fromkeys(section.lines, NOTHING)
     for window in windows(question, section):
-        ids = np.array([window.question + window.text])
-        sides = np.array([[0] * len(window.question) + [1] * len(window.text)])
-        [answers], [tokens] = _session().run(None, {"ids": ids, "sides": sides})
-        best = max(best, float(answers))
+        answers, by_token = run(window.question, window.text)
+        best = max(best, answers)
         for line, place in window.places.items():
-            lines[line] = max(lines[line], float(tokens[place].mean()))
+            lines[line] = max(lines[line], float(by_token[place].mean()))
     return Reading(best, section, lines)
 
 
 def windows(question: str, section: Section) -> Iterator[Window]:
     """Tokenize a section into as few inputs as hold it. Each repeats a table's header."""
-    asked = tokenizer_of(BASE).encode(question.strip().rstrip("?")).ids
+    asked = tokenizer().encode(question.strip().rstrip("?")).ids
     check_question(asked)
     end = asked[-1:]
-    heading = _tokens(f"{section.heading}.")[-_HEADING:] if section.heading else []
-    max_tokens = min(_BODY, _WINDOW - len(asked) - len(heading) - 1)
+    heading = tokens(f"{section.heading}.")[-HEADING:] if section.heading else []
+    max_tokens = min(BODY, _WINDOW - len(asked) - len(heading) - 1)
     body: list[int] = []
     header: list[int] = []
     places: dict[Span, slice] = {}
@@ -101,17 +94,6 @@ def windows(question: str, section: Section) -> Iterator[Window]:
 def _pieces(section: Section) -> Iterator[tuple[Span, list[int]]]:
     """Each line's tokens. A long line gives several pieces, and long code only its start."""
     for line in section.lines:
-        text = section.text[line.lead : line.end]
-        # Rules, fences and empty cells cost a token for each character, and say nothing.
-        ids = _tokens(re.sub(r"([-`|=_*:])(?:\s*[-`|=_*:]){2,}", r"\1", text))
+        ids = tokens(section.text[line.lead : line.end])
         for start in range(0, min(len(ids), _LINE) if line.kind == "code" else len(ids), _LINE):
             yield line, ids[start : start + _LINE]
-
-
-def _tokens(text: str) -> list[int]:
-    return list(tokenizer_of(BASE).encode(text, add_special_tokens=False).ids)
-
-
-@once
-def _session() -> Any:
-    return open_session(shipped(FILE))

@@ -5,18 +5,17 @@ from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager
+from itertools import islice
 from typing import NamedTuple
-
-from langchain_core.documents import Document
 
 from selfrag_graph.base.filters import Filter
 from selfrag_graph.base.passage import file_name
+from selfrag_graph.corpus.excerpts import Found
 from selfrag_graph.corpus.records import Version
 from selfrag_graph.corpus.store.tables import Tables, Vector
 from selfrag_graph.errors import InputError, StoreError
 
 _FUSION_OFFSET = 10
-_MIN_DEPTH = 20
 
 
 class Change(NamedTuple):
@@ -39,6 +38,15 @@ class Rankings(NamedTuple):
     """The snapshot in which those numbers hold."""
     by_vector: list[int]
     by_keyword: list[int]
+
+
+def fused(rankings: list[list[int]]) -> dict[int, float]:
+    """Score items by their reciprocal ranks, best first. One that is first in all scores 1."""
+    scores: dict[int, float] = defaultdict(float)
+    for ranking in rankings:
+        for rank, item in enumerate(ranking, 1):
+            scores[item] += (_FUSION_OFFSET + 1) / (_FUSION_OFFSET + rank) / len(rankings)
+    return dict(sorted(scores.items(), key=lambda pair: -pair[1]))
 
 
 class Store(ABC):
@@ -91,22 +99,18 @@ class Store(ABC):
     ) -> AbstractContextManager[Rankings]:
         """Open a snapshot, and find the best `depth` chunks in both ways."""
 
-    def search(self, query: str, vector: Vector, k: int, filter: Filter | None) -> list[Document]:
-        """Rank the allowed chunks by vector and by keyword, and fuse by reciprocal rank."""
+    def search(self, query: str, vector: Vector, count: int, filter: Filter | None) -> list[Found]:
+        """Rank the allowed chunks by vector and by keyword, and return the best of both."""
         self.require()
-        depth = min(max(k, _MIN_DEPTH), 2**31)
+        depth = min(count, 2**31)
         with self._ranked(query, vector, depth, filter) as (tables, by_vector, by_keyword):
-            scores: dict[int, float] = defaultdict(float)
-            for ranking in (by_vector, by_keyword):
-                for rank, number in enumerate(ranking[:depth], 1):
-                    scores[number] += (_FUSION_OFFSET + 1) / (_FUSION_OFFSET + rank) / 2
-            # Vectors know no file's name, and would outvote it among files that read alike.
-            for number in by_keyword[:1]:
-                name = file_name(str(tables.document(number).metadata.get("source")))
-                if name and name in query:
-                    scores[number] = 1.0
-            best = sorted(scores, key=lambda number: -scores[number])[:k]
-            return [tables.document(number, scores[number]) for number in best]
+            scores = dict(islice(fused([by_vector[:depth], by_keyword]).items(), depth))
+            found = dict(zip(scores, tables.found(scores), strict=True))
+        # Vectors know no file's name, and would outvote it among files that read alike.
+        for number in found.keys() & by_keyword[:1]:
+            if (name := file_name(found[number].version.entry.source)) and name in query:
+                return [found.pop(number)._replace(score=1.0), *found.values()]
+        return list(found.values())
 
     def check_embedder(self, settings: Mapping[str, str], given: Mapping[str, str]) -> None:
         for what, unit in (("embedder", ""), ("dimensions", " dimensions")):

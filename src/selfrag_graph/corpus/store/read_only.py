@@ -10,10 +10,10 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from fasteners import ReaderWriterLock
-from langchain_core.documents import Document
 from tenacity import retry, retry_if_exception_type, stop_after_attempt
 
 from selfrag_graph.base.filters import Filter
+from selfrag_graph.corpus.excerpts import Found
 from selfrag_graph.corpus.store.base import Change
 from selfrag_graph.corpus.store.catalog import FORMAT, Catalog, uri_of
 from selfrag_graph.corpus.store.chroma import ChromaStore
@@ -50,8 +50,8 @@ class ReadOnlyStore(ChromaStore):
         return True
 
     @_retry_if_overtaken
-    def search(self, query: str, vector: Vector, k: int, filter: Filter | None) -> list[Document]:
-        return super().search(query, vector, k, filter)
+    def search(self, query: str, vector: Vector, count: int, filter: Filter | None) -> list[Found]:
+        return super().search(query, vector, count, filter)
 
     def stored_vectors(self, vector_ids: Iterable[str]) -> dict[str, Vector]:
         raise self._refusal()  # only a write asks, and it is spared the embedding

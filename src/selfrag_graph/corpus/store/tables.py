@@ -3,19 +3,19 @@
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
-from langchain_core.documents import Document
 from numpy.typing import NDArray
 
 from selfrag_graph.base.filters import Filter, compile_filter
-from selfrag_graph.base.passage import CHUNK
+from selfrag_graph.corpus.excerpts import NEIGHBOURS, Found
 from selfrag_graph.corpus.records import Chunk, Entry, Version, fields_in
 
 Vector = NDArray[np.float32]
 
-CHUNKS = "chunks JOIN documents ON documents.key = chunks.document"
+_CHUNK = ", ".join(Chunk._fields)
 _ENTRIES = f"SELECT {', '.join(Entry._fields)} FROM documents"
 
 
@@ -61,9 +61,7 @@ class Tables(ABC):
         return list(map(Entry._make, rows))
 
     def metadata(self, keys: Iterable[str]) -> dict[str, dict[str, Any]]:
-        found = f"SELECT key, metadata FROM documents WHERE key {self._IN_LIST}"
-        rows = self._rows(found, [self._list(keys)])
-        return {key: fields_in(json.loads(stored)) for key, stored in rows}
+        return {key: fields_in(stored) for key, stored in self._stored_metadata(keys).items()}
 
     def allowed(self, entries: list[Entry], filter: Filter | None) -> list[Entry]:
         allows = compile_filter({} if filter is None else filter)
@@ -72,7 +70,7 @@ class Tables(ABC):
 
     def version(self, entry: Entry) -> Version:
         [metadata] = self._column("SELECT metadata FROM documents WHERE key = ?", entry.key)
-        chunks = f"SELECT {', '.join(Chunk._fields)} FROM chunks WHERE document = ? ORDER BY start"
+        chunks = f"SELECT {_CHUNK} FROM chunks WHERE document = ? ORDER BY start"
         found = map(Chunk._make, self._rows(chunks, [entry.key]))
         return Version(entry, json.loads(metadata), list(found))
 
@@ -107,24 +105,31 @@ class Tables(ABC):
         used = f"SELECT vector FROM chunks WHERE vector {self._IN_LIST}"
         return ids - set(self._column(used, self._list(ids)))
 
-    def numbers(self, id: str | None = None, start: int = 0) -> list[int]:
-        """List the numbers of all chunks, or of those at offset `start` in document `id`."""
-        if id is None:
-            return self._column("SELECT number FROM chunks ORDER BY document, start")
-        return self._column(f"SELECT number FROM {CHUNKS} WHERE id = ? AND start = ?", id, start)
+    def found(self, scores: Mapping[int, float]) -> list[Found]:
+        """Fetch chunks by number, each with its neighbours, or in a table its whole document."""
+        # A document's chunks have consecutive numbers.
+        near = {n: range(n - NEIGHBOURS, n + NEIGHBOURS + 1) for n in scores}
+        numbers = ", ".join(map(str, {-1}.union(*near.values())))
+        rows = f"SELECT number, document, {_CHUNK} FROM chunks WHERE number IN ({numbers})"
+        chunks = {number: (key, Chunk(*chunk)) for number, key, *chunk in self._rows(rows)}
+        keys = {chunks[number][0] for number in scores}
+        entries, whole = (
+            {entry.key: entry for entry in self.entries("key", keys)},
+            cache(self.version),
+        )
+        metadata, found = self._stored_metadata(keys), []
+        for number, score in scores.items():
+            key, chunk = chunks[number]
+            own = [chunks[n][1] for n in near[number] if n in chunks and chunks[n][0] == key]
+            version = Version(entries[key], metadata[key], own)
+            if any(each.header for each in own):
+                version = whole(entries[key])
+            found.append(Found(version, version.chunks.index(chunk), score))
+        return found
 
-    def document(self, number: int, score: float = 0.0) -> Document:
-        [(id, metadata, text, start, section, header, page)] = self._rows(
-            f"SELECT id, metadata, text, start, section, header, page FROM {CHUNKS} "
-            "WHERE number = ?",
-            [number],
-        )
-        place = {"start": start - len(header), "section": section, "score": score}
-        own = {CHUNK: place | ({"repeated": len(header)} if header else {})}
-        paged = {} if page is None else {"page": page}
-        return Document(
-            header + text, id=id, metadata=fields_in(json.loads(metadata)) | paged | own
-        )
+    def _stored_metadata(self, keys: Iterable[str]) -> dict[str, dict[str, Any]]:
+        found = f"SELECT key, metadata FROM documents WHERE key {self._IN_LIST}"
+        return {key: json.loads(stored) for key, stored in self._rows(found, [self._list(keys)])}
 
     def _column(self, sql: str, *parameters: Any) -> list[Any]:
         return [row[0] for row in self._rows(sql, parameters)]
