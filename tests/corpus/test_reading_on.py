@@ -5,6 +5,7 @@ from langchain_core.documents import Document
 
 from selfrag_graph import Corpus, InputError, Passage
 from selfrag_graph.base.passage import CHUNK
+from selfrag_graph.corpus.excerpts import read_on
 from tests.fakes import WordEmbeddings
 from tests.samples import write
 
@@ -53,13 +54,15 @@ def test_a_long_section_says_that_it_goes_on_and_is_read_whole(manual):
     hit, retriever = best(manual, "change 11"), manual.as_retriever()
     assert hit.metadata[CHUNK]["continues"]
     section = retriever.read(Passage.model_validate(hit), "section")
-    assert "\n".join(each.text for each in section[:-1]) == f"## Breaking\n\n{CHANGES}".strip()
-    assert section[-1].section == "Breaking > Also"
+    assert [each.text for each in section] == [
+        f"## Breaking\n\n{CHANGES}".strip(),
+        "### Also\n\nWrens left.",
+    ]
     document = retriever.read(section[0], "document")
     assert [each.start for each in document] == [
         MANUAL.index(each.text, each.start) for each in document
     ]
-    assert (len(document), document[-1].text) == (len(section) + 3, "## Other\n\nOwls hoot.")
+    assert (len(document), document[-1].text) == (4, "## Other\n\nOwls hoot.")
 
 
 def test_reading_on_holds_to_both_filters_and_to_the_passages_own_document(corpus, tmp_path):
@@ -110,6 +113,19 @@ def test_a_part_of_a_table_says_how_many_rows_it_shows(corpus, head, row, foot):
     counted = [[hit.page_content.count(row[: row.index("{")]), 400] for hit in hits]
     assert [hit.metadata[CHUNK]["of_rows"] for hit in hits] == counted
     assert sum(shown for shown, _ in counted) == 400
+
+
+@pytest.mark.parametrize("row", ["T30", "T390"])
+def test_what_is_too_long_to_read_is_cut_around_the_passage_and_says_so(corpus, row):
+    table = "| id | state |\n|---|---|\n" + "".join(f"| T{n} | open |\n" for n in range(400))
+    corpus.add(Document(table, id="a"))
+    passage = Passage.model_validate(best(corpus, row))
+    [whole] = corpus.as_retriever().read(passage, "section")
+    [(version, held)] = corpus.as_retriever()._places(passage, None)
+    [part] = read_on(version, held, "document", most_chars=3000)
+    assert (whole.text, f"| {row} |" in part.page_content) == (table.strip(), True)
+    assert len(part.page_content) <= 3000
+    assert part.metadata[CHUNK]["of_rows"] == [part.page_content.count("open"), 400]
 
 
 def test_documents_that_share_a_text_are_each_found(corpus, tmp_path):

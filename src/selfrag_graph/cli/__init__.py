@@ -10,6 +10,7 @@ from importlib import import_module
 
 from selfrag_graph.cli.interrupts import INTERRUPTED, two_interrupts
 from selfrag_graph.cli.parser import build_parser
+from selfrag_graph.cli.startup import start_fast
 from selfrag_graph.display.control_codes import one_line
 from selfrag_graph.errors import InputError, ModelError, StoreError
 
@@ -18,6 +19,8 @@ __all__ = ["describe", "main", "say"]
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Exit 0 for a result, 2 for bad input, and 1 for a model or store that failed."""
+    if arguments is None:  # the process is the command's own
+        start_fast()
     if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe's encoding may lack a quote's characters
         sys.stdout.reconfigure(errors="replace")
     warnings = _WarningPrinter()

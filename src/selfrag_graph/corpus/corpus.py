@@ -21,7 +21,7 @@ from selfrag_graph.base.passage import CHUNK, plain_json
 from selfrag_graph.corpus import reranking
 from selfrag_graph.corpus.chunking import MIN_CHARS, version_of
 from selfrag_graph.corpus.embedders import Embedder, embedder_of_store
-from selfrag_graph.corpus.excerpts import NEIGHBOURS, each_chunk, text_of
+from selfrag_graph.corpus.excerpts import NEIGHBOURS, excerpt, text_of
 from selfrag_graph.corpus.fingerprint import Fingerprints
 from selfrag_graph.corpus.folders import absolute
 from selfrag_graph.corpus.plan import Call, Plan
@@ -310,4 +310,8 @@ def _warn_of_skipped(plan: Plan) -> None:
 
 def chunks_in(corpus: Corpus) -> list[Document]:
     with corpus._store.reading() as catalog:
-        return [chunk for version in catalog.versions(None) for chunk in each_chunk(version)]
+        return [
+            excerpt(version, range(n, n + 1))
+            for version in catalog.versions(None)
+            for n in range(len(version.chunks))
+        ]

@@ -1,7 +1,9 @@
 """Take text from a stored document: a hit with the rest of its section, a section, or all of it."""
 
 import re
+from bisect import bisect
 from collections.abc import Callable
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from langchain_core.documents import Document
@@ -49,20 +51,29 @@ class Found(NamedTuple):
 
     def hit(self) -> Document:
         """Return the chunk, or its whole section if that is short, and say what is left out."""
-        version, chunks = self.version, self.version.chunks
-        own = _run(self.at, len(chunks), lambda n: chunks[n].section == self.chunk.section)
-        shown, size = range(self.at, self.at + 1), version.entry.recipe.chunk_size or MAX_CHARS
-        if len(own) <= NEIGHBOURS and chunks[own[-1]].end - chunks[own[0]].start <= _SHORT * size:
-            # A comment between two chunks is for no reader's eyes, so a hit doesn't cross it.
-            hidden = [start for start, gap in version.metadata.get(GAPS, []) if gap.strip()]
-            side = [sum(start < chunk.start for start in hidden) for chunk in chunks]
-            shown = _run(self.at, len(chunks), lambda n: n in own and side[n] == side[self.at])
-        notes: dict[str, Any] = {"score": self.score}
-        if section_around(version, self.at) != shown:
-            notes["continues"] = True
-            if rows := _rows(version, own, shown):
-                notes["of_rows"] = rows
-        return excerpt(version, shown, **notes)
+        version, at = self.version, self.at
+        own, size = _own_section(version, at), version.entry.recipe.chunk_size or MAX_CHARS
+        shown = range(at, at + 1)
+        if len(own) <= NEIGHBOURS and _length(version, own) <= _SHORT * size:
+            shown = next(part for part in _unbroken(version, own) if at in part)
+        notes = {} if _section(version, at) == shown else _cut(version, shown)
+        return excerpt(version, shown, score=self.score, **notes)
+
+
+def read_on(version: Version, held: range, whole: str, most_chars: int) -> list[Document]:
+    """Return the "section" or "document" around some chunks, as one `Document` for each section.
+
+    If that is too long, return as much as fits, from its start or else from the chunks held.
+    """
+    wanted = _section(version, held[0]) if whole == "section" else range(len(version.chunks))
+    first = wanted[0] if _length(version, range(wanted[0], held.stop)) <= most_chars else held[0]
+    ends = (n + 1 for n in wanted[::-1] if _length(version, range(first, n + 1)) <= most_chars)
+    shown = range(first, max(next(ends, 0), held.stop))
+    cuts = {shown.start, shown.stop} - {wanted.start, wanted.stop}
+    return [
+        excerpt(version, part, **_cut(version, part) if cuts & {part.start, part.stop} else {})
+        for part in _unbroken(version, shown)
+    ]
 
 
 def excerpt(version: Version, part: range, **notes: Any) -> Document:
@@ -73,10 +84,6 @@ def excerpt(version: Version, part: range, **notes: Any) -> Document:
     paged = {} if first.page is None else {"page": first.page}
     text = first.text if first is last else text_of(version, first.start, last.end)
     return Document(first.header + text, id=version.entry.id, metadata=version.fields | paged | own)
-
-
-def each_chunk(version: Version, part: range | None = None) -> list[Document]:
-    return [excerpt(version, range(n, n + 1)) for n in part or range(len(version.chunks))]
 
 
 def text_of(version: Version, start: int = 0, end: float = float("inf")) -> str:
@@ -90,7 +97,29 @@ def text_of(version: Version, start: int = 0, end: float = float("inf")) -> str:
     return "".join(text)
 
 
-def section_around(version: Version, at: int) -> range:
+def _length(version: Version, part: range) -> int:
+    return version.chunks[part.stop - 1].end - version.chunks[part.start].start
+
+
+def _unbroken(version: Version, part: range) -> list[range]:
+    """Split chunks at each heading, and at each comment, which is for no reader's eyes."""
+    chunks = version.chunks
+    hidden = [start for start, gap in version.metadata.get(GAPS, []) if gap.strip()]
+    starts = [
+        n
+        for n in part[1:]
+        if chunks[n].section != chunks[n - 1].section
+        or bisect(hidden, chunks[n - 1].start) < bisect(hidden, chunks[n].start)
+    ]
+    return [range(*ends) for ends in pairwise([part.start, *starts, part.stop])]
+
+
+def _own_section(version: Version, at: int) -> range:
+    chunks = version.chunks
+    return _run(at, len(chunks), lambda n: chunks[n].section == chunks[at].section)
+
+
+def _section(version: Version, at: int) -> range:
     """Find the chunks of a chunk's section, its subsections included."""
     chunks, name = version.chunks, version.chunks[at].section
 
@@ -107,13 +136,14 @@ def _run(at: int, count: int, belongs: Callable[[int], bool]) -> range:
     return range(first, next((n for n in range(at, count) if not belongs(n)), count))
 
 
-def _rows(version: Version, section: range, shown: range) -> list[int] | None:
-    """Count the rows shown of a table that is cut at either end of a hit, and all of its rows."""
-    chunks = version.chunks
+def _cut(version: Version, shown: range) -> dict[str, Any]:
+    """Note that there is more than these chunks, and how many rows of a table that they cut."""
+    chunks, section = version.chunks, _own_section(version, shown[0])
     cut = [chunks[n] for n in (shown.start, shown.stop) if n in section and chunks[n].header]
-    if not cut:
-        return None
-    origin = chunks[section[0]].start
-    text = text_of(version, origin, chunks[section[-1]].end)
-    part = range(chunks[shown[0]].start - origin, chunks[shown[-1]].end - origin)
-    return rows_shown(text, cut[0].start - origin, cut[0].header.count("\n"), part)
+    rows = None
+    if cut:
+        origin = chunks[section[0]].start
+        text = text_of(version, origin, chunks[section[-1]].end)
+        part = range(chunks[shown[0]].start - origin, chunks[shown[-1]].end - origin)
+        rows = rows_shown(text, cut[0].start - origin, cut[0].header.count("\n"), part)
+    return {"continues": True} | ({"of_rows": rows} if rows else {})

@@ -12,7 +12,7 @@ from selfrag_graph.base.passage import Passage
 from selfrag_graph.core.fingerprint import Fingerprint
 from selfrag_graph.corpus import reranking
 from selfrag_graph.corpus.corpus import Corpus
-from selfrag_graph.corpus.excerpts import each_chunk, excerpt, section_around
+from selfrag_graph.corpus.excerpts import excerpt, read_on
 from selfrag_graph.corpus.records import Version
 from selfrag_graph.errors import InputError
 
@@ -33,35 +33,36 @@ class CorpusRetriever(BaseRetriever):
         passage: Passage,
         whole: Literal["section", "document"] = "section",
         filter: Filter | None = None,
+        most_chars: int = 40_000,
     ) -> list[Passage]:
-        """Return a passage's section, with its subsections, or its document, a chunk at a time.
+        """Return a passage's section, with its subsections, or its document, a section at a time.
 
+        What is cut to fit `most_chars` says that it `continues`, and has the passage in it.
         There is nothing to read if the passage is no longer `current`.
         """
         if whole not in ("section", "document"):
             raise InputError(f'what is read whole is a "section" or a "document", not {whole!r}')
-        for version, at in self._places(passage, filter):
-            part = section_around(version, at) if whole == "section" else None
-            return list(map(Passage.model_validate, each_chunk(version, part)))
+        for version, held in self._places(passage, filter):
+            return list(map(Passage.model_validate, read_on(version, held, whole, most_chars)))
         return []
 
     def current(self, passages: Iterable[Passage], filter: Filter | None = None) -> list[Passage]:
         """Keep the passages that the store still holds unchanged, and that the filter allows."""
         return [passage for passage in passages if any(self._places(passage, filter))]
 
-    def _places(self, passage: Passage, filter: Filter | None) -> Iterator[tuple[Version, int]]:
-        """Yield each allowed document that holds the passage, and the chunk where it begins."""
+    def _places(self, passage: Passage, filter: Filter | None) -> Iterator[tuple[Version, range]]:
+        """Yield each allowed document that holds the passage, and its chunks there."""
         with self.corpus._store.reading() as catalog:
             entries = catalog.allowed(catalog.entries("id", [passage.id]), self._narrowed(filter))
             versions = list(map(catalog.version, entries))
         start, end = passage.start + passage.repeated, passage.start + len(passage.text)
         for version in versions:
             if part := [n for n, chunk in enumerate(version.chunks) if start <= chunk.start < end]:
-                now = Passage.model_validate(excerpt(version, range(part[0], part[-1] + 1)))
+                now = Passage.model_validate(excerpt(version, held := range(part[0], part[-1] + 1)))
                 if all(
                     getattr(now, f) == getattr(passage, f) for f in ("text", "section", "metadata")
                 ):
-                    yield version, part[0]
+                    yield version, held
 
     def fingerprint(self, filter: Filter | None = None) -> Fingerprint:
         """Describe the text that it can find, for a certificate."""
