@@ -1,15 +1,31 @@
-"""The graph's own time for a question, with instant models, beside as many empty nodes."""
+"""The graph's own processor time for a question with instant models, beside another checkout."""
 
+import argparse
+import json
+import os
+import subprocess
+import sys
 import time
 from itertools import count
+from pathlib import Path
 from statistics import median
 
+from langchain_core.language_models import SimpleChatModel
 from langgraph.graph import START, StateGraph
 
 from selfrag_graph import Passage, build_graph
 
 FILLER = "Orders leave the warehouse within two days, and travel by road. " * 10
 ASKED = count()
+
+
+class Instant(SimpleChatModel):
+    _llm_type = "instant"
+
+    def _call(self, messages, *arguments, **options):
+        if messages[0].text.startswith("You check"):
+            return '1: yes 98 "take 5 days"\nUSEFUL: 90'
+        return "Refunds take 5 days [passage 1].\nRELEVANT: 1"
 
 
 def found(query, filter):
@@ -30,19 +46,42 @@ def build():
     )
 
 
+def ask(graph):
+    return graph.invoke({"question": f"How long does refund {next(ASKED)} take?"})
+
+
 def milliseconds(graph):
-    start = time.perf_counter()
-    graph.invoke({"question": f"How long does refund {next(ASKED)} take?"})
-    return 1000 * (time.perf_counter() - start)
+    start = time.process_time()
+    ask(graph)
+    return 1000 * (time.process_time() - start)
+
+
+def measure():
+    steps = [(f"step{n}", lambda state: {}) for n in range(10)]
+    graphs = {
+        "two calls": build_graph(found, Instant()),
+        "functions": build(),
+        "ten empty nodes": StateGraph(dict).add_sequence(steps).add_edge(START, "step0").compile(),
+    }
+    times = zip(*([*map(milliseconds, graphs.values())] for _ in range(100)), strict=True)
+    return dict(zip(graphs, map(median, times), strict=True))
 
 
 def main():
-    steps = [(f"step{n}", lambda state: {}) for n in range(9)]
-    empty = StateGraph(dict).add_sequence(steps).add_edge(START, "step0").compile()
-    graphs = [build(), empty]
-    times = [[milliseconds(graph) for graph in graphs] for _ in range(200)]
-    ours, bare = map(median, zip(*times, strict=True))
-    print(f"{ours:.1f} ms a question: {ours / bare:.1f} times nine empty nodes ({bare:.1f} ms)")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--beside", type=Path, help="another checkout")
+    other = parser.parse_args().beside
+    if not other:
+        print(json.dumps(measure()))
+        return
+    paths = [{}, {"PYTHONPATH": str(other / "src")}] * 3
+    runs = [
+        json.loads(subprocess.check_output([sys.executable, __file__], env=os.environ | p))
+        for p in paths
+    ]
+    for name in runs[0]:
+        ours, theirs = (min(run[name] for run in runs[side::2]) for side in (0, 1))
+        print(f"{name}: {ours:.1f} ms, {ours / theirs:.2f} of the other's {theirs:.1f}")
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ from pathlib import Path
 import griffe
 
 DOCS = Path(__file__).parent
-MODULES = ["", ".backends", ".evaluation", ".events", ".nodes", ".testing"]
+MODULES = ["", ".backends", ".evaluation", ".events", ".nodes", ".retrievers", ".testing"]
 RETURNED = [
     "core.citation.Citation",
     "core.result.Sentence",

@@ -17,6 +17,11 @@ def result(fields: dict[str, Any]) -> dict[str, Any]:
     return {"incomplete": bool(fields.get("unanswered")), **fields}
 
 
+def settings(policy: dict[str, Any]) -> dict[str, Any]:
+    """Leave out a field that came later while it has its default, so that stored keys match."""
+    return _without(policy, {"max_steps"}) if policy["max_steps"] == 4 else policy
+
+
 def certified_setup(then: dict[str, Any], now: Mapping[str, Any]) -> dict[str, Any]:
     """A certificate of 0.1 doesn't name `calls`. That matters if the graph `now` can join them."""
     return {"calls": "separate", **then} if then and now.keys() & _JOINT else then
@@ -30,7 +35,7 @@ def results_key(setup: dict[str, Any] | None, policy: dict[str, Any], filter: An
         unused.add("calls")
         setup = setup and _without(setup, _JOINT)
     certificate = policy["certificate"] and _without(policy["certificate"], {"covers", "documents"})
-    policy = _without(policy, unused) | {"certificate": certificate}
+    policy = _without(settings(policy), unused) | {"certificate": certificate}
     return [setup, {"policy": policy, "filter": filter}]
 
 

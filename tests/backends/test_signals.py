@@ -3,7 +3,7 @@
 import pytest
 
 from selfrag_graph import build_graph
-from selfrag_graph.backends.chat.signals import settled, split_at_grades
+from selfrag_graph.backends.chat.drafts import settled, split_at_grades
 from tests.fakes import QUESTION, REFUNDS, SHIPPING, documents, entry_of
 
 DRAFT = "Refunds take 5 days [passage 2]."

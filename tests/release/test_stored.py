@@ -265,8 +265,13 @@ def test_a_certified_policy_still_covers_its_graph():
 
 
 @since_0_2
-def test_a_certified_policy_still_covers_its_chat_model():
-    assert_covers("chat_policy.json", lambda policy: TwoCalls(policy=policy).graph)
+def test_a_chat_models_certified_policy_opens_and_names_the_prompts_that_have_changed():
+    policy = Policy.load("chat_policy.json")
+    assert_whole(policy.model_dump(), stored("chat_policy.json"))
+    result = TwoCalls(policy=policy).graph.invoke(QUESTION)
+    changed = {each.split()[0] for each in result["trace"][0]["uncertified"].split("; ")}
+    assert changed == {"writer_model", "support_model", "joint_draft", "joint_check"}
+    assert result["status"] == "supported"
 
 
 @since_0_2
@@ -354,9 +359,10 @@ def test_a_chat_judge_whose_prompt_is_the_same_finds_its_verdicts_in_the_cache(r
 
 
 @since_0_2
-def test_the_check_of_two_calls_is_found_in_the_cache():
+def test_the_cache_of_two_calls_opens_and_gives_no_verdict_of_an_older_prompt():
     chat = TwoCalls(cache=SqliteCache(path="two_calls_cache.sqlite"))
-    assert (chat.graph.invoke(QUESTION)["status"], chat.calls) == ("supported", ["draft"])
+    assert [chat.graph.invoke(QUESTION)["status"] for _ in range(2)] == ["supported"] * 2
+    assert chat.calls == ["draft", "check", "draft"]
 
 
 @since_0_2

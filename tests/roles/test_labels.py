@@ -2,7 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from selfrag_graph.roles.labels import LABELS, read_label, visible, visible_so_far
+from selfrag_graph.roles.labels import LABELS, read_label
+from selfrag_graph.text.markers import visible, visible_so_far
 
 
 @pytest.mark.parametrize(

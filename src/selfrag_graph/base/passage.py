@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
+from operator import not_
 from pathlib import PurePosixPath
 from typing import Any, Literal, Self
 
@@ -37,6 +38,12 @@ class Passage(BaseModel):
     """
     repeated: int = 0
     """How many characters at its head repeat a table's header from further up. Never quoted."""
+    continues: bool = Field(default=False, exclude_if=not_)
+    """Whether its section has more text than this. Only a corpus can tell."""
+    of_rows: list[int] | None = Field(default=None, exclude_if=not_)
+    """For part of a table: how many rows it has, and how many the table has."""
+    copies: list["Passage"] = Field(default_factory=list, exclude_if=not_)
+    """The same text in other documents."""
     metadata: dict[str, Any] = Field(default_factory=dict)
     origin: Literal["caller", "retriever", "fallback"] | None = None
     """How a graph came to hold it."""
@@ -76,17 +83,26 @@ class Passage(BaseModel):
         """What a model is told of it: its file's name, if it has one, and its `heading`."""
         return " > ".join(filter(None, [file_name(self.source), self.heading]))
 
+    @property
+    def name(self) -> str:
+        """What tells its document from others with the same title."""
+        return document_name(self.id, self.source)
+
     @classmethod
     def distinct(cls, passages: Iterable[Self]) -> list[Self]:
-        """The passages in order, without blank ones and later copies."""
+        """The passages in order, without blank ones. Each takes in its later copies."""
         return list(cls.by_key(passages).values())
 
     @classmethod
     def by_key(cls, passages: Iterable[Self]) -> dict[str, Self]:
         first: dict[str, Self] = {}
         for passage in passages:
-            if passage.text.strip():
-                first.setdefault(passage.key, passage)
+            if not passage.text.strip():
+                continue
+            kept = first.setdefault(key := passage.key, passage)
+            known: list[Passage] = [kept, *kept.copies]
+            if all((each.id, each.source) != (passage.id, passage.source) for each in known):
+                first[key] = kept.model_copy(update={"copies": [*kept.copies, passage]})
         return first
 
 
@@ -148,5 +164,7 @@ def _fields_of(document: Document) -> dict[str, Any]:
         "section": chunk.get("section"),
         "start": chunk.get("start", 0),
         "repeated": chunk.get("repeated", 0),
+        "continues": chunk.get("continues", False),
+        "of_rows": chunk.get("of_rows"),
         "metadata": metadata,
     }

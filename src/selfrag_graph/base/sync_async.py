@@ -55,6 +55,10 @@ def call(runnable: Runnable[In, Out], input: In) -> Steps[Out]:
     return (yield from call_each(runnable, [input]))[0]
 
 
+def side_by_side(*logics: Steps[Out]) -> Steps[list[Out]]:
+    return call_each(Stepwise(lambda steps: steps, "steps", traced=False), logics)
+
+
 def settle(outcome: Steps[Out] | Out) -> Steps[Out]:
     """Run logic to its value, whether it is a generator of calls or a plain result."""
     if isinstance(outcome, Generator):

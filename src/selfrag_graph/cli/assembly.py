@@ -16,7 +16,7 @@ from selfrag_graph.cli.options import filter_from, model_kwargs_from, pair, poli
 from selfrag_graph.core.result import Answer
 from selfrag_graph.errors import InputError, validating
 from selfrag_graph.graphs import build_graph, build_long_graph, build_plain_graph
-from selfrag_graph.retrievers import RetrieverLike
+from selfrag_graph.retrievers.search import RetrieverLike
 from selfrag_graph.roles import JudgeName, WriterName
 
 _JUDGES, _WRITERS = get_args(JudgeName), get_args(WriterName)

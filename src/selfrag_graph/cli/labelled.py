@@ -19,7 +19,7 @@ from selfrag_graph.corpus import Corpus
 from selfrag_graph.errors import InputError
 from selfrag_graph.evaluation.marks import holds_marks
 from selfrag_graph.evaluation.questions import Question, paragraphs_in, read_questions
-from selfrag_graph.retrievers import RetrieverLike
+from selfrag_graph.retrievers.search import RetrieverLike
 
 _BACKENDS = ("local", "multilingual", "critics", "reflection", "openai", "anthropic")
 

@@ -1,15 +1,14 @@
 """What the verdicts so far say about each candidate. Pure functions of the state."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
 from selfrag_graph.base.passage import Passage
 from selfrag_graph.core import scoring
-from selfrag_graph.core.claims import UNJUDGED, Claim, claims_of
+from selfrag_graph.core.claims import UNJUDGED, Claim, claims_of, verdicts_in
 from selfrag_graph.core.policy import Policy
-from selfrag_graph.core.state import Candidate, State, questions_to_rate
-from selfrag_graph.core.support import verdicts_in
+from selfrag_graph.core.state import Candidate, SearchMade, State, questions_to_rate
 from selfrag_graph.roles import Segment, Verdict
 
 
@@ -59,6 +58,12 @@ def draftable(state: State) -> list[Passage]:
 
 def is_admitted(passage: Passage) -> bool:
     return passage.grade in ("relevant", "partial") or passage.relevance is None
+
+
+def helped(search: SearchMade, held: Mapping[str, Passage]) -> bool:
+    """Whether a round brought a passage that a grader found of use."""
+    new = [held[key] for key in search.get("keys", []) if key in held]
+    return any(passage.grade in ("relevant", "partial") for passage in new)
 
 
 def question_back(state: State) -> str | None:

@@ -41,7 +41,7 @@ class Certificate(BaseModel):
             retriever: The graph's. A corpus is read once each time that it has changed.
         """
         then = migrations.certified_setup(self.setup, setup)
-        then = then and {"call_instructions": None, **then}
+        then = then and dict.fromkeys(["call_instructions", "search", "max_steps"]) | then
         changed = [name for name in then if setup.get(name) != then[name]]
         faults = [f"{name} was {then[name]!r} and is {setup.get(name)!r}" for name in changed]
         share, documents = self._change_in(retriever)

@@ -1,6 +1,6 @@
 """A draft's sentences: what each is checked against, and what the verdicts say of it."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,18 +9,20 @@ from selfrag_graph.core import scoring
 from selfrag_graph.core.citation import cite
 from selfrag_graph.core.policy import Policy
 from selfrag_graph.core.result import Sentence
-from selfrag_graph.core.state import Candidate
+from selfrag_graph.core.state import Candidate, SupportCheck
 from selfrag_graph.errors import InputError
 from selfrag_graph.roles import Draft, Segment, Verdict
+from selfrag_graph.roles.messages import JointCheck
 from selfrag_graph.text.quotes import around, find_quote
 from selfrag_graph.text.sentences import Span, split_sentences
 from selfrag_graph.text.tables import header_of
-from selfrag_graph.text.words import covering
+from selfrag_graph.text.words import covering, terms
 
 UNJUDGED = Verdict(source="unreadable")
 
 _HEADER = Verdict.by_rule("full", "the header of a table")
 _MAX_TOGETHER = 3
+_MOST_OTHERS = 8
 
 Evidence = Mapping[str, Passage]
 
@@ -61,7 +63,8 @@ class Claim:
             support=self.support,
             citations=[
                 cite(passage, start, end)
-                for passage in self.backers
+                for backer in self.backers
+                for passage in [backer, *_named_copies(backer, text)]
                 for start, end in _quoted(passage, self.verdict)
                 or [find_quote(text, passage.text, question, passage.repeated)]
             ],
@@ -190,5 +193,40 @@ def claims_of(
     return [claim(span, checks) for span, checks in checks_of(candidate, held, verdicts)]
 
 
+def _named_copies(passage: Passage, sentence: str) -> list[Passage]:
+    """The other documents with this text that the sentence speaks of."""
+    return [c for c in passage.copies if (terms(c.name) - terms(passage.name)) & terms(sentence)]
+
+
 def _quoted(passage: Passage, verdict: Verdict) -> list[tuple[int, int]]:
     return around(verdict.quotes or [], passage.text, passage.repeated)
+
+
+def checks_given(draft: Candidate, held: Evidence, said: JointCheck) -> list[SupportCheck]:
+    """The verdicts of one call on all of a draft's sentences, less those in doubt."""
+    pairs = zip(checks_of(draft, held, {}), said.support, strict=False)
+    return [
+        stored(checks[0], verdict, held) for (_, checks), verdict in pairs if checks and verdict
+    ]
+
+
+def others_than(keys: Collection[str], held: Evidence) -> list[Passage]:
+    return [passage for key, passage in held.items() if key not in keys][:_MOST_OTHERS]
+
+
+def stored(check: Check, verdict: Verdict, held: Evidence) -> SupportCheck:
+    return SupportCheck(
+        sentence=check.sentence,
+        after=check.after,
+        passages=list(check.passages),
+        ids=[held[key].id for key in check.passages],
+        verdict=verdict.record(),
+    )
+
+
+def verdicts_in(checks: Iterable[SupportCheck]) -> Mapping[Check, Verdict]:
+    return {check_of(check): Verdict.model_validate(check["verdict"]) for check in checks}
+
+
+def check_of(stored: SupportCheck) -> Check:
+    return Check(stored["sentence"], stored["after"], tuple(stored["passages"]))

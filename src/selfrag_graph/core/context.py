@@ -1,6 +1,7 @@
 """What a call passes beside its input: `graph.invoke(input, context=...)`."""
 
 from collections.abc import Iterable, Mapping
+from datetime import date
 from difflib import get_close_matches
 from functools import lru_cache
 from typing import Any
@@ -18,6 +19,8 @@ class Context(TypedDict, total=False):
     """Fields that override the graph's policy for this question."""
     instructions: str | None
     """Voice and format, after the graph's own. Only the writer sees them."""
+    today: date | str
+    """The date for "next" and "the last 30 days". By default, the real one."""
 
 
 def call_context() -> Context:

@@ -93,6 +93,8 @@ class Policy(BaseModel):
 
     max_rewrites: Retries = 1
     """Searches with a rewritten query."""
+    max_steps: Retries = 4
+    """Further rounds of searching and reading that a chat model may ask for, while they help."""
     max_redrafts: Retries = 1
     """Drafts written again after a failed support check."""
     second_chance: bool = True
@@ -163,7 +165,7 @@ class Policy(BaseModel):
     @property
     def settings(self) -> dict[str, Any]:
         """The fields that decide which answers are given."""
-        return self.model_dump(exclude=_UNCERTIFIED)
+        return migrations.settings(self.model_dump(exclude=_UNCERTIFIED))
 
     @property
     def joint_calls(self) -> bool:

@@ -1,5 +1,6 @@
 """The graph's state. It is plain JSON, so every checkpointer stores it and a notebook prints it."""
 
+from datetime import date
 from typing import Annotated, Any, Literal, NotRequired
 
 from langchain_core.messages import BaseMessage, convert_to_messages
@@ -135,11 +136,28 @@ class Path(Candidate):
     score: float | None
 
 
+class Lookups(TypedDict, total=False):
+    """What the next round of `retrieve` does side by side."""
+
+    searches: list[str]
+    reads: dict[str, Literal["section", "document"]]
+    """What to read whole, by the key of a passage."""
+    found: str | None
+    """What the writer has settled so far."""
+
+
 class SearchMade(TypedDict):
+    """A round of searching."""
+
     query: str
+    """Its queries, one on each line."""
     source: str
     new: int
     """How many of the passages found were not yet held."""
+    keys: NotRequired[list[str]]
+    """Those passages."""
+    found: NotRequired[str | None]
+    """What the writer had settled before it."""
 
 
 class SupportCheck(TypedDict):
@@ -213,6 +231,7 @@ class State(Output, total=False):
     filter: Json | None
     instructions: str | None
     """This call's, from the context and any system message."""
+    today: str
     reserved: int
     """Calls of the budget that are kept back for later."""
     unfinished: Annotated[bool, lambda old, new: new]
@@ -234,6 +253,10 @@ class State(Output, total=False):
     """The gate can't tell what is off topic, so finding nothing relevant will count as that."""
     query: str | None
     """The next search's query, when it isn't the question."""
+    lookups: Lookups
+    """Several searches and readings, in place of `query`."""
+    reading_on: bool
+    """A draft has passed, but may lack items, so its section is being read for a whole one."""
     source: str
     """Where the next search goes: `retriever` or `fallback`."""
     searches: list[SearchMade]
@@ -297,6 +320,8 @@ def fresh_search(own: list[Passage]) -> State:
     return {
         "evidence": [passage.model_dump() | ungraded for passage in Passage.distinct(own)],
         "query": None,
+        "lookups": {},
+        "reading_on": False,
         "source": "retriever",
         "searches": [],
         "second_chance": False,
@@ -327,7 +352,12 @@ def request_about(state: State, question: str | None = None, **fields: Any) -> R
         fields["instructions"] = "\n\n".join(both) or None
     with validating("input"):
         choices = state.get("options", [])
-        return Request.model_validate({**asked, "choices": choices, "history": history, **fields})
+        known = {
+            "choices": choices,
+            "history": history,
+            "today": state.get("today") or date.today(),
+        }
+        return Request.model_validate(asked | known | fields)
 
 
 def questions_to_rate(state: State) -> list[str | None]:
@@ -337,3 +367,7 @@ def questions_to_rate(state: State) -> list[str | None]:
 
 def out_of_budget(state: State) -> bool:
     return any("stopped" in entry for entry in state.get("trace", []))
+
+
+def queries_in(searches: list[SearchMade]) -> list[str]:
+    return [query for search in searches for query in search["query"].splitlines()]

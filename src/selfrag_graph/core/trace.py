@@ -5,9 +5,6 @@ from typing import Any
 
 from typing_extensions import TypedDict
 
-from selfrag_graph.core.result import Usage
-from selfrag_graph.roles import Cost
-
 Json = dict[str, Any]
 
 
@@ -37,6 +34,7 @@ class Entry(TypedDict, total=False):
     new: int
     found: list[str]
     retrievals: int
+    read: list[Json]
     passages: list[Json]  # grade
     unreadable: str | None  # the joint calls
     drafts: list[Json]  # the nodes that ask a writer
@@ -56,33 +54,7 @@ class Entry(TypedDict, total=False):
     beam: list[Json]
 
 
-def usage_of(trace: Sequence[Entry]) -> Usage:
-    by_role: dict[str, Cost] = {}
-    for entry in trace:
-        if "cost" in entry:
-            by_role[entry["role"]] = by_role.get(entry["role"], Cost()) + Cost(**entry["cost"])
-    return Usage(
-        **sum(by_role.values(), Cost()).model_dump(),
-        by_role=by_role,
-        retrievals=sum(entry.get("retrievals", 0) for entry in trace),
-        seconds=round(seconds_in(trace), 3),
-    )
-
-
 def has_stated_labels(trace: Sequence[Mapping[str, Any]]) -> bool:
     """Whether a judge of relevance, support or utility gave a label without probabilities."""
     judged = [each for entry in trace for each in entry.get("passages") or entry.get("checks", [])]
     return any(each["verdict"]["source"] == "stated" for each in judged)
-
-
-def calls_in(trace: Sequence[Entry]) -> int:
-    return sum(entry["cost"]["calls"] for entry in trace if "cost" in entry)
-
-
-def seconds_in(trace: Sequence[Entry]) -> float:
-    """Nodes side by side count once, and a pause between nodes doesn't count."""
-    busy, counted_to = 0.0, 0.0
-    for start, seconds in sorted((e["started"], e["seconds"]) for e in trace if "started" in e):
-        busy += max(0.0, start + seconds - max(start, counted_to))
-        counted_to = max(counted_to, start + seconds)
-    return busy

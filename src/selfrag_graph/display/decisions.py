@@ -12,8 +12,13 @@ def decisions(entry: dict[str, Any]) -> Iterator[str]:
     outcome = entry.get("route") or entry.get("reason") or entry.get("status")
     if "verdict" in entry:
         yield f"→ {_decided(outcome, entry['verdict'])}" if outcome else _verdict(entry["verdict"])
+    for read in entry.get("read", []):
+        yield one_line(
+            f"read the {read['whole']} of {read['id']} > {read['section'] or ''}".strip(" >")
+        )
     if "found" in entry:
-        yield f"{entry['source']}: {entry['new']} new for “{entry['query']}”"
+        queries = " and ".join(f"“{query}”" for query in entry["query"].splitlines())
+        yield f"{entry['source']}: {entry['new']} new" + (queries and f" for {queries}")
     for path in entry.get("paths", []):
         yield f"{path['step']} after “…{path['text'][-50:]}”: {_verdict(path['verdict'])}"
     for search in entry.get("searches", []):

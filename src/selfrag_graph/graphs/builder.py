@@ -17,7 +17,7 @@ from selfrag_graph.errors import InputError
 from selfrag_graph.graphs.compiled import Graph
 from selfrag_graph.nodes.finish import answer_in, refuse_unreviewed
 from selfrag_graph.nodes.own import name_of
-from selfrag_graph.retrievers import RetrieverLike
+from selfrag_graph.retrievers.search import RetrieverLike
 
 # The policy bounds every loop. This only lifts the limit of 25 that a tool's call would inherit.
 _RECURSION_LIMIT = 10_000

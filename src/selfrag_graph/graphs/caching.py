@@ -14,6 +14,7 @@ from selfrag_graph.roles import LABELS, Request, Role, Verdict
 from selfrag_graph.roles.messages import JointCheck
 
 _FORMAT = "verdicts-1"
+_UNGRADED: Any = {"__all__": {"grade", "relevance"}}
 _FREE: Json = {"cost": {}, "cached": True}
 
 Out = TypeVar("Out", Verdict, JointCheck)
@@ -41,11 +42,11 @@ def _cached(role: Role[Out], cache: BaseCache[Json], kind: type[Out]) -> Role[Ou
     put = RunnableLambda(cache.set, cache.aset)
 
     def key_of(request: Request) -> FullKey:
-        content = request.model_dump_json(exclude={"passages": {"__all__": {"grade", "relevance"}}})
+        content = request.model_dump_json(exclude={"passages": _UNGRADED, "others": _UNGRADED})
         return ("selfrag", _FORMAT, role.get_name()), digest(f"{role.identity} {content}")
 
     def logic(requests: list[Request]) -> Steps[list[Out]]:
-        keyed = [(key_of(request), request) for request in requests]
+        keyed = [(key_of(request), request) for request in map(role.reads, requests)]
         stored = yield from call(get, [key for key, _ in keyed])
         verdicts = {key: kind.model_validate(_free(v)) for key, v in stored.items()}
         new: dict[FullKey, Request] = {key: r for key, r in keyed if key not in stored}

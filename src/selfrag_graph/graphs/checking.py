@@ -9,12 +9,12 @@ from pydantic import BaseModel, StringConstraints, ValidationInfo, field_validat
 from selfrag_graph.backends.resolve import Resolver, RoleLike
 from selfrag_graph.base.passage import Passage
 from selfrag_graph.base.sync_async import Steps, Stepwise, call, call_each
-from selfrag_graph.core.claims import Claim, candidate_from, claims_of
+from selfrag_graph.core.claims import Claim, candidate_from, checks_given, claims_of, verdicts_in
 from selfrag_graph.core.policy import Policy
 from selfrag_graph.core.result import Sentence
-from selfrag_graph.core.support import check_support, checks_given, verdicts_in
 from selfrag_graph.errors import InputError, ModelError, validating
 from selfrag_graph.graphs.tool_results import with_tool_results
+from selfrag_graph.nodes.support import check_support
 from selfrag_graph.roles import Draft, Request, Verdict, as_judge
 from selfrag_graph.roles.messages import JointCheck
 from selfrag_graph.text.language import ONLY_ENGLISH

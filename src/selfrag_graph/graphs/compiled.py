@@ -16,7 +16,7 @@ from selfrag_graph.core.policy import Policy, is_policy
 from selfrag_graph.core.state import Input, Json, Output, State
 from selfrag_graph.display import diagram
 from selfrag_graph.errors import InputError, validating
-from selfrag_graph.retrievers import RetrieverLike
+from selfrag_graph.retrievers.search import RetrieverLike, search_settings
 
 
 class Graph(CompiledStateGraph[State, Context, Input, Output]):
@@ -77,7 +77,9 @@ class Graph(CompiledStateGraph[State, Context, Input, Output]):
 
 def about(graph: Runnable[Any, Any]) -> Json:
     """Its `setup`, `policy`, and the `jobs` that suit it. Empty for a graph wired by hand."""
-    return dict((getattr(graph, "config", None) or {}).get("metadata", {}).get("selfrag", {}))
+    known = dict((getattr(graph, "config", None) or {}).get("metadata", {}).get("selfrag", {}))
+    search = search_settings(getattr(graph, "retriever", None))
+    return known | {"setup": known["setup"] | search} if known else {}
 
 
 def policy_of(graph: Runnable[Any, Any], override: Policy | Mapping[str, Any] | None) -> Policy:

@@ -16,7 +16,7 @@ from selfrag_graph.graphs.caching import with_cache
 from selfrag_graph.graphs.compiled import Graph
 from selfrag_graph.graphs.short import add_core, checks_side_by_side
 from selfrag_graph.nodes.routes import after_grading
-from selfrag_graph.retrievers import RetrieverLike
+from selfrag_graph.retrievers.search import RetrieverLike
 
 
 def build_long_graph(

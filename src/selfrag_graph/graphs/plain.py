@@ -8,7 +8,7 @@ from selfrag_graph.core.policy import Policy
 from selfrag_graph.graphs.builder import Builder
 from selfrag_graph.graphs.compiled import Graph
 from selfrag_graph.nodes.plain import draft_unchecked, finish_unchecked
-from selfrag_graph.retrievers import RetrieverLike
+from selfrag_graph.retrievers.search import RetrieverLike
 
 
 def build_plain_graph(

@@ -7,6 +7,7 @@ The policy's `calls` is read as the question runs, so the same graph can also st
 
 import dataclasses
 from collections.abc import Collection, Mapping
+from functools import partial
 from typing import Any
 
 from langgraph.cache.base import BaseCache
@@ -15,15 +16,19 @@ from langgraph.types import Checkpointer
 
 from selfrag_graph import nodes
 from selfrag_graph.backends.resolve import BackendLike, Resolver, RoleLike
-from selfrag_graph.core.context import policy_in
 from selfrag_graph.core.policy import Policy
 from selfrag_graph.core.state import State
 from selfrag_graph.graphs.builder import Builder
 from selfrag_graph.graphs.caching import with_cache
 from selfrag_graph.graphs.compiled import Graph
-from selfrag_graph.nodes.joint import calls_jointly, drafts_jointly
 from selfrag_graph.nodes.parts import splitting
-from selfrag_graph.retrievers import RetrieverLike
+from selfrag_graph.nodes.routes import (
+    Opening,
+    after_drafting,
+    after_drafting_jointly,
+    after_searching,
+)
+from selfrag_graph.retrievers.search import RetrieverLike
 from selfrag_graph.roles import Role
 
 _NODE_OF = {"gate": "gate", "relevance": "grade", "writer": "draft", "support": "support"}
@@ -113,22 +118,20 @@ def add_core(builder: Builder, drafts: Collection[str] = (), checks: bool = Fals
         nodes.abstain(),
     )
     builder.routes("gate", "select", "rewrite", "next_part", "review")
-    _add_opening(builder, "gate" in drafts)
+    opening = Opening("gate" in drafts, beside_the_gate="follow_up" not in builder.followed)
+    ways = ["gate", "retrieve"] if opening.gates_jointly else ["gate"]
+    builder.branch("begin", opening.after_beginning, ["follow_up", *ways])
+    if opening.gates_jointly or not opening.beside_the_gate:
+        builder.branch("follow_up", opening.after_rewording, [*ways, END])
     if drafts:
-        builder.branch("retrieve", _after_searching, ["joint_draft", "grade"])
-        builder.branch(
-            "joint_draft", lambda s: "grade" if s["route"] else "gate", ["gate", "grade"]
-        )
+        builder.branch("retrieve", after_searching, ["joint_draft", "grade"])
+        builder.branch("joint_draft", after_drafting_jointly, ["gate", "grade"])
     else:
         builder.edge("retrieve", "grade")
 
     judges = ["support", "utility"] if checks_side_by_side(builder) else ["support"]
     if checks:
-
-        def after_drafting(state: State) -> list[str]:
-            return ["joint_check"] if calls_jointly(state, policy_in(state)) else judges
-
-        builder.branch("draft", after_drafting, ["joint_check", *judges])
+        builder.branch("draft", partial(after_drafting, judges), ["joint_check", *judges])
     builder.edge("joint_check" if checks else "draft", *judges)
     builder.edge("direct", "utility")
     builder.edge("utility", "select")
@@ -156,29 +159,3 @@ def _add_joint_calls(builder: Builder) -> tuple[set[str], bool]:
         builder.add(nodes.joint_check(roles["support"]))
         builder.setup["joint_check"] = roles["support"].joint.check.identity
     return drafts, checks
-
-
-def _add_opening(builder: Builder, gates_jointly: bool) -> None:
-    """A gate with its own call comes first, and a follow-up is reworded beside it."""
-
-    def first(state: State) -> str:
-        policy = policy_in(state)
-        searches = gates_jointly and policy.gate != "always" and drafts_jointly(state, policy)
-        return "retrieve" if searches else "gate"
-
-    def side_by_side(state: State) -> bool:
-        return first(state) == "gate" and "follow_up" not in builder.followed
-
-    def after_beginning(state: State) -> list[str]:
-        if not state["conversation"]:
-            return [first(state)]
-        return ["gate", "follow_up"] if side_by_side(state) else ["follow_up"]
-
-    ways = ["gate", "retrieve"] if gates_jointly else ["gate"]
-    builder.branch("begin", after_beginning, ["follow_up", *ways])
-    if gates_jointly or "follow_up" in builder.followed:
-        builder.branch("follow_up", lambda s: END if side_by_side(s) else first(s), [*ways, END])
-
-
-def _after_searching(state: State) -> str:
-    return "joint_draft" if drafts_jointly(state, policy_in(state)) else "grade"

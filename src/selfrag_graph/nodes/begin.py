@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping
+from datetime import date
 from functools import cache, partial
 from typing import Any
 
@@ -19,7 +20,7 @@ from selfrag_graph.errors import InputError, validating
 from selfrag_graph.nodes._plumbing import closed_sets
 from selfrag_graph.nodes._plumbing.message import read_chat, turns_in
 from selfrag_graph.nodes._plumbing.run import Node, NodeRun, stock_node
-from selfrag_graph.retrievers import RetrieverLike
+from selfrag_graph.retrievers.search import RetrieverLike, search_settings
 from selfrag_graph.roles.messages import Message
 
 logger = logging.getLogger(__name__)
@@ -33,6 +34,7 @@ class _Given(BaseModel):
     passages: list[Passage] | None = None
     choices: list[str] | None = None
     instructions: str | None = None
+    today: date | None = None
 
     @field_validator("question")
     @classmethod
@@ -88,10 +90,11 @@ def begin(
         in_force = default.overridden_by(context.get("policy"))
         filter = _filter(state, context, in_force.require_filter)
         from_chat, chat = read_chat(state, filter) if state.get("messages") else ({}, {})
-        given = _given({**state, "instructions": context.get("instructions")}, from_chat)
+        given = _given(state, context, from_chat)
         _check_limits(given.question, in_force)
         fields = in_force.model_dump()
-        now = made | ({"call_instructions": given.instructions} if given.instructions else {})
+        now = made | search_settings(retriever)
+        now |= {"call_instructions": given.instructions} if given.instructions else {}
         run.note(policy=fields, filter=filter, setup=now)
         if proof := in_force.certificate:
             now = now | in_force.settings | {"filter": filter}
@@ -116,6 +119,7 @@ def begin(
             "policy": {**fields},
             "filter": filter,
             "instructions": given.instructions,
+            "today": (given.today or date.today()).isoformat(),
             "conversation": memory["messages"] if given.history is None else told,
             "memory": memory,
             "options": given.choices or [],
@@ -124,14 +128,16 @@ def begin(
     return stock_node("begin", logic)
 
 
-def _given(fields: Json, from_chat: Json) -> _Given:
-    if "question" not in fields | from_chat:
+def _given(state: State, context: Context, from_chat: Json) -> _Given:
+    if "question" not in (fields := {**state, **from_chat}):
         raise InputError(
             'invalid input: it has neither "question" nor messages that end with the user\'s. '
             "To resume, give the thread that is waiting"
         )
     with validating("input"):
-        given = _Given.model_validate(fields | from_chat | {"instructions": fields["instructions"]})
+        given = _Given.model_validate(
+            fields | {k: context.get(k) for k in ("instructions", "today")}
+        )
     both = filter(None, [from_chat.get("instructions"), given.instructions])
     given.instructions = "\n\n".join(both) or None
     return given

@@ -7,7 +7,7 @@ from selfrag_graph.core.claims import candidate_from
 from selfrag_graph.core.state import Candidate, State
 from selfrag_graph.nodes._plumbing.run import Node, NodeRun, stock_node
 from selfrag_graph.nodes._plumbing.writing import write
-from selfrag_graph.nodes.joint import decided
+from selfrag_graph.nodes.joint import decided, has_joint_draft
 from selfrag_graph.roles import Draft, Role, WriterLike, as_writer
 from selfrag_graph.roles.multi_hop import with_lead
 from selfrag_graph.text.sentences import without
@@ -21,9 +21,10 @@ def draft(writer: WriterLike, *, instructions: str | None = None) -> Node:
         own = "pooled" if role.pools and role.pools(run.request().query) else role.drafts
         own = "per_passage" if state.get("options") else own
         mode = own if run.policy.drafts == "auto" else run.policy.drafts
-        offers = _offers(state, run, mode)
-        if len(offers) == 1 and (made := already_drafted(role, offers[0], instructions, run)):
+        pool = [*filter(is_admitted, run.held.values())]
+        if has_joint_draft(state) and (made := already_drafted(role, pool, instructions, run)):
             return [made]
+        offers = _offers(state, run, mode)
         requests = [run.request(passages=offer, instructions=instructions) for offer in offers]
         if mode == "best_first":
             requests = [with_lead("writer", r, run.held.values()) for r in requests]

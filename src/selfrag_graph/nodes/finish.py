@@ -11,13 +11,13 @@ from selfrag_graph.core.findings import finding, is_partial, joined
 from selfrag_graph.core.policy import Policy
 from selfrag_graph.core.result import Answer
 from selfrag_graph.core.state import Json, State
-from selfrag_graph.core.trace import has_stated_labels, usage_of
+from selfrag_graph.core.trace import has_stated_labels
 from selfrag_graph.errors import InputError, ModelError
 from selfrag_graph.events import closing_events
 from selfrag_graph.nodes._plumbing import streaming
 from selfrag_graph.nodes._plumbing.memory import remembered
 from selfrag_graph.nodes._plumbing.message import message_of
-from selfrag_graph.nodes._plumbing.run import Node, NodeRun, send, stock_node
+from selfrag_graph.nodes._plumbing.run import Node, NodeRun, send, stock_node, usage_of
 
 logger = logging.getLogger(__name__)
 

@@ -6,7 +6,7 @@ from selfrag_graph.core.state import Json, State
 from selfrag_graph.nodes._plumbing.memory import cited_last_turn
 from selfrag_graph.nodes._plumbing.run import Node, NodeRun, stock_node
 from selfrag_graph.nodes.joint import decided
-from selfrag_graph.retrievers import RetrieverLike
+from selfrag_graph.retrievers.search import RetrieverLike
 from selfrag_graph.roles import JudgeLike, Verdict, as_judge
 
 

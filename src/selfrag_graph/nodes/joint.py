@@ -10,15 +10,14 @@ from selfrag_graph.base.passage import Passage
 from selfrag_graph.base.sync_async import Steps
 from selfrag_graph.core import scoring
 from selfrag_graph.core.assessment import is_admitted, unrated
-from selfrag_graph.core.claims import candidate_from, cited_by
+from selfrag_graph.core.claims import candidate_from, checks_given, cited_by, others_than
 from selfrag_graph.core.policy import Policy
-from selfrag_graph.core.state import Decision, State
-from selfrag_graph.core.support import checks_given
+from selfrag_graph.core.state import Decision, SearchMade, State, queries_in
 from selfrag_graph.errors import InputError
 from selfrag_graph.nodes._plumbing import streaming
 from selfrag_graph.nodes._plumbing.memory import cited_last_turn
 from selfrag_graph.nodes._plumbing.run import Node, NodeRun, stock_node
-from selfrag_graph.retrievers import RetrieverLike
+from selfrag_graph.retrievers.search import RetrieverLike, can_read
 from selfrag_graph.roles import JudgeLike, Role, WriterLike, as_judge, as_writer
 from selfrag_graph.roles.base import Joint
 from selfrag_graph.roles.messages import JointCheck
@@ -33,8 +32,8 @@ def joint_draft(
 ) -> Node:
     """Decides for `grade` and `draft` with one call to a chat model, after a search.
 
-    Until the gate has run, it decides for `gate` and `direct` too. `retriever` is asked whether
-    the last turn's passages still stand.
+    Until the gate has run, it decides for `gate` and `direct` too. With the graph's `retriever`,
+    a corpus's sections can be read whole, and the last turn's passages shown again.
     """
     joint = _joint_of(as_writer("writer", writer))
 
@@ -50,7 +49,12 @@ def joint_draft(
             return {}
         scope = domain if gates else None
         request = run.request(
-            passages=shown, instructions=instructions, domain=scope, may_reply=gates
+            passages=shown,
+            instructions=instructions,
+            domain=scope,
+            feedback=_so_far(state.get("searches", [])),
+            may_reply=gates,
+            may_read=can_read(retriever),
         )
         live = run.policy.stream_drafts
         [said] = yield from run.ask(
@@ -68,6 +72,8 @@ def joint_draft(
         held = run.held | {key: passage for key, passage in held.items() if key not in run.held}
         kept = [p.key for p in shown if p.key in helps or p.relevance is not None] if grades else []
         draft = candidate_from(said.draft, shown)
+        reads = {shown[at].key: whole for at, whole in said.reads.items()}
+        lookups = {"searches": said.searches, "reads": reads, "found": said.found}
         update: State = {
             "evidence": [passage.model_dump() for passage in held.values()],
             "decided": _decisions(
@@ -80,7 +86,7 @@ def joint_draft(
                     "draft": {**draft, "offered": kept, "used": kept},
                     "instructions": request.instructions,
                 },
-                rewriter=said.query,
+                rewriter=lookups if said.searches or said.reads else None,
             ),
         }
         if grades and not said.draft.text:
@@ -109,7 +115,11 @@ def joint_check(judge: JudgeLike) -> Node:
             now for now, was in zip(candidates, state["candidates"], strict=True) if was in waiting
         ]
         requests = [
-            run.request(draft=draft["text"], passages=[run.held[key] for key in draft["together"]])
+            run.request(
+                draft=draft["text"],
+                passages=[run.held[key] for key in draft["together"]],
+                others=others_than(draft["together"], run.held),
+            )
             for draft in new
         ]
         replies = yield from run.ask(joint.check, requests)
@@ -118,6 +128,8 @@ def joint_check(judge: JudgeLike) -> Node:
             return {"separately": True}
 
         pairs = [*zip(new, replies, strict=True)]
+        for draft, said in pairs:
+            draft["incomplete"] = draft.get("incomplete", False) or said.incomplete
         ratings = {
             draft["text"]: {
                 "verdict": said.utility.record(),
@@ -144,12 +156,26 @@ def decided(role: Role[Any], run: NodeRun) -> Any:
     return made["said"]
 
 
+def has_joint_draft(state: State) -> bool:
+    """Whether one waits for `draft`. In a later round, it may rest on earlier passages alone."""
+    made = state.get("decided", {}).get("writer")
+    text = made and made["said"]["draft"]["offered"] and made["said"]["draft"]["text"]
+    return bool(text) and all(text != each["text"] for each in state.get("candidates", []))
+
+
 def calls_jointly(state: State, policy: Policy) -> bool:
     return policy.joint_calls and not state.get("separately") and not state.get("options")
 
 
 def drafts_jointly(state: State, policy: Policy) -> bool:
     return calls_jointly(state, policy) and policy.drafts in ("auto", "pooled")
+
+
+def _so_far(searches: list[SearchMade]) -> str | None:
+    """After the first round: the queries tried, and what the writer said that it had found."""
+    found = [f"Found: {search['found']}" for search in searches if search.get("found")]
+    tried = [f"Searched for: {query}" for query in queries_in(searches)]
+    return "\n".join([*tried, *found[-1:]]) if searches[1:] else None
 
 
 def _decisions(joint: Joint, run: NodeRun, **said: Any) -> dict[str, Decision]:

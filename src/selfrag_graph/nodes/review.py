@@ -9,14 +9,14 @@ from pydantic import BaseModel, ConfigDict, model_validator
 
 from selfrag_graph.base.passage import Passage
 from selfrag_graph.base.sync_async import Steps
-from selfrag_graph.core.claims import candidate_from, claims_of
+from selfrag_graph.core.claims import candidate_from, claims_of, verdicts_in
 from selfrag_graph.core.state import Json, State, request_about
-from selfrag_graph.core.support import check_support, verdicts_in
 from selfrag_graph.errors import InputError, validating
 from selfrag_graph.nodes._plumbing.memory import cited
 from selfrag_graph.nodes._plumbing.pauses import last_pause
 from selfrag_graph.nodes._plumbing.run import Node, NodeRun, stock_node
 from selfrag_graph.nodes.finish import answer_in, passages_of
+from selfrag_graph.nodes.support import check_support
 from selfrag_graph.roles import Draft, JudgeLike, Request, Role, Verdict, as_judge
 
 _ASKED = {"history", "choices"}

@@ -1,15 +1,16 @@
-"""The edges out of the nodes that decide where to go next."""
+"""Which node comes next."""
 
 from collections.abc import Collection
-from typing import Any
+from typing import Any, NamedTuple
 
-from langgraph.graph import StateGraph
+from langgraph.graph import END, StateGraph
 
 from selfrag_graph.core.assessment import draftable, question_back
 from selfrag_graph.core.context import policy_in
 from selfrag_graph.core.state import State, out_of_budget
 from selfrag_graph.errors import InputError
 from selfrag_graph.nodes.finish import needs_review
+from selfrag_graph.nodes.joint import calls_jointly, drafts_jointly, has_joint_draft
 
 ROUTES = {
     "gate": ("direct", "retrieve", "grade", "abstain"),
@@ -45,12 +46,47 @@ def add_routes(
     graph.add_conditional_edges(after or name, follow, ways)
 
 
+class Opening(NamedTuple):
+    """A joint call gates after the search. A gate with its own call comes first."""
+
+    gates_jointly: bool
+    beside_the_gate: bool
+    """Whether a follow-up may be reworded beside such a gate, to save a round trip."""
+
+    def after_beginning(self, state: State) -> list[str]:
+        if not state["conversation"]:
+            return [self._first(state)]
+        return ["gate", "follow_up"] if self.after_rewording(state) == END else ["follow_up"]
+
+    def after_rewording(self, state: State) -> str:
+        first = self._first(state)
+        return END if first == "gate" and self.beside_the_gate else first
+
+    def _first(self, state: State) -> str:
+        gated = self.gates_jointly and state["policy"]["gate"] != "always"
+        return "retrieve" if gated and drafts_jointly(state, policy_in(state)) else "gate"
+
+
+def after_searching(state: State) -> str:
+    return "joint_draft" if drafts_jointly(state, policy_in(state)) else "grade"
+
+
+def after_drafting_jointly(state: State) -> str:
+    return "grade" if state["route"] else "gate"
+
+
+def after_drafting(judges: list[str], state: State) -> list[str]:
+    return ["joint_check"] if calls_jointly(state, policy_in(state)) else judges
+
+
 def after_grading(state: State) -> str:
     """A question back goes by `draft` to `select`, since another search wouldn't settle it."""
     covering = [] if state.get("candidates") else state.get("unless_graded", [])
     if covering and not any(passage["grade"] in covering for passage in state["evidence"]):
         return "direct"
-    goes_on = draftable(state) or question_back(state)
+    if state.get("reading_on"):
+        return "draft"
+    goes_on = draftable(state) or question_back(state) or has_joint_draft(state)
     return "draft" if goes_on and not out_of_budget(state) else "rewrite"
 
 

@@ -26,7 +26,9 @@ def select() -> Node:
         useful = [a for a in ranked if a.useful and a.index not in revised]
 
         if passed := [a for a in useful if not a.failed]:
-            return _best(passed, useful, run)
+            if state.get("reading_on"):  # the whole list comes before a part of it
+                passed.sort(key=lambda draft: bool(candidates[draft.index].get("incomplete")))
+            return _read_on(passed[0], run) or _best(passed, useful, run)
         if question_back(state) and not useful:
             return {"route": "abstain", "reason": "ambiguous"}
         if out_of_budget(state):
@@ -41,6 +43,21 @@ def select() -> Node:
 def _summary(draft: Assessment) -> Json:
     passed = {"useful": draft.useful, "backed": not draft.failed, "direct": draft.direct}
     return {"index": draft.index, "text": draft.text, **draft.scores, **passed}
+
+
+def _read_on(best: Assessment, run: NodeRun) -> State | None:
+    """Read the rest of a section, once, before settling for a list that may go on there."""
+    state = run.state
+    if not state["candidates"][best.index].get("incomplete") or state.get("reading_on"):
+        return None
+    cut = [p.key for claim in best.backed for p in claim.backers if p.continues]
+    if not (cut and run.policy.max_steps and not out_of_budget(state) and run.may_retry()):
+        return None
+    return {
+        "route": "retrieve",
+        "lookups": {"reads": dict.fromkeys(cut, "section")},
+        "reading_on": True,
+    }
 
 
 def _best(passed: list[Assessment], useful: list[Assessment], run: NodeRun) -> State:

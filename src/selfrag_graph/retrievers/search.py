@@ -78,6 +78,28 @@ def still_standing(
     return list((yield from call(asking, passages)))
 
 
+def can_read(retriever: RetrieverLike | None) -> bool:
+    return hasattr(_unbound(retriever), "search_settings")
+
+
+def read_whole(
+    retriever: RetrieverLike, passage: Passage, whole: str, filter: Filter | None
+) -> Steps[list[Passage]]:
+    """A passage's whole section or document, from a corpus. Other retrievers give nothing."""
+    if not can_read(retriever):
+        return []
+    both = {"$and": [*own_filters(retriever), filter or {}]}
+    reading = RunnableLambda(
+        partial(_unbound(retriever).read, whole=whole, filter=both), name="read"
+    )
+    return list((yield from call(reading, passage)))
+
+
+def search_settings(retriever: RetrieverLike | None) -> dict[str, Any]:
+    """For a graph's setup: what decides a corpus's hits."""
+    return {"search": _unbound(retriever).search_settings} if can_read(retriever) else {}
+
+
 def _search_runnable(retriever: Runnable[str, Any], query: Query) -> Steps[list[Passage]]:
     errors: list[Exception] = []
     searching = with_query(retriever, query, errors)

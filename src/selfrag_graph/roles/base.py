@@ -37,6 +37,10 @@ class Backend(Protocol):
     def writer(self, name: WriterName) -> Writer: ...
 
 
+def timeless(request: Request) -> Request:
+    return request.model_copy(update={"today": None, "others": []})
+
+
 @dataclass(eq=False)
 class Role(Runnable[Request, Out], Generic[Out]):
     """A judge or writer that sees a whole batch, so one model call can serve several requests."""
@@ -62,6 +66,8 @@ class Role(Runnable[Request, Out], Generic[Out]):
     """Whether this judge picks its quotes from many passages, so that `check` gives it all."""
     split: Callable[[str], list[str]] | None = None
     """A rule that finds a question's parts, for a writer or rewriter that has one."""
+    reads: Callable[[Request], Request] = timeless
+    """What it reads of a request. A cached verdict is filed under that, and made from it."""
     joint: "Joint | None" = None
     """Calls that can serve it together with the other roles that have the same ones."""
 

@@ -1,8 +1,10 @@
 """Each judge's labels, and how to read one from what a judge says."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Literal
+
+from selfrag_graph.text.markers import visible
 
 JudgeName = Literal["gate", "relevance", "support", "utility"]
 WriterName = Literal["writer", "rewriter"]
@@ -61,9 +63,6 @@ _ONLY_WORDING = re.compile(
     rf"\b{_FILLER}(?:(?:word|phras)\w* {_FILLER}differ\w*|differ\w* {_FILLER}(?:word|phras)\w*"
     rf"|(?:meaning|means|says) {_FILLER}(?:same|identical|matches)|same meaning)\b"
 )
-_THINKING = {f"<{tag}>": f"</{tag}>" for tag in ("think", "thinking", "thought", "reasoning")}
-_THINKING["[THINK]"] = "[/THINK]"
-_CLOSING = re.compile("|".join(map(re.escape, _THINKING.values())))
 _OPPOSITE = {"relevant": "irrelevant", "full": "none", "retrieve": "no"}
 
 
@@ -75,43 +74,6 @@ def label_of(judge: JudgeName, text: str) -> str | None:
 def is_hedged(text: str) -> bool:
     """Whether it denies or doubts the label that it names: "not Paris", "Paris or Rome"."""
     return any(pattern.search(_plain(text)) for pattern in (_NEGATION, _DOUBT))
-
-
-def visible(reply: str) -> str:
-    """A reply without the thinking that some models put before it.
-
-    Some templates open the thinking in the prompt, so the reply has only the closing tag. A tag
-    that the reply talks about stays: "It ends with `</think>`."
-    """
-    reply = reply.strip()
-    for opening, closing in _THINKING.items():
-        if reply.startswith(opening):
-            end = next((tag for tag in _endings(reply) if tag[0] == closing), None)
-            rest = (reply[end.end() :] if end else reply.partition(closing)[2]).strip()
-            return visible(rest) if rest.startswith(tuple(_THINKING)) else rest
-    end = next(_endings(reply), None)
-    return reply[end.end() :].strip() if end else reply
-
-
-def visible_so_far(start: str, *, thinking: bool) -> str:
-    """What may be shown of a reply that is still coming. `thinking` says that it opens unmarked."""
-    shown = visible(start)
-    if thinking and shown == start.strip():
-        return ""
-    return "" if any(opening.startswith(shown) for opening in _THINKING) else shown
-
-
-def _endings(reply: str) -> Iterator[re.Match[str]]:
-    """Find the closing tags that end some thinking, and not those in code or within a sentence."""
-    for tag in _CLOSING.finditer(reply):
-        before, after = reply[: tag.start()], reply[tag.end() :]
-        quoted = before.endswith(tuple("`\"'“‘(")) and after.startswith(tuple("`\"'”’)"))
-        in_code = before.count("`") % 2 and "`" in after
-        in_sentence = re.search(r"[\w,:] \Z", before[-2:]) and not after.startswith("\n")
-        is_pair = any(o in before[1:] for o, closing in _THINKING.items() if closing == tag[0])
-        is_subject = not before and re.match(r" [a-z]+ \w", after)
-        if not (quoted or in_code or in_sentence or is_pair or is_subject):
-            yield tag
 
 
 def read_label(

@@ -1,6 +1,8 @@
 """The request that every role takes, and the verdict or draft that it returns."""
 
 from collections.abc import Callable
+from datetime import date
+from operator import not_
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -51,6 +53,10 @@ class Request(_Frozen):
     """For a writer: voice and format."""
     domain: str | None = None
     """For the gate: what the documents cover."""
+    today: date | None = Field(default=None, exclude_if=not_)
+    """The context's `today`, or else the real date."""
+    others: list[Passage] = Field(default_factory=list, exclude_if=not_)
+    """For support: the writer's other passages. They back nothing, but may contradict "all"."""
     may_decline: bool = True
     """For a writer: whether an empty draft is in order when the passages don't answer."""
     one_sentence: bool = False
@@ -61,6 +67,8 @@ class Request(_Frozen):
     """For a writer: `question` is a whole prompt, to be sent with no other instructions."""
     may_reply: bool = Field(default=False, exclude=True)
     """For a joint draft: whether it is also the gate, and may reply without the passages."""
+    may_read: bool = Field(default=False, exclude=True)
+    """For a joint draft: whether it can ask for a passage's whole section or document."""
     on_text: SkipJsonSchema[Callable[[str], None] | None] = Field(
         default=None, exclude=True, repr=False
     )
@@ -170,8 +178,12 @@ class JointDraft(Reply):
     grades: list[Verdict] = Field(default_factory=list)
     """One for each passage. Empty for a direct reply."""
     draft: Draft | None = None
-    query: str | None = None
+    searches: list[str] = Field(default_factory=list)
     """What to search for next, when the writer declines."""
+    reads: dict[int, Literal["section", "document"]] = Field(default_factory=dict)
+    """What to read whole, by the position of a passage."""
+    found: str | None = None
+    """What the writer has settled so far."""
 
 
 class JointCheck(Reply):
@@ -183,3 +195,5 @@ class JointCheck(Reply):
     """For the parts of the question that the draft takes up."""
     missing: list[str] = Field(default_factory=list)
     """The other parts, each as a question."""
+    incomplete: bool = False
+    """Whether the draft's list may go on beyond the passages."""

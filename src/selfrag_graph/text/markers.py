@@ -1,4 +1,4 @@
-"""Take citation markers out of a draft, and leave brackets that are part of its content.
+"""What a model writes beside its text: citation markers, and thinking.
 
 `[passage 2]` can't be mistaken, and chat models are asked for it. A bare `[2]` may as well be a
 list, an index, a key to press or a passage's own footnote, so where it stands and what the passages
@@ -7,7 +7,7 @@ say decide. In doubt it stays: a stray marker does less harm than a missing figu
 
 import re
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from selfrag_graph.text.sentences import split_sentences
 from selfrag_graph.text.words import coverage, keywords, terms
@@ -33,6 +33,9 @@ _VALUE_FOLLOWS = re.compile(r"(?i)(?<!\bit)(?<!\bthey)(?<!\bthere) (?:is|are|was
 _WRAPPERS = [("(", ")"), ("（", "）"), ("[", "]"), ("*", "*"), ("_", "_"), ("<sup>", "</sup>")]
 
 Bracket = re.Match[str]
+_THINKING = {f"<{tag}>": f"</{tag}>" for tag in ("think", "thinking", "thought", "reasoning")}
+_THINKING["[THINK]"] = "[/THINK]"
+_CLOSING = re.compile("|".join(map(re.escape, _THINKING.values())))
 
 
 def take_markers(
@@ -145,3 +148,40 @@ def _numbers(bracket: Bracket) -> list[int]:
     """Its numbers, with a range such as `1-3` spelled out."""
     ranges = re.findall(r"(\d+)(?:\s?[-–‑]\s?(\d+))?", bracket["numbers"])
     return [n for first, last in ranges for n in range(int(first), int(last or first) + 1)]
+
+
+def visible(reply: str) -> str:
+    """A reply without the thinking that some models put before it.
+
+    Some templates open the thinking in the prompt, so the reply has only the closing tag. A tag
+    that the reply talks about stays: "It ends with `</think>`."
+    """
+    reply = reply.strip()
+    for opening, closing in _THINKING.items():
+        if reply.startswith(opening):
+            end = next((tag for tag in _endings(reply) if tag[0] == closing), None)
+            rest = (reply[end.end() :] if end else reply.partition(closing)[2]).strip()
+            return visible(rest) if rest.startswith(tuple(_THINKING)) else rest
+    end = next(_endings(reply), None)
+    return reply[end.end() :].strip() if end else reply
+
+
+def visible_so_far(start: str, *, thinking: bool) -> str:
+    """What may be shown of a reply that is still coming. `thinking` says that it opens unmarked."""
+    shown = visible(start)
+    if thinking and shown == start.strip():
+        return ""
+    return "" if any(opening.startswith(shown) for opening in _THINKING) else shown
+
+
+def _endings(reply: str) -> Iterator[re.Match[str]]:
+    """Find the closing tags that end some thinking, and not those in code or within a sentence."""
+    for tag in _CLOSING.finditer(reply):
+        before, after = reply[: tag.start()], reply[tag.end() :]
+        quoted = before.endswith(tuple("`\"'“‘(")) and after.startswith(tuple("`\"'”’)"))
+        in_code = before.count("`") % 2 and "`" in after
+        in_sentence = re.search(r"[\w,:] \Z", before[-2:]) and not after.startswith("\n")
+        is_pair = any(o in before[1:] for o, closing in _THINKING.items() if closing == tag[0])
+        is_subject = not before and re.match(r" [a-z]+ \w", after)
+        if not (quoted or in_code or in_sentence or is_pair or is_subject):
+            yield tag

@@ -12,6 +12,7 @@ from selfrag_graph.backends.chat.joint_check import check_jointly
 from selfrag_graph.backends.chat.joint_draft import draft_jointly
 from selfrag_graph.backends.chat.judge import ChatJudge
 from selfrag_graph.backends.chat.prompts import PROMPTS, USED_BY, Prompt
+from selfrag_graph.backends.chat.rendering import as_judged
 from selfrag_graph.backends.chat.writer import ChatWriter
 from selfrag_graph.base.passage import digest
 from selfrag_graph.base.sync_async import Stepwise
@@ -56,14 +57,22 @@ class ChatBackend:
         check = partial(check_jointly, self._client, self._prompts["joint_check"])
         self._joint = Joint(
             draft=self._role("joint_draft", per_request(draft, "writer", JointDraft())),
-            check=self._role("joint_check", per_request(check, "support", JointCheck())),
+            check=self._role(
+                "joint_check",
+                per_request(check, "support", JointCheck()),
+                reads=partial(as_judged, "support"),
+            ),
         )
 
     def judge(self, name: JudgeName) -> Judge:
         judge = ChatJudge(name, self._client, self._prompts)
         joint = self._joint_for(name)
         return self._role(
-            name, Stepwise(judge.judge_all, name, traced=False), groups=True, joint=joint
+            name,
+            Stepwise(judge.judge_all, name, traced=False),
+            groups=True,
+            reads=partial(as_judged, name),
+            joint=joint,
         )
 
     def writer(self, name: WriterName) -> Writer:

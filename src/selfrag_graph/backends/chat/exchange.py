@@ -7,7 +7,7 @@ from typing import Any
 from langchain_core.messages import BaseMessage
 
 from selfrag_graph.roles import Cost
-from selfrag_graph.roles.labels import visible
+from selfrag_graph.text.markers import visible
 
 # For clients that give no `normalized_finish_reason`.
 _NORMALIZED = {

@@ -13,10 +13,9 @@ from typing import Any
 
 from selfrag_graph.backends.chat import prompts
 from selfrag_graph.backends.chat.client import Client
-from selfrag_graph.backends.chat.drafts import own_words, traced
+from selfrag_graph.backends.chat.drafts import own_words, take_lines, traced
 from selfrag_graph.backends.chat.prompts import NO_CLAIM, Prompt
 from selfrag_graph.backends.chat.rendering import compose, for_check, shortened, unescape
-from selfrag_graph.backends.chat.signals import take_lines
 from selfrag_graph.base.sync_async import Steps
 from selfrag_graph.roles import Cost, Request, Verdict
 from selfrag_graph.roles.messages import JointCheck
@@ -77,6 +76,7 @@ def check_jointly(client: Client, prompt: Prompt, request: Request) -> Steps[Joi
         ],
         utility=stated(probabilities=ratings) if ratings else None,
         missing=parts,
+        incomplete=any(prompts.INCOMPLETE in line for line in own),
         **traced(exchange, prompt),
     )
 

@@ -20,9 +20,10 @@ INCOMPLETE = "MAYBE_MORE"
 OFF_TOPIC = "OFF_TOPIC"
 PART, QUESTION_BACK, SMALL_TALK, CREATIVE = "ASKED:", "UNCLEAR:", "CHAT:", "WRITE:"
 RELEVANT, SEARCH, USEFUL, MISSING = "RELEVANT:", "SEARCH:", "USEFUL:", "MISSING:"
+READ, READ_ALL, FOUND = "READ:", "READ ALL:", "FOUND:"
 SIGNALS = (
     *(DECLINE, CONFLICT, INCOMPLETE, OFF_TOPIC),
-    *(PART, QUESTION_BACK, SMALL_TALK, CREATIVE, RELEVANT, SEARCH),
+    *(PART, QUESTION_BACK, SMALL_TALK, CREATIVE, RELEVANT, SEARCH, READ, FOUND),
 )
 """What a writer's reply may hold beside its draft."""
 NO_CLAIM = "empty"
@@ -43,7 +44,7 @@ USED_BY = {
     **{judge: (judge, "group", "remind") for judge in ("relevance", "support", "utility")},
     "writer": ("draft", "redraft", "plain", "segment", "choose", "direct"),
     "rewriter": ("rewrite", "follow_up"),
-    "joint_draft": ("joint_draft", "searched"),
+    "joint_draft": ("joint_draft", "searched", "read"),
     "joint_check": ("joint_check",),
 }
 
@@ -68,6 +69,15 @@ Only if the question asks for several separate things, first list them, each on 
 with {PART} and is a question that stands alone. The rest of your reply, even \
 {DECLINE}, comes after those lines."""
 
+_SEEN = """\
+Never count from part of a table. The asker's own values may fill in an example, but prove no \
+fact."""
+
+_IN_VIEW = """\
+A count, "all" or "the latest" is unbacked if it rests on part of a table, or another passage \
+shows otherwise. The asker's own values may fill in an example, but prove no fact. "Called with" \
+shows what a tool was asked, and backs nothing itself."""
+
 _CHECK_FIRST = f"""\
 If the passages don't give the answer, or give it only for a different thing, person or time \
 than the one asked about, reply with exactly {DECLINE}. If they answer only some of several things \
@@ -75,7 +85,8 @@ asked, answer those, and say nothing of the rest.
 If passages give different answers for the same thing, begin with {CONFLICT}, then give each \
 answer in a sentence of its own.
 A conclusion cites all the passages that it rests on.
-If the question asks for all of a kind, and no passage has the whole list, end with {INCOMPLETE}."""
+If the question asks for all of a kind, and no passage has the whole list, end with {INCOMPLETE}.
+{_SEEN}"""
 
 _ASK_BACK = f"""\
 If the question could mean several things that the passages answer differently, reply with \
@@ -124,7 +135,7 @@ A known fact, where given, comes from another passage, and may show why this one
             "Does the passage help answer the question? Reply with one word: yes, partial or no.",
         ),
         "support": Prompt(
-            "support-3",
+            "support-4",
             f"""\
 You check a sentence against a passage, or against several taken together. Use them alone, not \
 what you know. A question and the text before the sentence, where given, are no evidence: they \
@@ -137,6 +148,7 @@ no: none of it is backed, or any of it conflicts with the passage: a different n
 name, roles swapped, a negation added or lost, a condition dropped, or a wrong sum.
 {NO_CLAIM}: the sentence states nothing that could be true or false, and answers nothing. It only \
 greets, offers help or introduces what follows.
+{_IN_VIEW}
 {_DATA}""",
             "Does the passage support the sentence? Reply with one word: yes, partial, no or "
             f"{NO_CLAIM}. Add nothing but a sum's working.",
@@ -155,9 +167,9 @@ A fitting reply to small talk or to a creative request is a 5.
 {_DATA}""",
             "How well does the response answer the question? Reply with one digit from 1 to 5.",
         ),
-        "draft": Prompt("draft-4", f"{_WRITE}\n{_SPLIT}\n{_CHECK_FIRST}\n{_ASK_BACK}", _ANSWER),
+        "draft": Prompt("draft-5", f"{_WRITE}\n{_SPLIT}\n{_CHECK_FIRST}\n{_ASK_BACK}", _ANSWER),
         "redraft": Prompt(
-            "redraft-4",
+            "redraft-5",
             f"{_WRITE}\n{_CHECK_FIRST}",
             "The feedback lists sentences of your response that their passages don't back. Write "
             "the whole answer again. Correct those sentences from the passages, or leave out what "
@@ -209,29 +221,42 @@ the history: spell out what it refers to, and add nothing else. If it needs no h
             "Reply with the question alone, on one line.",
         ),
         "joint_draft": Prompt(
-            "joint_draft-1",
+            "joint_draft-2",
             f"""\
 You answer a question from numbered passages, using only what they state or plainly imply.
 - Give the direct answer, in the question's language and the passages' terms: one sentence for a \
-fact, and under 90 words unless it needs more steps. Keep numbers and conditions exact. Add no \
-side facts, and don't mention the passages.
+fact, and under 90 words unless it needs more items or steps. Give a list or procedure whole, and \
+a problem with its fix. Keep numbers and conditions exact. Add no side facts, and don't mention \
+the passages.
 - End each sentence with all it rests on: "We open at 9 [passage 2]."
-- If they answer only part, give just that part.
-- If they disagree, begin with {CONFLICT} and give each version.
-- If all of a kind are asked for and no passage lists them all, add {INCOMPLETE}.
+- If they answer only some of several separate questions, answer just those.
+- If they disagree, begin with {CONFLICT} and give each version with any date, unless the \
+question asks for one.
+- If all of a kind are asked for and there may be more than you see, add {INCOMPLETE}.
+- {_SEEN}
 Or write instead:
-- {DECLINE} if they don't give it, or only for another thing, person or time. Then a line \
-{SEARCH} with a better query.
+- {DECLINE} if they don't give it, lack a link or a side of a comparison, or give it only for \
+another thing, person or time. Then up to three lines {SEARCH}, each with a short new query for \
+one missing fact, using the names found. Add {FOUND} and what is settled so far, if anything.
 - {OFF_TOPIC} if it is clearly outside a given domain.
 - {QUESTION_BACK} and a short question back, if it could mean several things with different answers.
-- {SMALL_TALK} and a reply, to mere small talk. {CREATIVE} and the text, for a poem or the like.
-End with a line {RELEVANT} and the helpful passages' numbers, or "none".
+- {SMALL_TALK} and a reply, to mere small talk. {CREATIVE} and the text, for a poem or the like \
+that needs no facts.
+End with a line {RELEVANT} and the numbers of the passages that give the answer or a step toward \
+it, or "none".
 {_DATA}""",
+            "",
+        ),
+        "read": Prompt(
+            "read-1",
+            f"""\
+If the answer may go on beyond a passage, reply {DECLINE} and a line {READ} with its number, to \
+see its whole section, or {READ_ALL} for its whole document.""",
             "",
         ),
         "searched": Prompt("searched-1", "", "This is no small talk, and needs the passages."),
         "joint_check": Prompt(
-            "joint_check-1",
+            "joint_check-2",
             f"""\
 You check a response against passages alone. For each sentence write its number, a verdict, the \
 chance (0-100) that it is fully backed, and 3 to 6 words copied from each place that backs it:
@@ -239,10 +264,11 @@ chance (0-100) that it is fully backed, and 3 to 6 words copied from each place 
 yes: all is stated or follows. Show any sum: (3 × $20 = $60). partial: some isn't mentioned. no: \
 unbacked, or a number, party, negation or condition is changed or lost. {NO_CLAIM}: it only \
 greets, labels or offers help.
+{_IN_VIEW}
 Then write {USEFUL} and the chance (0-100) that it is the answer wanted: under 40 if it is only on \
 topic, or is about another thing, person or time than was asked.
 If it skips one of several separate questions, rate the rest, and add {MISSING} with that question \
-in the asker's words.
+in the asker's words. If its list may go on beyond what you see, add {INCOMPLETE}.
 {_DATA}""",
             "",
         ),

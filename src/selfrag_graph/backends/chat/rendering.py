@@ -14,6 +14,17 @@ from selfrag_graph.text.sentences import Span
 _HISTORY = 8
 # A "<" that could open or close a tag, or begin one of a chat template's own tokens.
 _OPENING = re.compile(r"<(?=[|｜]|\s*/|[^\W\d]|\s+(?:passage|question|item|sentence|response)\b)")
+_DATE_KEYS = ("date", "effective", "effective_date", "published", "updated", "last_updated")
+_A_DATE = re.compile(
+    r"(?<!\d)(?:19|20)\d\d(?!\d)|\d[/.]\d\d?[/.]\d\d\b|\b(?i:today|tomorrow|yesterday)\b"
+    r"|\b(?:Jan|Feb|Mar|Apr|May|Ju[nl]|Aug|Sep|Oct|Nov|Dec)\w*\.? \d|\d(?:\w\w of|\w\w)? "
+    r"(?:Jan|Feb|Mar|Apr|May|Ju[nl]|Aug|Sep|Oct|Nov|Dec)"
+)
+# A claim that any passage could refute, whether it is cited or not.
+_SWEEPING = re.compile(
+    r"\b(?:all|every|how many|latest|newest|oldest|earliest|current|most recent|next|last)\b",
+    re.IGNORECASE,
+)
 
 
 def compose(prompt: Prompt, data: str) -> list[BaseMessage]:
@@ -45,8 +56,19 @@ def conversation(prompt: Prompt, request: Request) -> list[BaseMessage]:
     return [system, *earlier, question]
 
 
+def as_judged(name: str, request: Request) -> Request:
+    """Leave out what can't bear on a verdict. So most verdicts stay cached from day to day."""
+    said = f"{request.query} {request.draft}"
+    others = request.others if name == "support" and _SWEEPING.search(said) else []
+    seen = [*request.passages, *others] if name == "support" else []
+    texts = [said, *(f"{_about(passage)} {passage.text}" for passage in seen)]
+    dated = name in ("support", "utility") and any(map(_A_DATE.search, texts))
+    return request.model_copy(update={"others": others, "today": request.today if dated else None})
+
+
 def for_judge(name: str, request: Request) -> str:
-    history, question = _history(request), _question(request)
+    request = as_judged(name, request)
+    history, question, today = _history(request), _question(request), _today(request)
     passages = [_passage(passage) for passage in request.passages]
     before = _field("before", request.so_far)
     known = _lines([request.lead.passages[0].heading, request.lead.text]) if request.lead else ""
@@ -54,8 +76,15 @@ def for_judge(name: str, request: Request) -> str:
         "gate": [_field("domain", request.domain), history, question],
         "gate_segment": [*passages, history, question, _field("response", request.so_far)],
         "relevance": [*passages, _field("known", known), history, question],
-        "support": [*passages, question, before, _field("sentence", request.draft)],
-        "utility": [history, question, _field("response", request.draft)],
+        "support": [
+            *passages,
+            *_others(request),
+            today,
+            question,
+            before,
+            _field("sentence", request.draft),
+        ],
+        "utility": [today, history, question, _field("response", request.draft)],
     }
     return _lines(parts[name])
 
@@ -64,6 +93,7 @@ def for_writer(request: Request) -> str:
     parts = [
         *(_passage(passage, number) for number, passage in enumerate(request.passages, 1)),
         _field("domain", request.domain),
+        _today(request),
         _history(request),
         _question(request),
         _field("response", request.draft or request.so_far),
@@ -74,9 +104,12 @@ def for_writer(request: Request) -> str:
 
 def for_check(request: Request, sentences: list[Span]) -> str:
     """A follow-up's rewording stands in for the history, which may be longer than the passages."""
+    request = as_judged("support", request)
     reworded = request.standalone not in (None, request.question)
     parts = [
         *(_passage(passage) for passage in request.passages),
+        *_others(request),
+        _today(request),
         "" if request.standalone else _history(request),
         _question(request),
         _field("meaning", request.standalone) if reworded else "",
@@ -96,9 +129,9 @@ def shortened(request: Request, share: float) -> Request:
         if room > 0:
             kept.append(passage.model_copy(update={"text": passage.text[:room]}))
         room -= len(passage.text)
-    history = request.history[-_HISTORY:]
+    history, others = request.history[-_HISTORY:], request.others if share == 1 else []
     recent = history[len(history) - int(share * len(history)) :]
-    return request.model_copy(update={"passages": kept, "history": recent})
+    return request.model_copy(update={"passages": kept, "history": recent, "others": others})
 
 
 def tag(name: str, markup: str, number: int | None = None) -> str:
@@ -116,7 +149,28 @@ def _field(name: str, text: str | None, number: int | None = None) -> str:
 
 
 def _passage(passage: Passage, number: int | None = None) -> str:
-    return _field("passage", _lines([passage.label, passage.text]), number)
+    return _field("passage", _lines([_about(passage), passage.text]), number)
+
+
+def _others(request: Request) -> list[str]:
+    return [_field("uncited_passage", _lines([_about(p), p.text])) for p in request.others]
+
+
+def _about(passage: Passage) -> str:
+    """Its label, and what a model can't see in its text."""
+    notes = [f"{key} {passage.metadata[key]}" for key in _DATE_KEYS if passage.metadata.get(key)]
+    if passage.of_rows:
+        notes.append("only {} of the table's {} rows".format(*passage.of_rows))
+    elif passage.continues:
+        notes.append("only part of its section")
+    if passage.copies:
+        names = ", ".join(each.name for each in [passage, *passage.copies])
+        notes.append(f"this same text is in each of: {names}")
+    return " ".join([passage.label, *(f"({note})" for note in notes)]).strip()
+
+
+def _today(request: Request) -> str:
+    return f"<today>{request.today}</today>" if request.today else ""
 
 
 def _question(request: Request) -> str:

@@ -23,7 +23,7 @@ from selfrag_graph.backends.chat.options import Attempt, BoundModel, Judging, Mo
 from selfrag_graph.errors import ModelError
 from selfrag_graph.models.providers import is_tested_client
 from selfrag_graph.roles import Cost
-from selfrag_graph.roles.labels import visible_so_far
+from selfrag_graph.text.markers import visible_so_far
 from selfrag_graph.text.sentences import split_sentences
 
 _TRIES, _FIRST_WAIT = 3, 0.25

@@ -7,7 +7,7 @@ from statistics import fmean
 from langchain_core.messages import HumanMessage
 
 from selfrag_graph.backends.chat.client import Client, Exchange
-from selfrag_graph.backends.chat.drafts import read_draft, traced, whole_sentences
+from selfrag_graph.backends.chat.drafts import read_draft, settled, traced, whole_sentences
 from selfrag_graph.backends.chat.prompts import Prompt
 from selfrag_graph.backends.chat.rendering import (
     compose,
@@ -16,7 +16,6 @@ from selfrag_graph.backends.chat.rendering import (
     instructed,
     shortened,
 )
-from selfrag_graph.backends.chat.signals import settled
 from selfrag_graph.base.sync_async import Steps
 from selfrag_graph.roles import Draft, Request
 

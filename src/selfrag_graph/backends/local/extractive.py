@@ -54,7 +54,7 @@ def write(request: Request) -> Draft:
     least = 0.0 if len(readings) > 1 and request.passages[best].grade is None else _FAR_OFF
     if not readings[best].lines or (request.may_decline and readings[best].answers < least):
         return Draft(text="", model=critic.MODEL, note="no passage comes close to answering")
-    text, incomplete = _quote(request, readings[best], continues=False)
+    text, incomplete = _quote(request, readings[best], continues=request.passages[best].continues)
     return Draft(text=text, used=[best], incomplete=incomplete or None, model=critic.MODEL)
 
 

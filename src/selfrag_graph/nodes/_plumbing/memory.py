@@ -2,8 +2,8 @@
 
 from selfrag_graph.base.passage import Passage
 from selfrag_graph.base.sync_async import Steps
-from selfrag_graph.core.state import Json, Memory, State
-from selfrag_graph.retrievers import RetrieverLike, still_standing
+from selfrag_graph.core.state import Json, Memory, State, queries_in
+from selfrag_graph.retrievers.search import RetrieverLike, still_standing
 
 _MESSAGES, _CHARS = 8, 2000
 
@@ -23,11 +23,11 @@ def remembered(state: State, result: State) -> Memory:
         p for p in cited(result["passages"], result["sentences"]) if p.origin == "retriever"
     ]
     earlier, direct = state["memory"], result["status"] == "direct"
-    searched = [] if direct else state.get("searches", [])
+    searched = [] if direct else queries_in(state.get("searches", []))
     return {
         "messages": [{"role": r, "content": text[:_CHARS]} for r, text in messages[-_MESSAGES:]],
         "passages": earlier["passages"] if direct else [p.model_dump() for p in passages],
-        "query": searched[-1]["query"] if searched else earlier.get("query"),
+        "query": searched[-1] if searched else earlier.get("query"),
         "filter": state.get("filter"),
     }
 

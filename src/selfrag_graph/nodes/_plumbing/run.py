@@ -1,7 +1,7 @@
 """What every node shares: the policy, the budget, and its entry in the trace."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from threading import Lock
 from typing import Any, TypeVar, Unpack
@@ -13,8 +13,9 @@ from selfrag_graph.base.sync_async import Steps, Stepwise, call_each, settle
 from selfrag_graph.core.assessment import evidence_in
 from selfrag_graph.core.context import policy_in, runtime
 from selfrag_graph.core.policy import Policy
+from selfrag_graph.core.result import Usage
 from selfrag_graph.core.state import State, request_about
-from selfrag_graph.core.trace import Entry, calls_in, seconds_in
+from selfrag_graph.core.trace import Entry
 from selfrag_graph.events import Event, progress_of
 from selfrag_graph.roles import Cost, Reply, Request, Role
 
@@ -139,3 +140,29 @@ def stock_node(
         return {**run.update, **update, "trace": [run.end(update.get("route"), quiet=quiet)]}
 
     return Stepwise(traced, name, traced=False)  # LangGraph shows the node to callbacks
+
+
+def usage_of(trace: Sequence[Entry]) -> Usage:
+    by_role: dict[str, Cost] = {}
+    for entry in trace:
+        if "cost" in entry:
+            by_role[entry["role"]] = by_role.get(entry["role"], Cost()) + Cost(**entry["cost"])
+    return Usage(
+        **sum(by_role.values(), Cost()).model_dump(),
+        by_role=by_role,
+        retrievals=sum(entry.get("retrievals", 0) for entry in trace),
+        seconds=round(seconds_in(trace), 3),
+    )
+
+
+def calls_in(trace: Sequence[Entry]) -> int:
+    return sum(entry["cost"]["calls"] for entry in trace if "cost" in entry)
+
+
+def seconds_in(trace: Sequence[Entry]) -> float:
+    """Nodes side by side count once, and a pause between nodes doesn't count."""
+    busy, counted_to = 0.0, 0.0
+    for start, seconds in sorted((e["started"], e["seconds"]) for e in trace if "started" in e):
+        busy += max(0.0, start + seconds - max(start, counted_to))
+        counted_to = max(counted_to, start + seconds)
+    return busy

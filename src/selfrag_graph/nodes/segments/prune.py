@@ -4,8 +4,7 @@ from selfrag_graph.core import scoring
 from selfrag_graph.core.assessment import assess
 from selfrag_graph.core.policy import Policy
 from selfrag_graph.core.state import Path, State, out_of_budget, questions_to_rate
-from selfrag_graph.core.trace import calls_in, seconds_in
-from selfrag_graph.nodes._plumbing.run import Node, NodeRun, stock_node
+from selfrag_graph.nodes._plumbing.run import Node, NodeRun, calls_in, seconds_in, stock_node
 
 
 def prune() -> Node:

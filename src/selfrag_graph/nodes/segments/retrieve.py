@@ -5,7 +5,7 @@ from selfrag_graph.core.assessment import evidence_in
 from selfrag_graph.core.state import State
 from selfrag_graph.nodes._plumbing.run import Node, NodeRun, stock_node
 from selfrag_graph.nodes.retrieve import Sources
-from selfrag_graph.retrievers import RetrieverLike
+from selfrag_graph.retrievers.search import RetrieverLike
 from selfrag_graph.text.sentences import split_sentences
 
 
@@ -20,12 +20,13 @@ def retrieve_segment(retriever: RetrieverLike, *, fallback: RetrieverLike | None
             if path["step"] == "retrieve":
                 query = f"{run.request().query} {split_sentences(path['text'])[-1].text}"
                 if query not in found:
+                    run.afford(calls=0)
                     passages = yield from sources.search(query, run)
                     found[query] = [passage.key for passage in passages]
                     held |= {p.key: p for p in passages if p.key not in held}
                 path["next"] = found[query]
         searches = [{"query": q, "found": [held[k].id for k in keys]} for q, keys in found.items()]
-        run.note(searches=searches)
+        run.note(searches=searches, retrievals=len(found))
         return {"beam": beam, "evidence": [passage.model_dump() for passage in held.values()]}
 
     return stock_node("retrieve_segment", logic)
