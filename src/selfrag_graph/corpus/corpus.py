@@ -236,7 +236,8 @@ class Corpus:
         return [Document(record.text, id=record.id, metadata=record.metadata) for record in records]
 
     def _reranks(self) -> bool:
-        return bool(self._rerank)
+        is_local = self._embedder().name.partition(":")[0] in ("local", "multilingual")
+        return is_local if self._rerank is None else self._rerank
 
     def _embedder(self) -> Embedder:
         if self._chosen:

@@ -82,7 +82,8 @@ class Plan:
                 self._new.add(record.key)
             if old and old.content == new.content and catalog.holds(version_of(record)):
                 self.unchanged.add(record.key)
-                self.rewritten += [version_of(record)] if old != new else []
+                if old != new and not self.store.is_read_only:
+                    self.rewritten.append(version_of(record))
             else:
                 self.changed[record.key] = record
 

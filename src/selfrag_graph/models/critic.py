@@ -14,18 +14,7 @@ from selfrag_graph.models.onnx import open_session
 BASE = "cross-encoder/ms-marco-MiniLM-L6-v2"
 FILE = "critic.onnx"
 
-# In tokens. The critic was trained on a question, a heading and this much text.
-HEADING, BODY = 48, 256
-_QUESTION = 128
 _LOADING = threading.Lock()
-
-
-def score(question: str, heading: str, text: str) -> float:
-    """Return the log-odds that the text answers. Of a long one, its first two windows are read."""
-    *asked, end = tokenizer().encode(question.strip().rstrip("?")).ids
-    above, body = tokens(f"{heading}.")[-HEADING:] if heading else [], tokens(text)
-    windows = [body] if len(body) <= BODY + HEADING else [body[:BODY], body[BODY - 32 :][:BODY]]
-    return max(run([*asked[:_QUESTION], end], [*above, *each, end])[0] for each in windows)
 
 
 def run(question: list[int], text: list[int]) -> tuple[float, Any]:

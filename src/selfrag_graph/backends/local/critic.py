@@ -11,7 +11,7 @@ from typing import NamedTuple
 from selfrag_graph.backends.local.models import check_question
 from selfrag_graph.backends.local.sections import Section, is_table_header, sections_of
 from selfrag_graph.base.passage import Passage
-from selfrag_graph.models.critic import BODY, HEADING, run, tokenizer, tokens
+from selfrag_graph.models.critic import run, tokenizer, tokens
 from selfrag_graph.text.language import is_english
 from selfrag_graph.text.sentences import Span
 
@@ -21,7 +21,7 @@ NOTHING = -12.0
 """The log-odds for a passage with no text to read."""
 
 # In tokens. A window is the question, the heading and as many lines as fit.
-_LINE, _WINDOW = 96, 512
+_HEADING, _LINE, _BODY, _WINDOW = 48, 96, 256, 512
 
 
 class Reading(NamedTuple):
@@ -73,8 +73,8 @@ def windows(question: str, section: Section) -> Iterator[Window]:
     asked = tokenizer().encode(question.strip().rstrip("?")).ids
     check_question(asked)
     end = asked[-1:]
-    heading = tokens(f"{section.heading}.")[-HEADING:] if section.heading else []
-    max_tokens = min(BODY, _WINDOW - len(asked) - len(heading) - 1)
+    heading = tokens(f"{section.heading}.")[-_HEADING:] if section.heading else []
+    max_tokens = min(_BODY, _WINDOW - len(asked) - len(heading) - 1)
     body: list[int] = []
     header: list[int] = []
     places: dict[Span, slice] = {}

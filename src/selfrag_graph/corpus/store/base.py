@@ -15,8 +15,6 @@ from selfrag_graph.corpus.records import Version
 from selfrag_graph.corpus.store.tables import Tables, Vector
 from selfrag_graph.errors import InputError, StoreError
 
-_FUSION_OFFSET = 10
-
 
 class Change(NamedTuple):
     """One write. Each of its documents is stored whole or not at all."""
@@ -40,17 +38,19 @@ class Rankings(NamedTuple):
     by_keyword: list[int]
 
 
-def fused(rankings: list[list[int]]) -> dict[int, float]:
+def fused(rankings: list[list[int]], offset: int = 10) -> dict[int, float]:
     """Score items by their reciprocal ranks, best first. One that is first in all scores 1."""
     scores: dict[int, float] = defaultdict(float)
     for ranking in rankings:
         for rank, item in enumerate(ranking, 1):
-            scores[item] += (_FUSION_OFFSET + 1) / (_FUSION_OFFSET + rank) / len(rankings)
+            scores[item] += (offset + 1) / (offset + rank) / len(rankings)
     return dict(sorted(scores.items(), key=lambda pair: -pair[1]))
 
 
 class Store(ABC):
     """Safe for threads and processes. Searches run side by side, and see each finished write."""
+
+    is_read_only = False
 
     def __init__(self, name: str) -> None:
         self.name, self.is_open = name, False

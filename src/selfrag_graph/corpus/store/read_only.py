@@ -41,6 +41,8 @@ def is_read_only(folder: Path) -> bool:
 
 
 class ReadOnlyStore(ChromaStore):
+    is_read_only = True
+
     def __init__(self, folder: Path) -> None:
         super().__init__(str(folder), ReaderWriterLock())
         self._file = folder / CATALOG
