@@ -113,7 +113,7 @@ def _rebuilt(chat: Any, **changes: Any) -> Any:
 
 def _with_sdk(chat: Any, change: Callable[[Any], Any]) -> Any:
     """Change the two clients of OpenAI's SDK."""
-    fields = {}
+    fields: dict[str, Any] = {}
     for name in ("client", "async_client"):
         if root := getattr(chat, f"root_{name}", None):
             changed = change(root)

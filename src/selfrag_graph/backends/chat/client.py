@@ -5,7 +5,6 @@ SDK can't mend: a refused option, a prompt that is too long, or a reply that is 
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -85,7 +84,8 @@ class Client:
         return self._exchange(render, Task(judging=Judging(limit, replies, logprobs)))
 
     def _exchange(self, render: Render, task: Task) -> Steps[Exchange]:
-        shares, reply = list(_SHARES), AGAIN
+        shares = list(_SHARES)
+        reply: Any = AGAIN
         while reply is AGAIN:
             try:
                 reply = yield from call(self._runnable(task), render(shares[0]))
@@ -106,7 +106,7 @@ class Client:
         if not isinstance(reply, Exchange):  # from a fallback that is no chat model
             reply = Exchange(AIMessage(reply) if isinstance(reply, str) else reply, model=self.name)
         task.show(reply.text)
-        return replace(reply, cost=task.cost, share=shares[0])
+        return Exchange(reply.message, task.cost, shares[0], reply.model)
 
     def _runnable(self, task: Task) -> Part:
         """The user's wrappers, with a request in place of each model, so each gets its options."""

@@ -63,14 +63,15 @@ class BoundModel:
 
         A class of the user's own may keep state, so it is not copied, and gets them as keywords.
         """
-        settings = {self.limit_name if n == "max_tokens" else n: v for n, v in settings.items()}
+        limit = self.limit_name or "max_tokens"
+        settings = {limit if name == "max_tokens" else name: v for name, v in settings.items()}
         fields = {name: value for name, value in settings.items() if self.has(name)}
         packages = {kind.__module__.partition(".")[0] for kind in type(self.chat).__mro__}
         if not any(name.startswith("langchain_") for name in packages - {"langchain_core"}):
             keywords = {k: v for k, v in fields.items() if k not in ("streaming", "stream_usage")}
             return BoundModel(self.chat, {**self.bound, **keywords})
-        if self.limit_name in settings:  # it may be bound under another name than the field's
-            fields |= {name: settings[self.limit_name] for name in _LIMITS if self.has(name)}
+        if limit in settings:  # it may be bound under another name than the field's
+            fields |= {name: settings[limit] for name in _LIMITS if self.has(name)}
         bound = {name: settings.get(name, value) for name, value in self.bound.items()}
         bound = {name: value for name, value in bound.items() if value is not None}
         return BoundModel(self.chat.model_copy(update=fields), bound)
