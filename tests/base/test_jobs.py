@@ -1,5 +1,6 @@
 import signal
 import threading
+import weakref
 from collections import Counter
 
 import pytest
@@ -16,8 +17,8 @@ def clock(monkeypatch):
     waited = [0.0]
 
     class Event(threading.Event):
-        def wait(self, seconds):
-            waited[0] += seconds
+        def wait(self, timeout):
+            waited[0] += timeout
             return self.is_set()
 
     monkeypatch.setattr("selfrag_graph.base.jobs.Event", Event)
@@ -92,3 +93,29 @@ def test_ctrl_c_keeps_what_is_under_way_and_starts_nothing(monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         results.extend(run_jobs(work, range(5), on_error=lambda n, e: e))
     assert results == [0]
+
+
+def test_ctrl_c_in_a_rate_limit_leaves_no_gap_that_shifts_the_later_results(monkeypatch):
+    second_done, results = threading.Event(), []
+
+    def interrupted(futures):
+        second_done.wait(60)
+        monkeypatch.undo()
+        signal.default_int_handler(signal.SIGINT, None)
+
+    def work(item):
+        if item == 0:
+            raise RateLimitError("slow down")
+        second_done.set()
+        return item
+
+    monkeypatch.setattr("selfrag_graph.base.jobs.wait", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        results.extend(run_jobs(work, range(2), jobs=2, on_error=lambda n, e: str(e)))
+    assert results == ["slow down", 1]
+
+
+def test_a_result_is_not_held_once_it_is_given():
+    results = run_jobs(lambda item: {item}, range(3))
+    first = weakref.ref(next(results))
+    assert (next(results), first()) == ({1}, None)

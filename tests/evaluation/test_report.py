@@ -225,3 +225,14 @@ def test_scipy_is_not_loaded_until_it_is_used():
     modules = "selfrag_graph.cli.serve, selfrag_graph.cli.train, selfrag_graph.web.app"
     program = f"import sys, {modules}; sys.exit(len(sys.modules.keys() & {{'scipy', 'sklearn'}}))"
     assert subprocess.run([sys.executable, "-c", program], check=False).returncode == 0
+
+
+def test_a_run_goes_on_when_another_that_shared_its_results_deletes_them(tmp_path):
+    def system(question):
+        if "shipping" in question:
+            results.unlink()
+        return "In 5 days."
+
+    results = tmp_path / "results.jsonl"
+    assert evaluate(system, ROWS[:2], results=results).graphs["selfrag"].right.count == 1
+    assert "shipping" in results.read_text()

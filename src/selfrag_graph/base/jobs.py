@@ -1,6 +1,7 @@
 """Work through a long list of items, several at a time, and lose none that was paid for."""
 
 import logging
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from threading import Event
@@ -38,29 +39,23 @@ def run_jobs(
     a spent quota, or a rate limit that doesn't lift, the rest fail with it and make no call.
     """
     stopped, causes = Event(), list[BaseException]()
+    patiently = tenacity.Retrying(
+        retry=tenacity.retry_if_exception_type(RateLimitError),
+        stop=_PATIENCE | tenacity.stop_when_event_set(stopped),
+        wait=_PAUSE,
+        sleep=tenacity.sleep_using_event(stopped),
+        before_sleep=_say_why,
+        reraise=True,
+    ).wraps(work)
 
     def stop(cause: BaseException) -> None:
         causes.append(cause)
         stopped.set()
 
-    def pause(seconds: float) -> None:
-        if stopped.wait(seconds):
-            raise causes[0]
-
-    @tenacity.retry(
-        retry=tenacity.retry_if_exception_type(RateLimitError),
-        stop=_PATIENCE,
-        wait=_PAUSE,
-        sleep=pause,
-        before_sleep=_say_why,
-        reraise=True,
-    )
-    def patiently(item: Item) -> Result:
-        return work(item)
-
     def attempt(item: Item) -> Result:
         try:
-            pause(0)
+            if stopped.is_set():
+                raise causes[0]
             return patiently(item)
         except BaseException as error:
             if on_error is None or isinstance(error, QuotaError | RateLimitError):
@@ -72,7 +67,9 @@ def run_jobs(
     failed = False
     with ThreadPoolExecutor(jobs) as pool:
         try:
-            for done, future in enumerate([pool.submit(attempt, item) for item in items], 1):
+            futures = deque(pool.submit(attempt, item) for item in items)
+            while futures:
+                future = futures.popleft()  # so that a long job doesn't hold every result
                 try:
                     wait([future])
                 except KeyboardInterrupt as interrupt:
@@ -84,7 +81,7 @@ def run_jobs(
                 else:
                     yield future.result()
                     if progress:
-                        progress(done, len(items))
+                        progress(len(items) - len(futures), len(items))
         finally:
             stop(GeneratorExit())
     if failed:

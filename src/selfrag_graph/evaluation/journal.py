@@ -24,6 +24,8 @@ class Journal:
         if key not in self._values or stale(self._values[key]):
             self._values[key] = value = work()
             if self._log:
+                if not self._log.path.exists():  # another run shared it, finished and deleted it
+                    self._log.path.touch(0o600)
                 self._log.append({"version": 1, "key": key, "value": value})
         return self._values[key]
 
