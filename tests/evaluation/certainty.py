@@ -5,8 +5,8 @@ The tests bound the counts. To print them, run `python -m tests.evaluation.certa
 
 import numpy as np
 
-from selfrag_graph.evaluation.certifying import Trial
-from selfrag_graph.evaluation.sequential import Outcome, SequentialTrial
+from selfrag_graph.evaluation.certifying import Outcome, Trial
+from selfrag_graph.evaluation.sequential import SequentialTrial
 
 LEVELS = np.linspace(0.5, 1, 51)
 # For each confidence, the true chance of being wrong, and how common that confidence is.
@@ -26,8 +26,8 @@ def simulate(world, runs=1000, answers=300, max_error=0.1):
     for _ in range(runs):
         fitting, certifying = (luck.choice(51, size, p=share) for size in (answers // 3, answers))
         wrong = luck.random(answers) < risk[certifying]
-        observed = list(zip(LEVELS[certifying].tolist(), wrong.tolist(), strict=True))
-        threshold = Trial(LEVELS[fitting].tolist(), 3, observed, 0.95).threshold(max_error)
+        observed = list(map(Outcome, LEVELS[certifying].tolist(), wrong.tolist()))
+        threshold = Trial(LEVELS[fitting].tolist(), 3, observed).threshold(max_error)
         if threshold is not None:
             kept = threshold <= LEVELS
             given += 1

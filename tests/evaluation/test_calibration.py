@@ -6,7 +6,7 @@ from langchain_core.runnables import RunnableLambda
 
 from selfrag_graph import InputError, Policy, build_graph, calibrate, evaluate
 from selfrag_graph.evaluation import UncertifiedError
-from selfrag_graph.evaluation.certifying import Trial
+from selfrag_graph.evaluation.certifying import Outcome, Trial
 from selfrag_graph.testing import FakeBackend
 from tests.evaluation.certainty import WORLDS, simulate
 from tests.fakes import Script
@@ -46,7 +46,7 @@ def test_a_true_target_is_usually_certified():
 
 @pytest.mark.parametrize(("given", "threshold"), [(28, None), (29, 0.0)])
 def test_ten_percent_takes_29_answers_without_an_error(given, threshold):
-    assert Trial([1.0] * 10, 3, [(1.0, False)] * given, 0.95).threshold(0.1) == threshold
+    assert Trial([1.0] * 10, 3, [Outcome(1.0, False)] * given).threshold(0.1) == threshold
 
 
 @pytest.mark.parametrize("stated", [False, True])

@@ -10,9 +10,10 @@ import pytest
 from selfrag_graph import Answer, InputError, Policy, StoreError, build_graph, calibrate, evaluate
 from selfrag_graph.backends import backend_from
 from selfrag_graph.evaluation import UncertifiedError
+from selfrag_graph.evaluation.certifying import Outcome
 from selfrag_graph.evaluation.marks import LabelsFile, setup_of
 from selfrag_graph.evaluation.questions import read_questions
-from selfrag_graph.evaluation.sequential import Outcome, SequentialTrial, _passes
+from selfrag_graph.evaluation.sequential import SequentialTrial, _passes
 from tests.evaluation.certainty import simulate_marking
 from tests.fakes import QUESTION, Script
 
@@ -120,13 +121,13 @@ def test_a_files_questions_are_shuffled_once_and_taken_up_where_they_stopped(lab
 
 
 def test_progress_counts_down_to_the_mark_at_which_calibrate_succeeds(labels):
-    assert labels.progress(0.1).more_needed == 45
+    assert labels.sample().trial.more_needed(0.1) == 45
     fill(labels, [True] * 44)
-    assert (labels.progress(0.1).more_needed, labels.progress(0.1).certifies) == (1, False)
+    assert (labels.sample().trial.more_needed(0.1), labels.sample().threshold(0.1)) == (1, None)
     with pytest.raises(UncertifiedError, match=r"44 marks don't .* 11%.* about 45 marks"):
         calibrate(GRAPH, labels.path, max_error=0.1)
     fill(labels, [True], start=44)
-    assert labels.progress(0.1).certifies
+    assert labels.sample().threshold(0.1) == 0
     assert calibrate(GRAPH, labels.path, max_error=0.1).certificate.answers == 45
 
 
@@ -168,7 +169,7 @@ def test_marks_of_another_setup_cannot_certify(labels, graph, options, differenc
 
 def test_marks_after_a_skipped_answer_wait_until_it_is_marked(labels):
     skipped = fill(labels, [True, None, *[True] * 30])[1]
-    assert (labels.progress(0.3).counted, labels.progress(0.3).next_id) == (1, skipped.id)
+    assert (len(labels.sample().counted), labels.sample().answers[1].id) == (1, skipped.id)
     with pytest.raises(
         UncertifiedError, match=r"picked sample: answer 2 \('Refund 1\?'\) was skip"
     ):
@@ -181,8 +182,8 @@ def test_removing_the_wrong_answers_from_the_file_is_seen(labels):
     wrong = fill(labels, [True, False, *[True] * 20])[1]
     lines = labels.path.read_text().splitlines(keepends=True)
     labels.path.write_text("".join(line for line in lines if wrong.id not in line))
-    assert "answer 2 was removed" in labels.progress(0.3).problems[0]
-    assert not labels.progress(0.3).certifies
+    assert "answer 2 was removed" in labels.sample().left_out()[0]
+    assert labels.sample().threshold(0.3) is None
 
 
 def test_picked_answers_repeats_and_direct_replies_prove_nothing(labels):
@@ -200,10 +201,10 @@ def test_the_same_question_and_answer_in_another_conversation_is_a_repeat(labels
 
     for n in range(15):
         ask(answer(0), f"Hi {n}")
-    assert not labels.progress(0.3).certifies
+    assert labels.sample().threshold(0.3) is None
     for n in range(15):  # a follow-up, whose words mean something else each time
         ask(answer(0).model_copy(update={"answer": f"In {n} days."}), f"Order {n}?")
-    assert labels.progress(0.3).certifies
+    assert labels.sample().threshold(0.3) is not None
 
 
 def written(count, setup=None, **fields):
@@ -216,17 +217,21 @@ def written(count, setup=None, **fields):
 @pytest.mark.parametrize(
     ("without", "version", "error"),
     [
-        (["id", "order", "status"], 2, 'lacks "id", "order", "status"$'),
-        (["id"], 1, 'lacks "id"; "version" must be 2$'),
-        (["version", "status", "setup"], 2, 'lacks "version", "status", "setup";'),
-        (["right"], 2, 'lacks "right"$'),
+        (
+            ["id", "order", "status"],
+            2,
+            "id: .*; order: .*; status: Field required$",
+        ),
+        (["id"], 1, "version: Input should be 2; id: Field required$"),
+        (["version", "status", "setup"], 2, "version: .*; status: .*; setup: Field required$"),
+        (["right"], 2, "right: Field required$"),
     ],
 )
 def test_a_written_row_is_told_what_it_lacks(labels, without, version, error):
     row = {k: v for k, v in written(1, version=version)[0].items() if k not in without}
     labels.path.write_text(json.dumps(row))
     for source, where in [(labels.path, "line 1"), ([row], "row 1")]:
-        with pytest.raises(InputError, match=f"{where}: it {error}"):
+        with pytest.raises(InputError, match=f"{where}: {error}"):
             calibrate(GRAPH, source, max_error=0.3)
 
 
@@ -265,9 +270,9 @@ def test_two_servers_of_other_documents_cannot_share_a_file(labels):
 
 def test_a_target_that_is_out_of_reach_is_said_to_be(labels):
     fill(labels, [True, False] * 20)
-    progress = labels.progress(0.1)
-    assert (progress.error.value, progress.more_needed) == (0.5, None)
-    assert "more marks may not help" in progress.problems[0]
+    with pytest.raises(UncertifiedError, match="more labels may not help") as raised:
+        calibrate(GRAPH, labels.path, max_error=0.1)
+    assert raised.value.needed is None
 
 
 def test_marks_are_not_gold_answers(labels):

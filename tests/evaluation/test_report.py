@@ -144,7 +144,8 @@ def test_the_page_needs_no_network_and_users_text_stays_text():
     script = Script(documents(f"Refunds {attack}"), writer=f"Refunds {attack}")
     page = evaluate(script.graph, [{"question": attack, "answers": [f"{attack} no"]}]).html()
     assert ("<script" in page, "&lt;script&gt;" in page, page.count("<svg")) == (False, True, 2)
-    assert not any(link in page for link in ("src=", "href=", "url("))
+    loads = page.replace("<a href=", "")  # a citation's link fetches nothing
+    assert not any(link in loads for link in ("src=", "href=", "url("))
 
 
 @pytest.mark.parametrize(

@@ -184,6 +184,7 @@ def test_twenty_people_at_once_lose_no_mark(serve, http, labels):
         given = dict(people.map(lambda n: ask_and_mark(http, url, labels, n), range(40)))
     assert {mark.question: mark.right for mark in LabelsFile(labels.path).marks()} == given
     assert re.search(r'id="marked">40<.*id="error-rate">50%<', http.get(f"{url}/mark").text, re.S)
+    assert "more marks may not help" in http.get(f"{url}/mark").text
 
 
 @pytest.mark.server
@@ -282,7 +283,7 @@ def test_a_marked_question_whose_evidence_changed_is_answered_and_marked_again(
     assert (again.order, again.right, kept) == (1, None, before[1])
     assert http.post(f"{url}/mark/{before[0].id}/right").status_code == 409
     http.post(f"{url}/mark/{again.id}/right")
-    assert labels.progress(0.1).counted == 2
+    assert len(labels.sample().counted) == 2
 
 
 def test_an_answer_whose_document_was_deleted_is_no_longer_offered(marked_crates, http, labels):

@@ -23,15 +23,13 @@ def run(args: Namespace) -> int:
     from selfrag_graph.web.app import build_app
     from selfrag_graph.web.site import Site
 
-    with socket.socket() as listener:
-        port = _bind(listener, args.port)
+    with _listen(args.port) as listener:
         assembly = Assembly(args)
         questions = read_questions(args.questions) if args.questions else []
         labels = LabelsFile(args.labels, sorted({*map(_place, args.docs or [args.store])}))
         site = Site(assembly.graph(corpus_from(args).as_retriever()), assembly.context, labels)
         app = build_app(site, questions, args.max_error)
-        listener.listen()
-        print(f"Serving at http://{_LOOPBACK}:{port}", file=sys.stderr)
+        print(f"Serving at http://{_LOOPBACK}:{listener.getsockname()[1]}", file=sys.stderr)
         print(one_line(f"Answers and marks go to {args.labels}. Ctrl-C stops."), file=sys.stderr)
         config = uvicorn.Config(app, log_level="warning", lifespan="off", ws="none")
         uvicorn.Server(config).run([listener])
@@ -43,12 +41,9 @@ def _place(name: str) -> str:
     return shown(name) if "://" in name else str(Path(name).expanduser().resolve())
 
 
-def _bind(listener: socket.socket, port: int) -> int:
+def _listen(port: int) -> socket.socket:
     """Take the port before the slow work of indexing, so that a busy one is reported at once."""
-    if sys.platform != "win32":  # where this would share a port that is in use
-        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
     try:
-        listener.bind((_LOOPBACK, port))
+        return socket.create_server((_LOOPBACK, port))
     except OSError as error:
         raise InputError(f"can't use port {port} ({error.strerror}): give another --port") from None
-    return int(listener.getsockname()[1])

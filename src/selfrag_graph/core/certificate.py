@@ -42,8 +42,7 @@ class Certificate(BaseModel):
         """
         then = migrations.certified_setup(self.setup, setup)
         then = then and dict.fromkeys(["call_instructions", "search", "max_steps"]) | then
-        changed = [name for name in then if setup.get(name) != then[name]]
-        faults = [f"{name} was {then[name]!r} and is {setup.get(name)!r}" for name in changed]
+        faults = [*changes(then, setup).values()]
         share, documents = self._change_in(retriever)
         faults += [documents] if share >= TOLERATED else []
         return {"documents": documents} | ({"uncertified": "; ".join(faults)} if faults else {})
@@ -57,3 +56,9 @@ class Certificate(BaseModel):
         share = self.documents.changed(now)
         amount = f"{100 * share:.3g}%" if share else "none"
         return share, f"{amount} of the documents' text has changed, gone or been added"
+
+
+def changes(then: dict[str, Any], now: dict[str, Any]) -> dict[str, str]:
+    """Say what has changed in a configuration: `{"top_k": "top_k was 5 and is 2"}`."""
+    changed = [name for name in then if now.get(name) != then[name]]
+    return {name: f"{name} was {then[name]!r} and is {now.get(name)!r}" for name in changed}

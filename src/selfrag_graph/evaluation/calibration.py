@@ -4,8 +4,7 @@ Marks on answers that were already shown set only the threshold.
 """
 
 import logging
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from os import PathLike
 from random import Random
 from typing import Any
@@ -23,14 +22,13 @@ from selfrag_graph.core.state import Json
 from selfrag_graph.core.trace import has_stated_labels
 from selfrag_graph.errors import InputError
 from selfrag_graph.evaluation.cases import Case, Runner
-from selfrag_graph.evaluation.certifying import Trial
+from selfrag_graph.evaluation.certifying import CERTAINTY, Outcome, Trial, tallies
 from selfrag_graph.evaluation.documents import Documents
 from selfrag_graph.evaluation.grading import MAX_WORDS, Grader, GraderLike
 from selfrag_graph.evaluation.journal import Journal
 from selfrag_graph.evaluation.marks import marks_in, setup_of
 from selfrag_graph.evaluation.questions import Questions, read_questions
 from selfrag_graph.evaluation.sample import Sample
-from selfrag_graph.evaluation.sequential import CERTAINTY, check_target
 from selfrag_graph.evaluation.systems import is_graph
 from selfrag_graph.graphs.compiled import about, policy_of
 
@@ -94,7 +92,8 @@ def calibrate(
     Raises:
         UncertifiedError: The questions don't support `max_error`.
     """
-    check_target(max_error)
+    if not 0 < max_error < 1:
+        raise InputError(f"max_error is a share between 0 and 1, such as 0.1, not {max_error}")
     if not is_graph(graph):
         raise InputError("a system that gives only text has no confidence to calibrate")
     if about(graph).get("setup", {}).get("graph") == "plain_rag":
@@ -124,63 +123,62 @@ def calibrate(
     certifying = runner.run(graph, frozen, asked[cut:])
     tested = [case for case in certifying if case.result.status in ("supported", "partial")]
 
-    outcomes = defaultdict(list)
+    outcomes, seen = [], set()
     for case in tested:
-        outcome = case.result.confidence or 0.0, case.outcome == "wrong"
-        outcomes[repr((case.question.input(frozen.top_k), case.question.filter))].append(outcome)
-    answers = [first for first, *_ in outcomes.values()]
-    repeats = [outcome for _, *later in outcomes.values() for outcome in later]
+        asked_as = repr((case.question.input(frozen.top_k), case.question.filter))
+        confidence, wrong = case.result.confidence or 0.0, case.outcome == "wrong"
+        outcomes.append(Outcome(confidence, wrong, repeat=asked_as in seen))
+        seen.add(asked_as)
     expected = [max(scoring.confidence(frozen, *_scores(d)) for d in each) for each in fitting]
-    trial = Trial(expected, (1 - _FITTING) / _FITTING, answers, CERTAINTY, repeats)
+    trial = Trial(expected, (1 - _FITTING) / _FITTING, outcomes)
     if (threshold := trial.threshold(max_error)) is None:
         growth = trial.growth(max_error)
         needed = None if growth is None else int(float(f"{growth * len(asked) * 1.05:.2g}"))
-        raise UncertifiedError(max_error, trial.best(), needed, len(asked))
-
-    certified = frozen.replace(min_confidence=threshold)
-    given, wrong = trial.tally(threshold)
-    certificate = Certificate(
+        raise UncertifiedError(max_error, _best(trial.threshold), needed, len(asked))
+    return _certified(
+        frozen.replace(min_confidence=threshold),
+        tested[0].result.trace[0].get("setup", {}) | {"filter": filter},
+        tallies(outcomes, threshold)[0],
         max_error=max_error,
-        certainty=CERTAINTY,
         questions=len(asked) - cut,
-        answers=given,
-        wrong=wrong,
         stated_labels=any(has_stated_labels(case.result.trace) for case in tested),
-        setup=_covered(tested[0].result.trace[0].get("setup", {}) | {"filter": filter}, certified),
         documents=documents.fingerprint,
         covers=_MODEL_WRITTEN if any(question.model_written for question in asked) else None,
     )
-    return certified.replace(certificate=certificate)
 
 
 def _from_marks(sample: Sample, policy: Policy, max_error: float) -> Policy:
     """Change nothing but the threshold, so that the marked answers stay the graph's answers."""
-    progress, had = sample.progress(max_error), len(sample.counted)
-    if (threshold := progress.min_confidence) is None:
-        best, needed = sample.trial.best(), progress.more_needed and had + progress.more_needed
-        raise UncertifiedError(max_error, best, needed, had, marks=True, left_out=sample.left_out())
-    for problem in progress.problems:
+    marks, left_out = sample.counted, sample.left_out()
+    if (threshold := sample.threshold(max_error)) is None:
+        best, more = _best(sample.threshold), sample.trial.more_needed(max_error)
+        needed = more and len(marks) + more
+        raise UncertifiedError(max_error, best, needed, len(marks), marks=True, left_out=left_out)
+    for problem in left_out:
         logger.warning("%s", problem)
-    certified = policy.replace(min_confidence=threshold)
-    given = [mark for mark in sample.counted if (mark.confidence or 0) >= threshold]
-    asked = [m for m in sample.same_setup if m.order <= sample.counted[-1].order and not m.picked]
-    certificate = Certificate(
+    return _certified(
+        policy.replace(min_confidence=threshold),
+        sample.setup,
+        tallies(sample.trial.outcomes, threshold)[1],
         max_error=max_error,
-        certainty=CERTAINTY,
-        questions=len(asked),
-        answers=len(given),
-        wrong=sum(not mark.right for mark in given),
-        stated_labels=any(mark.stated_labels for mark in sample.counted),
-        setup=_covered(sample.setup, certified),
+        questions=sum(m.order <= marks[-1].order and not m.picked for m in sample.same_setup),
+        stated_labels=any(mark.stated_labels for mark in marks),
         documents=sample.fingerprint,
-        covers=_MODEL_WRITTEN if progress.model_written else None,
+        covers=_MODEL_WRITTEN if any(mark.model_written for mark in marks) else None,
     )
-    return certified.replace(certificate=certificate)
 
 
-def _covered(setup: Json, policy: Policy) -> Json:
-    """A certificate that was made with no filter covers the documents as a whole."""
-    return plain_json({k: v for k, v in setup.items() if v or k != "filter"} | policy.settings)
+def _certified(policy: Policy, setup: Json, tally: tuple[int, int], **proof: Any) -> Policy:
+    """Add the certificate. One that was made with no filter covers the documents as a whole."""
+    covered = plain_json({k: v for k, v in setup.items() if v or k != "filter"} | policy.settings)
+    given, wrong = tally
+    made = Certificate(certainty=CERTAINTY, answers=given, wrong=wrong, setup=covered, **proof)
+    return policy.replace(certificate=made)
+
+
+def _best(threshold_for: Callable[[float], float | None]) -> float | None:
+    """Find the lowest error, in whole percent, for which a threshold is certified."""
+    return next((e / 100 for e in range(1, 100) if threshold_for(e / 100) is not None), None)
 
 
 def _passed(cases: list[Case]) -> list[list[Json]]:

@@ -6,12 +6,29 @@ stops at the first failure. So the chance of any false certificate is that of a 
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+CERTAINTY = 0.95
+
 _THRESHOLDS = 30
 _MOST_ANSWERS = 1_000_000
+
+
+class Outcome(NamedTuple):
+    confidence: float
+    wrong: bool
+    repeat: bool = False
+    """Whether its question was asked before. It may be popular, or merely copied, so a threshold
+    must pass both with repeats and without."""
+
+
+def tallies(outcomes: Sequence[Outcome], threshold: float) -> list[tuple[int, int]]:
+    """Count the answers given at a threshold, and the wrong ones: without repeats, and with."""
+    kept = [outcome for outcome in outcomes if outcome.confidence >= threshold]
+    distinct = [outcome for outcome in kept if not outcome.repeat]
+    return [(len(each), sum(outcome.wrong for outcome in each)) for each in (distinct, kept)]
 
 
 @dataclass(frozen=True)
@@ -20,12 +37,8 @@ class Trial:
     """The confidences on the fitting questions. They decide which thresholds are tested."""
     scale: float
     """How many certifying questions there are for each fitting one."""
-    answers: Sequence[tuple[float, bool]]
-    """Each certifying answer's confidence, and whether it is wrong."""
-    certainty: float
-    repeats: Sequence[tuple[float, bool]] = ()
-    """The same for questions asked again. They may be popular, or merely copied, so a threshold
-    must pass both with them and without."""
+    outcomes: Sequence[Outcome]
+    """Those of the certifying questions."""
 
     def threshold(self, max_error: float) -> float | None:
         """Test thresholds downward from the likeliest to pass. Return the last that does."""
@@ -35,45 +48,35 @@ class Trial:
         ample = [t for t in thresholds if sum(c >= t for c in self.expected) >= least] or [0.0]
         start = min(ample, key=lambda t: self._predicted_statistic(t, max_error))
         for threshold in thresholds[thresholds.index(start) :]:
-            tallies = [self.tally(threshold), self.tally(threshold, self.repeats)]
-            given, wrong = np.transpose(tallies)
+            given, wrong = np.transpose(tallies(self.outcomes, threshold))
             if not self._passes(given, wrong, max_error).all():
                 break
             passed = threshold
         return passed
 
-    def tally(self, threshold: float, more: Sequence[tuple[float, bool]] = ()) -> tuple[int, int]:
-        """Count the answers given at a threshold, and the wrong ones among them."""
-        kept = [wrong for confidence, wrong in [*self.answers, *more] if confidence >= threshold]
-        return len(kept), sum(kept)
-
-    def best(self) -> float | None:
-        """Find the lowest error, in whole percent, that these answers certify."""
-        return next((e / 100 for e in range(1, 100) if self.threshold(e / 100) is not None), None)
-
     def growth(self, max_error: float) -> float | None:
         """Estimate how many times more questions it takes to pass, at the same error rate."""
         sizes = np.unique(np.geomspace(1, _MOST_ANSWERS, 400).astype(int))
         factors = []
-        tallies = (self.tally(threshold, self.repeats) for threshold in self._thresholds())
-        for given, wrong in filter(lambda tally: tally[0], tallies):
+        with_repeats = (tallies(self.outcomes, threshold)[1] for threshold in self._thresholds())
+        for given, wrong in filter(lambda tally: tally[0], with_repeats):
             # Half an error is added: no errors in a small sample doesn't mean a rate of zero.
             errors = np.round(sizes * (wrong + 0.5 * (given > 1 / max_error)) / given)
             enough = sizes[self._passes(sizes, errors, max_error)]
             factors += [size / given for size in enough[enough > given][:1]]
-        fewest = self._min_answers(max_error)
-        too_few = [fewest / len(self.answers)] if 0 < len(self.answers) < fewest else []
+        fewest, distinct = self._min_answers(max_error), sum(not o.repeat for o in self.outcomes)
+        too_few = [fewest / distinct] if 0 < distinct < fewest else []
         return float(min(factors or too_few)) if factors or too_few else None
 
     def _passes(self, given: Any, wrong: Any, max_error: float) -> Any:
         """The exact binomial test, on arrays of counts."""
         from scipy.stats import binom
 
-        return binom.cdf(wrong, given, max_error) <= 1 - self.certainty
+        return binom.cdf(wrong, given, max_error) <= 1 - CERTAINTY
 
     def _min_answers(self, max_error: float) -> float:
         """Find how many answers it takes to pass if none is wrong: 29 for 10%, at 95% certainty."""
-        return float(np.log(1 - self.certainty) / np.log(1 - max_error))
+        return float(np.log(1 - CERTAINTY) / np.log(1 - max_error))
 
     def _thresholds(self) -> list[float]:
         steps = np.linspace(0, 1, _THRESHOLDS, endpoint=False)[1:]

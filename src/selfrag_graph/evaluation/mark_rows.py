@@ -17,10 +17,6 @@ IN_THE_FIRST_ROW = {"result", "fingerprint"}
 """The large fields, which an answer's later rows leave out."""
 
 _VERSION = 2
-_REQUIRED = (
-    *("version", "id", "order", "question", "status"),
-    *("answer", "confidence", "right", "setup"),
-)
 
 
 class Mark(BaseModel):
@@ -28,7 +24,7 @@ class Mark(BaseModel):
 
     model_config = ConfigDict(frozen=True)
 
-    version: Literal[2] = 2
+    version: Literal[2]
     """Version 1 is a reviewer's label, which has a gold answer."""
     id: str
     order: int = Field(ge=1)
@@ -38,7 +34,7 @@ class Mark(BaseModel):
     status: Status
     answer: str
     confidence: float | None = Field(ge=0, le=1)
-    right: StrictBool | None = None
+    right: StrictBool | None
     origin: Literal["page", "file"] = "page"
     model_written: bool = False
     """Whether a model wrote the question."""
@@ -88,13 +84,6 @@ def parse_mark(row: Any, where: str) -> Mark:
         raise InputError(f"{where} was written by a newer selfrag-graph: upgrade to read it")
     if version != _VERSION and not is_mark(row):
         raise InputError(f"{where} is not a mark: keep marks in a file of their own")
-    faults = []
-    if missing := [f'"{name}"' for name in _REQUIRED if name not in row]:
-        faults.append(f"it lacks {', '.join(missing)}")
-    if version != _VERSION:
-        faults.append(f'"version" must be {_VERSION}')
-    if faults:
-        raise InputError(f"invalid mark in {where}: {'; '.join(faults)}")
     with validating(f"mark in {where}"):
         return Mark.model_validate(row)
 

@@ -3,7 +3,6 @@
     labels = LabelsFile("labels.jsonl")
     shown = labels.record(Answer.model_validate(graph.invoke({"question": "Is shipping free?"})))
     labels.mark(shown.id, right=True)
-    print(labels.progress(max_error=0.1))
 
 Rows are only ever added. The last row with an `id` holds, and the first also has the whole result.
 """
@@ -31,11 +30,11 @@ from selfrag_graph.errors import InputError, validating
 from selfrag_graph.evaluation.documents import Documents
 from selfrag_graph.evaluation.mark_rows import IN_THE_FIRST_ROW, Mark, asked_as, latest, parse_mark
 from selfrag_graph.evaluation.questions import Question, is_mark
-from selfrag_graph.evaluation.sample import MarkingProgress, Sample
+from selfrag_graph.evaluation.sample import Sample
 from selfrag_graph.graphs.compiled import about, policy_of
 from selfrag_graph.roles.messages import Message
 
-__all__ = ["LabelsFile", "Mark", "MarkingProgress", "setup_of"]
+__all__ = ["LabelsFile", "Mark", "setup_of"]
 
 
 class LabelsFile:
@@ -70,10 +69,12 @@ class LabelsFile:
         with self.log.writing(), validating("mark"):
             last = max((each.order for each in self.log.rows()), default=0)
             mark = Mark(
+                version=2,
                 id=uuid4().hex[:16],
                 order=replaces.order if replaces else last + 1,
                 **result.model_dump(include={"question", "status", "answer", "confidence"}),
                 history=[Message.model_validate(message) for message in history or []],
+                right=None,
                 origin=origin,
                 model_written=model_written,
                 picked=picked,
@@ -120,11 +121,8 @@ class LabelsFile:
         Random(0).shuffle(order)
         return [distinct[asked] for asked in order if asked not in done]
 
-    def progress(self, max_error: float, setup: Json | None = None) -> MarkingProgress:
-        """How far the marks are from certifying. `setup` defaults to that of the last answer."""
-        return self.sample(setup).progress(max_error)
-
     def sample(self, setup: Json | None = None, documents: Documents | None = None) -> Sample:
+        """The marks that may certify. `setup` defaults to that of the last answer."""
         return Sample(latest(self.log.rows()), setup, documents)
 
     def _parse(self, row: Json, where: str) -> Mark:

@@ -5,36 +5,14 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
 
-from pydantic import BaseModel
-
+from selfrag_graph.core.certificate import changes
 from selfrag_graph.core.fingerprint import TOLERATED
 from selfrag_graph.core.policy import Policy
 from selfrag_graph.core.state import Json
+from selfrag_graph.evaluation.certifying import Outcome
 from selfrag_graph.evaluation.documents import Documents
-from selfrag_graph.evaluation.figures import Share
 from selfrag_graph.evaluation.mark_rows import Mark
-from selfrag_graph.evaluation.sequential import Outcome, SequentialTrial
-
-
-class MarkingProgress(BaseModel):
-    max_error: float
-    error: Share
-    """The share that is wrong, of all marked answers from documents under this configuration."""
-    counted: int
-    """The marks that count toward a certificate."""
-    waiting: int
-    """Answers that are yet to be marked."""
-    next_id: str | None
-    """The first of those. Marks after it count once it is marked."""
-    certifies: bool
-    min_confidence: float | None
-    """The threshold that is certified, if one is."""
-    more_needed: int | None
-    """About how many more marks the target needs. None if no threshold is on course for it."""
-    model_written: bool
-    """Whether a model wrote any of the questions that count."""
-    problems: list[str]
-    """Why marks were left out, or can't certify, as sentences to show."""
+from selfrag_graph.evaluation.sequential import SequentialTrial
 
 
 class Sample:
@@ -80,31 +58,13 @@ class Sample:
         self.counted = list(
             takewhile(lambda m: m.right is not None and m.order < self._end, self.answers)
         )
+        """Those that count toward a certificate."""
         self.trial = SequentialTrial(list(_outcomes(self.counted)))
 
-    def progress(self, max_error: float) -> MarkingProgress:
-        threshold, more = self.trial.threshold(max_error), self.trial.more_needed(max_error)
-        if threshold is not None:  # the marks say nothing of answers that were withheld
-            threshold = max(threshold, self._floor)
-        waiting = [mark for mark in self.answers if mark.right is None]
-        problems = self.left_out()
-        if more is None:
-            problems.append(
-                f"No threshold is on course for an error of {100 * max_error:g}%, so more marks "
-                "may not help."
-            )
-        return MarkingProgress(
-            max_error=max_error,
-            error=Share.among(not m.right for m in self.answers if m.right is not None),
-            counted=len(self.counted),
-            waiting=len(waiting),
-            next_id=waiting[0].id if waiting else None,
-            certifies=threshold is not None,
-            min_confidence=threshold,
-            more_needed=more,
-            model_written=any(mark.model_written for mark in self.counted),
-            problems=problems,
-        )
+    def threshold(self, max_error: float) -> float | None:
+        """The one that is certified, if any. Marks say nothing of answers that were withheld."""
+        lowest = self.trial.threshold(max_error)
+        return None if lowest is None else max(lowest, self._floor)
 
     def left_out(self) -> list[str]:
         """Say which marks don't count, and why."""
@@ -149,13 +109,13 @@ def _marks(count: int) -> str:
 
 
 def _difference(then: Json, now: Json) -> str:
-    names = [name for name in then if then[name] != now.get(name)]
-    changes = [f"{n} was {then[n]!r} and is {now.get(n)!r}" for n in names[:3]]
+    changed = changes(then, now)
+    said = [*changed.values()][:3]
     if missing := [name for name in now if name not in then]:
-        changes.append(f'their "setup" lacks {", ".join(missing)}')
-    options = dict.fromkeys(filter(None, (_option(n, then[n]) for n in names)))
+        said.append(f'their "setup" lacks {", ".join(missing)}')
+    options = dict.fromkeys(filter(None, (_option(n, then[n]) for n in changed)))
     hint = f". Give the options that they were made with: {', '.join(options)}" if options else ""
-    return "; ".join(changes) + hint
+    return "; ".join(said) + hint
 
 
 def _option(name: str, then: object) -> str | None:

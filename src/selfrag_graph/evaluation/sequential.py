@@ -16,9 +16,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from selfrag_graph.errors import InputError
-
-CERTAINTY = 0.95
+from selfrag_graph.evaluation.certifying import CERTAINTY, Outcome, tallies
 
 # The first answers' confidences place the thresholds, so those answers can't also test them.
 _PLACING = 15
@@ -26,13 +24,6 @@ _QUARTILES = (11, 7, 3)
 # The error rates that the ratio bets on, as shares of the target.
 _BETS = np.array([0.0, 0.25, 0.5, 0.75])
 _MOST_ANSWERS = 100_000
-
-
-class Outcome(NamedTuple):
-    confidence: float
-    wrong: bool
-    repeat: bool = False
-    """Whether its question was asked before. A threshold must pass with repeats and without."""
 
 
 class _Test(NamedTuple):
@@ -50,7 +41,6 @@ class SequentialTrial:
 
     def threshold(self, max_error: float) -> float | None:
         """Find the lowest threshold that passes. A quartile that does hands its share down."""
-        check_target(max_error)
         *quartiles, zero = self._tests()
         if all(_passes(*tally, max_error, zero.share) for tally in zero.tallies):
             return zero.threshold
@@ -63,20 +53,16 @@ class SequentialTrial:
                 inherited = 0.0
         return lowest
 
-    def best(self) -> float | None:
-        """Find the lowest error, in whole percent, that these answers certify."""
-        return next((e / 100 for e in range(1, 100) if self.threshold(e / 100) is not None), None)
-
     def more_needed(self, max_error: float) -> int | None:
         """Estimate how many more answers it takes to pass. None if no threshold is on course."""
         if self.threshold(max_error) is not None:
             return 0
         more, estimates = np.unique(np.geomspace(1, _MOST_ANSWERS, 600).astype(int)), []
-        for threshold, share, tallies in self._tests():
+        for threshold, share, counts in self._tests():
             kept = [outcome.confidence >= threshold for outcome in self.outcomes]
             added = more * (np.mean(kept) if kept else 1.0)
             enough = np.full(len(more), True)
-            for given, wrong in tallies:
+            for given, wrong in counts:
                 # One error in the first few answers doesn't mean that the rate is that high.
                 rate = wrong / max(given, 2 / max_error)
                 enough &= _passes(given + added, wrong + rate * added, max_error, share)
@@ -85,24 +71,13 @@ class SequentialTrial:
 
     def _tests(self) -> list[_Test]:
         """From the highest threshold down. The last withholds nothing, and has half of the 5%."""
-        tests = [_test(0.0, 0.5, self.outcomes)]
+        tests = [_Test(0.0, 0.5, tallies(self.outcomes, 0.0))]
         if len(self.outcomes) <= _PLACING:
             return tests
         placing = sorted(outcome.confidence for outcome in self.outcomes[:_PLACING])
         levels = dict.fromkeys(placing[at] for at in _QUARTILES)
-        return [_test(t, 0.5 / len(levels), self.outcomes[_PLACING:]) for t in levels] + tests
-
-
-def check_target(max_error: float) -> None:
-    if not 0 < max_error < 1:
-        raise InputError(f"max_error is a share between 0 and 1, such as 0.1, not {max_error}")
-
-
-def _test(threshold: float, share: float, outcomes: Sequence[Outcome]) -> _Test:
-    kept = [outcome for outcome in outcomes if outcome.confidence >= threshold]
-    distinct = [outcome for outcome in kept if not outcome.repeat]
-    tallies = [(len(each), sum(outcome.wrong for outcome in each)) for each in (distinct, kept)]
-    return _Test(threshold, share, tallies)
+        later = self.outcomes[_PLACING:]
+        return [_Test(t, 0.5 / len(levels), tallies(later, t)) for t in levels] + tests
 
 
 def _passes(given: Any, wrong: Any, max_error: float, share: float) -> Any:

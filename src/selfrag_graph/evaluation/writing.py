@@ -1,12 +1,10 @@
 """Have a model write a test set from the documents, and drop the questions that fail a check."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import cycle, islice
 from random import Random
-from typing import NamedTuple
 
 from selfrag_graph.backends.chat.prompts import ANSWERED_QUESTION, OPEN_QUESTION, Prompt
 from selfrag_graph.backends.chat.rendering import for_writer, unescape
@@ -21,6 +19,7 @@ from selfrag_graph.roles import Judge, Request, Writer
 from selfrag_graph.text.sentences import split_sentences
 from selfrag_graph.text.words import terms, words
 
+_TRIES = 4
 _MIN_PASSAGE_TERMS = 5
 _COPIED_WORDS = 7
 _LAST_ASKED = 8
@@ -35,11 +34,6 @@ _POINTS_AT_THE_PASSAGE = re.compile(
 
 class _Dropped(Exception):
     """Its text names the check that a question failed."""
-
-
-class _Slot(NamedTuple):
-    answered: bool
-    tries: int = 4
 
 
 @dataclass
@@ -72,31 +66,29 @@ class QuestionWriter:
         if not usable:
             raise InputError("the documents have no passage that is long enough to ask about")
         Random(0).shuffle(usable)
-        sources = islice(cycle(usable), len(done), None)
-        seen = {terms(row["question"]) for row in done}
+        # A passage is out of the queue during a try: two at once would give the same question.
+        queue = deque(usable)
+        queue.rotate(-len(done))
+        seen = {terms(row["question"]): row for row in done}
         asked: dict[str, list[str]] = defaultdict(list)
 
-        def attempt(job: tuple[_Slot, Passage]) -> tuple[_Slot, Row | _Dropped]:
-            slot, passage = job
-            try:
-                return slot, self._row(passage, slot.answered, asked[passage.key])
-            except _Dropped as check:
-                return slot, check
+        def fill(number: int) -> Row | None:
+            # The two kinds are interleaved, so that a run that is cut short has the same share.
+            answered = round((number + 1) * unanswered) == round(number * unanswered)
+            for _ in range(_TRIES):
+                passage = queue.popleft()
+                try:
+                    row = self._row(passage, answered, asked[passage.key])
+                    if seen.setdefault(terms(row["question"]), row) is not row:
+                        raise _Dropped("asked already")
+                    return row
+                except _Dropped as check:
+                    self.dropped[str(check)] += 1
+                finally:
+                    queue.append(passage)
+            return None
 
-        # The two kinds are interleaved, so that a run that is cut short has the same share.
-        numbers = range(len(done), count)
-        waiting = [_Slot(round((n + 1) * unanswered) == round(n * unanswered)) for n in numbers]
-        # Two tries at one passage at once would not see each other, and give the same question.
-        at_once = min(jobs, len(usable))
-        while wave := [(slot, next(sources)) for slot in waiting[:at_once]]:
-            del waiting[:at_once]
-            for slot, row in run_jobs(attempt, wave, at_once):
-                if isinstance(row, dict) and terms(row["question"]) not in seen:
-                    seen.add(terms(row["question"]))
-                    yield row
-                else:
-                    self.dropped["asked already" if isinstance(row, dict) else str(row)] += 1
-                    waiting[:0] = [slot._replace(tries=slot.tries - 1)] * (slot.tries > 1)
+        return filter(None, run_jobs(fill, range(len(done), count), min(jobs, len(usable))))
 
     def _row(self, passage: Passage, answered: bool, asked: list[str]) -> Row:
         reply = self._reply(ANSWERED_QUESTION if answered else OPEN_QUESTION, passage, asked)

@@ -9,7 +9,7 @@ from starlette.staticfiles import StaticFiles
 from selfrag_graph.errors import InputError, StoreError
 from selfrag_graph.evaluation.questions import Question
 from selfrag_graph.web.ask import AskTab
-from selfrag_graph.web.gaps import GapsTab
+from selfrag_graph.web.gaps import gaps_page
 from selfrag_graph.web.guards import GUARDS
 from selfrag_graph.web.mark import MarkTab
 from selfrag_graph.web.rendering import render
@@ -17,7 +17,7 @@ from selfrag_graph.web.site import Site, explain
 
 
 def build_app(site: Site, questions: list[Question], max_error: float) -> Starlette:
-    ask, mark, gaps = AskTab(site), MarkTab(site, questions, max_error), GapsTab(site)
+    ask, mark = AskTab(site), MarkTab(site, questions, max_error)
     routes = [
         Route("/", ask.page),
         Route("/ask", ask.ask, methods=["POST"]),
@@ -26,7 +26,7 @@ def build_app(site: Site, questions: list[Question], max_error: float) -> Starle
         Route("/mark/retry", mark.retry, methods=["POST"]),
         Route("/mark/{id}", mark.page),
         Route("/mark/{id}/{verdict}", mark.mark, methods=["POST"]),
-        Route("/gaps", gaps.page),
+        Route("/gaps", lambda request: gaps_page(site, request)),
         Mount("/static", StaticFiles(packages=[(__package__, "static")])),
     ]
     handlers = dict.fromkeys([InputError, StoreError], _labels_failed)

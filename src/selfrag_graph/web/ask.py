@@ -1,11 +1,9 @@
 """The Ask tab, and `POST /ask` for programs."""
 
 import json
-import logging
 from collections.abc import AsyncIterator
 from uuid import uuid4
 
-from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse, Response, StreamingResponse
 
@@ -14,8 +12,6 @@ from selfrag_graph.core.state import Json
 from selfrag_graph.errors import InputError, ModelError
 from selfrag_graph.web.rendering import render
 from selfrag_graph.web.site import Site, Turn, explain
-
-logger = logging.getLogger(__name__)
 
 _INPUT = {"question", "messages", "history", "choices", "passages"}
 _THE_SERVERS = {"filter", "policy", "context"}
@@ -34,8 +30,7 @@ class AskTab:
         """Take the graph's input, and return its result."""
         body = await request.body()
         try:
-            turn = await self._site.answer(input := _input(body))
-            await run_in_threadpool(self._keep, turn, input)
+            turn = await self._site.answer(_input(body))
         except Exception as error:
             status = 502 if isinstance(error, ModelError) else 500
             status = 400 if isinstance(error, InputError) else status
@@ -49,22 +44,13 @@ class AskTab:
 
     async def _events(self, body: bytes) -> AsyncIterator[Json]:
         try:
-            async for event in self._site.stream(input := _input(body)):
+            async for event in self._site.stream(_input(body)):
                 if isinstance(event, Turn):
-                    await run_in_threadpool(self._keep, event, input)
                     yield _reply(event)
                 elif event.get("type") in ("progress", "draft", "withdrawn"):
                     yield event
         except Exception as error:
             yield {"type": "error", "message": explain(error)}
-
-    def _keep(self, turn: Turn, input: Json) -> None:
-        if input.get("passages") or input.get("choices"):
-            return  # a mark on it would say nothing of open questions about the documents
-        try:
-            self._site.keep(turn)
-        except InputError as error:
-            logger.warning("the answer can't be marked: %s", error)
 
 
 def _input(body: bytes) -> Json:

@@ -39,27 +39,22 @@ class Backlog:
             self._task = asyncio.create_task(self._answer_ahead())
 
     async def _answer_ahead(self) -> None:
+        site = self._site
         try:
-            while await self._answer_next():
-                pass
+            while True:
+                sample = await run_in_threadpool(site.sample)
+                waiting = sum(mark.right is None for mark in sample.answers)
+                if waiting >= _AHEAD or not (sample.outdated or self._unasked):
+                    return
+                if sample.outdated:
+                    old = sample.outdated[0]
+                    input = old.model_dump(include={"question", "history"})
+                    about = old.model_dump(include={"origin", "model_written"})
+                    await site.answer(input, replaces=old, **about)
+                else:
+                    new = self._unasked[0]
+                    input, written = new.input(site.policy.top_k), bool(new.model_written)
+                    await site.answer(input, origin="file", model_written=written)
+                    self._unasked.popleft()
         except Exception as error:
             self.error = explain(error)
-
-    async def _answer_next(self) -> bool:
-        site = self._site
-        sample = await run_in_threadpool(site.sample)
-        waiting = sum(mark.right is None for mark in sample.answers)
-        if waiting >= _AHEAD or not (sample.outdated or self._unasked):
-            return False
-        if sample.outdated:
-            old = sample.outdated[0]
-            turn = await site.answer(old.model_dump(include={"question", "history"}))
-            about = old.model_dump(include={"origin", "model_written"})
-            await run_in_threadpool(site.keep, turn, replaces=old, **about)
-        else:
-            new = self._unasked[0]
-            turn = await site.answer(new.input(site.policy.top_k))
-            written = bool(new.model_written)
-            await run_in_threadpool(site.keep, turn, origin="file", model_written=written)
-            self._unasked.popleft()
-        return True

@@ -8,17 +8,12 @@ from selfrag_graph.web.rendering import render
 from selfrag_graph.web.site import Site
 
 
-class GapsTab:
-    def __init__(self, site: Site) -> None:
-        self._site = site
-
-    def page(self, request: Request) -> Response:
-        # What was asked under another filter may name documents that this one hides.
-        filter = self._site.setup["filter"]
-        marks = [mark for mark in self._site.labels.marks() if mark.setup.get("filter") == filter]
-        results = [mark.result for mark in marks if mark.result]
-        # A gap closes when its question is asked again, in any conversation, and answered.
-        latest = {result.question: result for result in results}
-        closed = {q: r for q, r in latest.items() if r.status != "abstained" and not r.unanswered}
-        gaps = gaps_in(closed.get(result.question, result) for result in results)
-        return HTMLResponse(render("gaps.html", gaps=gaps, asked=len(results)))
+def gaps_page(site: Site, request: Request) -> Response:
+    # What was asked under another filter may name documents that this one hides.
+    marks = [m for m in site.labels.marks() if m.setup.get("filter") == site.setup["filter"]]
+    results = [mark.result for mark in marks if mark.result]
+    # A gap closes when its question is asked again, in any conversation, and answered.
+    latest = {result.question: result for result in results}
+    closed = {q: r for q, r in latest.items() if r.status != "abstained" and not r.unanswered}
+    gaps = gaps_in(closed.get(result.question, result) for result in results)
+    return HTMLResponse(render("gaps.html", gaps=gaps, asked=len(results)))

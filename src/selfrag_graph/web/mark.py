@@ -7,6 +7,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
+from selfrag_graph.evaluation.figures import Share
 from selfrag_graph.evaluation.questions import Question
 from selfrag_graph.web.backlog import Backlog
 from selfrag_graph.web.rendering import render
@@ -54,11 +55,11 @@ class MarkTab:
         # Read before the marks, or the file's last answer could be in neither.
         left, error = self._backlog.left(), self._backlog.error
         sample = self._site.sample()
-        progress = sample.progress(self._max_error)
         answers = {mark.id: mark for mark in sample.answers}
         if id and id not in answers:
             raise HTTPException(404)
-        shown = answers.get(id or progress.next_id or "")
+        waiting = [mark for mark in answers.values() if mark.right is None]
+        shown = answers[id] if id else next(iter(waiting), None)
         marked = [mark for mark in answers.values() if mark.right is not None]
         earlier = [mark for mark in marked if not shown or mark.order < shown.order]
         return render(
@@ -67,8 +68,11 @@ class MarkTab:
             expected=self._expected.get(shown.question) if shown else None,
             previous=earlier[-1] if earlier else None,
             marked=marked,
+            waiting=waiting,
+            rate=Share.among(not mark.right for mark in marked),
+            sample=sample,
+            max_error=self._max_error,
             watched=self._site.documents().fingerprint is not None,
-            progress=progress,
             left=left,
             error=error,
             labels=shlex.quote(str(self._site.labels.path)),

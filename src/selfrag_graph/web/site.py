@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import AsyncIterator
+from functools import partial
 from typing import Any, NamedTuple
 
 from langchain_core.runnables import Runnable
@@ -9,7 +10,6 @@ from langgraph.pregel import Pregel
 from starlette.concurrency import run_in_threadpool
 
 from selfrag_graph.base.filters import restricts
-from selfrag_graph.core.fingerprint import Fingerprint
 from selfrag_graph.core.result import Answer
 from selfrag_graph.core.state import Json
 from selfrag_graph.errors import InputError, ModelError, StoreError, validating
@@ -25,8 +25,6 @@ class Turn(NamedTuple):
     result: Answer
     history: list[Json]
     """The messages that came before its question."""
-    fingerprint: Fingerprint | None
-    """The documents, as they were when it was asked."""
 
 
 class Site:
@@ -53,11 +51,11 @@ class Site:
             self._documents = now
         return self._documents
 
-    def keep(self, turn: Turn, **about: Any) -> None:
-        self.labels.record(turn.result, history=turn.history, fingerprint=turn.fingerprint, **about)
+    async def stream(self, input: Json, **marking: Any) -> AsyncIterator[Json | Turn]:
+        """Yield the graph's events as they come, and last the turn, once the labels file has it.
 
-    async def stream(self, input: Json) -> AsyncIterator[Json | Turn]:
-        """Yield the graph's events as they come, and last the finished turn."""
+        `marking` is for a question that is asked only to be marked, and goes to its record.
+        """
         state: Any = None
         documents = await run_in_threadpool(self.documents)
         if isinstance(self._graph, Pregel):
@@ -72,10 +70,19 @@ class Site:
         with validating("result from the graph"):
             result = Answer.model_validate(state)
         history = dict(state).get("conversation") or input.get("history") or []
-        yield Turn(result, history, documents.fingerprint)
+        record = partial(self.labels.record, history=history, fingerprint=documents.fingerprint)
+        try:
+            # With these, a mark would say nothing of open questions about the documents.
+            if not (input.get("passages") or input.get("choices")):
+                await run_in_threadpool(record, result, **marking)
+        except InputError as error:
+            if marking:
+                raise
+            logger.warning("the answer can't be marked: %s", error)
+        yield Turn(result, history)
 
-    async def answer(self, input: Json) -> Turn:
-        [turn] = [event async for event in self.stream(input) if isinstance(event, Turn)]
+    async def answer(self, input: Json, **marking: Any) -> Turn:
+        [turn] = [event async for event in self.stream(input, **marking) if isinstance(event, Turn)]
         return turn
 
 
