@@ -334,3 +334,11 @@ def test_stopping_as_soon_as_there_are_enough_is_seldom_false():
     world = "uninformative, just over the target"
     assert simulate_marking(world, runs=1000, answers=150, every=15)[1] <= 50
     assert simulate_marking("honest confidence", runs=50, every=15)[0] > 25
+
+
+def test_an_answer_under_a_calls_own_instructions_does_not_take_over_the_sample(labels):
+    fill(labels, [True] * 15)
+    french = GRAPH.invoke(QUESTION, context={"instructions": "Answer in French."})
+    labels.mark(labels.record(Answer.model_validate(french)).id, True)
+    proof = calibrate(GRAPH, labels.path, max_error=0.3).certificate
+    assert (proof.answers, "call_instructions" in proof.setup) == (15, False)

@@ -31,7 +31,8 @@ class Sample:
         self._marks = sorted(marks, key=lambda mark: mark.order)
         # A graph wired by hand can't tell its whole configuration: its last answer gives the rest.
         known = (setup or {}).items()
-        self.setup = next((m.setup for m in marks[::-1] if known <= m.setup.items()), setup or {})
+        usual = (m.setup for m in marks[::-1] if "call_instructions" not in m.setup)
+        self.setup = next((each for each in usual if known <= each.items()), setup or {})
         self.same_setup = [mark for mark in self._marks if mark.setup == self.setup]
 
         last = next((m.fingerprint for m in marks[::-1] if m.setup == self.setup), None)
