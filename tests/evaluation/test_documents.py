@@ -171,3 +171,13 @@ def test_gold_ids_that_name_no_document_do_not_make_every_search_a_miss(caplog):
         report = evaluate(graph, [ROWS[0] | {"gold": gold}])
         assert report.graphs["selfrag"].recall.count == found
     assert "no passage had a gold id" in caplog.text
+
+
+def test_a_mark_comes_back_when_its_document_does(tmp_path):
+    graph = marked(corpus := stocked(), path := tmp_path / "labels.jsonl", fingerprinted=True)
+    labels, rights = LabelsFile(path), []
+    for change in (lambda: corpus.remove("100"), lambda: corpus.add(crates([100]))):
+        change()
+        result = Answer.model_validate(graph.invoke(ASKED))
+        rights.append(labels.record(result, replaces=labels.marks()[0]).right)
+    assert rights == [None, True]

@@ -23,7 +23,7 @@ _ASKING = terms(
 )
 
 
-class Section(BaseModel):
+class Section(BaseModel, frozen=True):
     label: str
     """Its file and headings, or else its document's id."""
     source: str | None = None
@@ -88,7 +88,7 @@ def _entry(question: str, close: bool, reason: Reason | None, found: list[Passag
         question=question,
         kind="turned_down" if close else "nothing_close",
         reason=reason,
-        closest=list({repr(section): section for section in sections}.values())[:_CLOSEST],
+        closest=list(dict.fromkeys(sections))[:_CLOSEST],
     )
 
 
@@ -101,7 +101,7 @@ def _by_subject(unanswered: list[Unanswered], ignored: frozenset[str]) -> list[l
     features = []
     for each in unanswered:
         section = each.closest[:1] if each.kind == "turned_down" else []
-        features.append({*(terms(each.question) - ignored or [each.question]), *map(repr, section)})
+        features.append({*(terms(each.question) - ignored or [each.question]), *section})
     shared = [name for name, n in Counter(f for own in features for f in own).items() if n > 1]
     vectors = np.array([[(name in own) / len(own) ** 0.5 for name in shared] for own in features])
     distances = (1 - vectors @ vectors.T)[np.triu_indices(len(features), 1)].clip(0)
@@ -114,14 +114,13 @@ def _by_subject(unanswered: list[Unanswered], ignored: frozenset[str]) -> list[l
 
 def _gap(group: list[Unanswered], ignored: frozenset[str]) -> Gap:
     turned_down = sum(each.kind == "turned_down" for each in group)
-    sections = {repr(section): section for each in group for section in each.closest}
-    named = Counter(repr(section) for each in group for section in each.closest)
+    named = Counter(section for each in group for section in each.closest)
     return Gap(
         subject=_subject([each.question for each in group], ignored),
         count=len(group),
         nothing_close=len(group) - turned_down,
         turned_down=turned_down,
-        closest=[sections[name] for name, _ in named.most_common(_CLOSEST)],
+        closest=[section for section, _ in named.most_common(_CLOSEST)],
         questions=group,
     )
 

@@ -60,18 +60,18 @@ class LabelsFile:
     ) -> Mark:
         """Keep a result, unmarked. Record every one, or the rest aren't a fair sample.
 
-        One that `replaces` an outdated answer takes its place in the order. It keeps that answer's
-        mark only if it says the same, from the same evidence.
+        One that `replaces` an outdated answer takes its place in the order. It gets the mark of an
+        earlier answer in that place that said the same, from the same evidence.
         """
         if not result.trace or "policy" not in (begun := result.trace[0]):
             raise InputError("the result doesn't say what gave it: start with nodes.begin()")
         setup = _setup(begun.get("setup", {}), Policy(**begun["policy"]), begun.get("filter"))
         with self.log.writing(), validating("mark"):
-            last = max((each.order for each in self.log.rows()), default=0)
+            rows = self.log.rows()
             mark = Mark(
                 version=2,
                 id=uuid4().hex[:16],
-                order=replaces.order if replaces else last + 1,
+                order=replaces.order if replaces else max((m.order for m in rows), default=0) + 1,
                 **result.model_dump(include={"question", "status", "answer", "confidence"}),
                 history=[Message.model_validate(message) for message in history or []],
                 right=None,
@@ -85,10 +85,10 @@ class LabelsFile:
                 fingerprint=fingerprint,
                 result=result,
             )
-            if rival := replaces and [m for m in self.marks() if m.replaces == replaces.id]:
-                return rival[0]  # another server has asked it again already
-            if replaces and _shown(mark) == _shown(replaces):
-                mark = mark.model_copy(update={"right": self.get(replaces.id).right})
+            if rival := replaces and [m for m in rows if m.replaces == replaces.id]:
+                return self.get(rival[0].id)  # another server has asked it again already
+            if same := [m for m in rows if m.order == mark.order and _shown(m) == _shown(mark)]:
+                mark = mark.model_copy(update={"right": self.get(same[-1].id).right})
             self.log.append(mark.model_dump(mode="json"))
         return mark
 
