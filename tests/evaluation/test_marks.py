@@ -336,9 +336,10 @@ def test_stopping_as_soon_as_there_are_enough_is_seldom_false():
     assert simulate_marking("honest confidence", runs=50, every=15)[0] > 25
 
 
-def test_an_answer_under_a_calls_own_instructions_does_not_take_over_the_sample(labels):
+@pytest.mark.parametrize("own", [{"instructions": "In French."}, {"policy": {"max_steps": 1}}])
+def test_an_answer_under_a_calls_own_settings_does_not_take_over_the_sample(labels, own):
     fill(labels, [True] * 15)
-    french = GRAPH.invoke(QUESTION, context={"instructions": "Answer in French."})
-    labels.mark(labels.record(Answer.model_validate(french)).id, True)
+    other = GRAPH.invoke(QUESTION, context=own)
+    labels.mark(labels.record(Answer.model_validate(other)).id, True)
     proof = calibrate(GRAPH, labels.path, max_error=0.3).certificate
-    assert (proof.answers, "call_instructions" in proof.setup) == (15, False)
+    assert (proof.answers, proof.setup.keys() - setup_of(GRAPH).keys()) == (15, set())

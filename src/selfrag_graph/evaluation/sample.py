@@ -30,9 +30,8 @@ class Sample:
     ) -> None:
         self._marks = sorted(marks, key=lambda mark: mark.order)
         # A graph wired by hand can't tell its whole configuration: its last answer gives the rest.
-        known = (setup or {}).items()
-        usual = (m.setup for m in marks[::-1] if "call_instructions" not in m.setup)
-        self.setup = next((each for each in usual if known <= each.items()), setup or {})
+        fitting = (mark.setup for mark in marks[::-1] if _completes(mark.setup, setup or {}))
+        self.setup = next(fitting, setup or {})
         self.same_setup = [mark for mark in self._marks if mark.setup == self.setup]
 
         last = next((m.fingerprint for m in marks[::-1] if m.setup == self.setup), None)
@@ -95,6 +94,12 @@ class Sample:
                 "only in the order asked, with none left out."
             )
         return problems
+
+
+def _completes(whole: Json, known: Json) -> bool:
+    """Some settings are named only when they are set, so their absence is known too."""
+    extra = whole.keys() - known.keys()
+    return known.items() <= whole.items() and extra.isdisjoint(["call_instructions", "max_steps"])
 
 
 def _outcomes(marks: list[Mark]) -> Iterator[Outcome]:
