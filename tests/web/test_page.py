@@ -8,7 +8,7 @@ import httpx
 import pytest
 from playwright.sync_api import expect
 
-from selfrag_graph import ModelError, Policy, build_graph
+from selfrag_graph import Corpus, ModelError, Policy, build_graph
 from selfrag_graph.backends import backend_from
 
 pytestmark = pytest.mark.server
@@ -153,7 +153,7 @@ def test_a_files_question_that_fails_is_shown_and_not_skipped(page, serve, label
 
 
 def test_marks_survive_a_restart_can_be_changed_and_certify_a_policy(
-    page, command, selfrag, serve, shop, provider, labels, tmp_path
+    page, command, selfrag, serve, provider, labels, tmp_path
 ):
     questions, policy = tmp_path / "questions.jsonl", tmp_path / "policy.json"
     rows = [{"question": f"How long do refunds take for order {n}?"} for n in range(30)]
@@ -184,7 +184,8 @@ def test_marks_survive_a_restart_can_be_changed_and_certify_a_policy(
     calls = len(provider.requests)
     assert selfrag("calibrate", labels.path, *command.options, *target)[0] == 0
     assert len(provider.requests) == calls
-    graph = build_graph(shop, backend_from("openai:m", base_url=provider.url))
+    store = Corpus(tmp_path / "store").as_retriever()
+    graph = build_graph(store, backend_from("openai:m", base_url=provider.url))
     page.goto(serve(graph=graph, policy=Policy.load(policy)))
     expect(page.locator("#composer")).to_contain_text("certified for at most 50% wrong")
     turn = ask(page, REFUNDS)
