@@ -176,6 +176,12 @@ def test_a_private_folder_is_not_published_when_its_parent_is_renamed(corpus, tm
     assert (seen(corpus, PUBLIC), len(seen(corpus))) == (["News."], 3)
 
 
+def test_a_private_file_that_cannot_be_read_holds_no_other_file_back(corpus, tmp_path):
+    corpus.add((docs := write(tmp_path / "docs", PAY)) / "hr", metadata=HR)
+    corpus.add(write(docs, dict.fromkeys(PAY, b"\0") | {"news.md": "News."}), metadata=PUBLIC)
+    assert seen(corpus) == seen(corpus, PUBLIC) == ["News."]
+
+
 def test_a_file_that_leaves_a_private_folder_is_not_published(corpus, tmp_path):
     corpus.add((docs := write(tmp_path / "docs", PAY)) / "hr", metadata=HR)
     (docs / "hr/pay.md").rename(docs / "pay.md")

@@ -195,10 +195,12 @@ class _PathSync:
         here = {entry.root for entry in self.stored}
         lost = [root for root in vanished if root in here or _within(Path(root).parent, former)]
         with self.plan.store.reading() as catalog:
+            held = grouped(catalog.entries("root", [*lost, *failed]), "root")
             return [
                 root
-                for root in [*lost, *failed]
-                if given_to(catalog.entries("root", [root]), catalog) != given
+                for root, entries in held.items()
+                if given_to(entries, catalog) != given
+                and not all(os.path.exists(str(entry.file)) for entry in entries)  # noqa: PTH110
             ]
 
     def _hold_back_new_files(self, unaccounted: list[str]) -> None:
