@@ -192,6 +192,7 @@ def test_two_writers_in_one_process_leave_one_whole_version(place):
     assert (held, crashes.vectors_in(corpus)) == ({"owls": ["owls"], "larks": ["larks"]}, 5)
 
 
+@between_processes
 @pytest.mark.parametrize("step", ["put", "remove"])
 def test_a_write_that_stops_halfway_is_whole_and_the_next_completes_it(
     place, step, monkeypatch, indexed
@@ -411,32 +412,6 @@ def test_a_file_that_cannot_be_read_still_takes_new_metadata(place, docs):
     (docs / "a.md").unlink()
     corpus.add(write(docs, FILES), metadata={"team": "all"})
     assert texts(corpus, filter={"team": "all"}) == before
-
-
-@pytest.mark.parametrize("order", [("ours", "theirs"), ("theirs", "ours")])
-def test_a_corpus_in_memory_is_apart_from_the_users_own_chroma(order):
-    program = f"""
-import chromadb
-from selfrag_graph import Corpus
-from selfrag_graph.corpus.store import local
-from tests.fakes import WordEmbeddings, documents
-
-local._MAX_COMPARED = 0
-settings = chromadb.Settings(anonymized_telemetry=False, allow_reset=True)
-def ours():
-    corpus = Corpus(embedder=WordEmbeddings())
-    corpus.add(documents("Refunds take 5 days."))
-    return corpus
-def theirs():
-    return chromadb.EphemeralClient(settings)
-{", ".join(order)} = {"(), ".join(order)}()
-assert theirs.list_collections() == []
-theirs.reset()
-theirs.close()
-ours.add(documents("Shipping is free."))
-assert ours.search("shipping", k=1)[0].page_content == "Shipping is free."
-"""
-    subprocess.run([sys.executable, "-c", program], check=True)
 
 
 def test_a_store_makes_its_index_when_it_outgrows_comparing_every_vector(tmp_path, monkeypatch):

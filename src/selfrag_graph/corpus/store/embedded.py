@@ -6,15 +6,11 @@ import sqlite3
 import threading
 import weakref
 from contextlib import closing, suppress
-from functools import cache
 from pathlib import Path
 from typing import Any
-from uuid import uuid4
 
 import chromadb
-from chromadb.api import ServerAPI
-from chromadb.api.models.Collection import Collection
-from chromadb.config import Settings, System
+from chromadb.config import Settings
 
 from selfrag_graph.corpus.store.catalog import uri_of
 from selfrag_graph.corpus.store.vectors import Vectors
@@ -26,55 +22,20 @@ _CHROMAS_FILE = re.compile(rf"{_DATABASE}(-\w+)?|[0-9a-f-]{{36}}|\.DS_Store")
 _OPENING = threading.RLock()
 
 
-def open_index(
-    folder: Path | None, owner: object, close_last: Any, empty: bool
-) -> tuple[Vectors, Any]:
+def open_index(folder: Path, owner: object, close_last: Any, empty: bool) -> tuple[Vectors, Any]:
     """Start a client, which lasts as long as `owner`. Returns its index, and what closes it."""
-    client: Any
-    close: Any
     with _OPENING:
         close_last()
-        if folder:
-            if empty and folder.exists():
-                _delete(folder)
-            try:
-                client = chromadb.PersistentClient(folder, Settings(anonymized_telemetry=False))
-            except Exception:
-                _forget(folder)
-                raise
-            name, close = _COLLECTION, weakref.finalize(owner, client.close)
-        else:
-            client, name = _memory_client(), f"chunks-{uuid4().hex}"
-            close = weakref.finalize(owner, client.delete_collection, name)
+        if empty and folder.exists():
+            _delete(folder)
+        try:
+            client: Any = chromadb.PersistentClient(folder, Settings(anonymized_telemetry=False))
+        except Exception:
+            _forget(folder)
+            raise
+        close = weakref.finalize(owner, client.close)
         close.atexit = False
-        return Vectors(client, name), close
-
-
-class _MemoryClient:
-    """An in-memory Chroma that is ours alone.
-
-    Every `chromadb.EphemeralClient` of a process is the same one. It refuses a second set of
-    settings, and its user may list its collections or reset it.
-    """
-
-    def __init__(self) -> None:
-        system = System(Settings(anonymized_telemetry=False, is_persistent=False))
-        self._server = system.instance(ServerAPI)  # type: ignore[type-abstract]
-        system.start()
-
-    def get_or_create_collection(
-        self, name: str, configuration: Any, embedding_function: None
-    ) -> Collection:
-        model = self._server.get_or_create_collection(name, configuration=configuration)
-        return Collection(self._server, model, embedding_function)
-
-    def delete_collection(self, name: str) -> None:
-        self._server.delete_collection(name)
-
-
-@cache
-def _memory_client() -> Any:
-    return _MemoryClient()
+        return Vectors(client, _COLLECTION), close
 
 
 def _delete(folder: Path) -> None:

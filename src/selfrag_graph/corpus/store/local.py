@@ -3,8 +3,9 @@
 The SQLite catalog holds everything, vectors included, and each write is one transaction. Chroma's
 files are only an index of those vectors, because they survive neither a kill nor a second writer.
 The index is current when the settings `indexed` and `revision` are equal. While they differ,
-searches compare every vector, and the next writer rebuilds the index. A small store has no index:
-comparing its vectors is quicker than loading Chroma.
+searches compare every vector, and the next writer rebuilds the index. A small store has no index,
+since comparing its vectors is quicker than loading Chroma. Nor has one in memory, which seldom
+lives long enough to repay the building of one.
 """
 
 import logging
@@ -70,6 +71,7 @@ class _Embedded:
         """Open a new client. An old one neither sees another process's writes nor survives them."""
         from selfrag_graph.corpus.store.embedded import open_index
 
+        assert self.folder
         self.index = self.revision = None
         index, self._close = open_index(self.folder, self, self._close, empty)
         return index
@@ -101,7 +103,7 @@ class LocalStore(ChromaStore):
     def commit(self, change: Change) -> None:
         with self._reporting(), self._writer or nullcontext(), self._lock.write_lock():
             with self._transaction() as catalog:
-                has_index = _has_index(catalog) or _is_large(catalog)
+                has_index = _has_index(catalog) or self._needs_index(catalog)
             index = (self._current_index() or self._rebuilt_index()) if has_index else None
             if not (change.versions or change.removed):
                 return
@@ -113,7 +115,7 @@ class LocalStore(ChromaStore):
                 catalog.keep_vectors(new, unused)
                 catalog.remember({**change.embedder, "revision": uuid4().hex})
                 catalog.remember({} if index else {"indexed": _NO_INDEX})
-                has_outgrown = not index and _is_large(catalog)
+                has_outgrown = not index and self._needs_index(catalog)
             if index:
                 index.put(new.items())
                 index.remove(unused)
@@ -127,7 +129,7 @@ class LocalStore(ChromaStore):
         with self._snapshot() as catalog:
             revision = (settings := catalog.settings()).get("revision")
             is_new = revision != self._chroma.revision and revision == settings.get("indexed")
-            if not (is_new and _is_large(catalog)):
+            if not (is_new and self._needs_index(catalog)):
                 return
         # A search doesn't wait for a writer: it does without the index.
         with suppress(Timeout), self._writer.acquire(timeout=0), self._lock.write_lock():
@@ -168,6 +170,9 @@ class LocalStore(ChromaStore):
         self._mark_indexed(index)
         return index
 
+    def _needs_index(self, catalog: Catalog) -> bool:
+        return bool(self.folder) and catalog.vector_count() > _MAX_COMPARED
+
     def _name_in_use(self) -> str | None:
         """Return `chroma` or `lock` if something in the folder already has that name."""
         if self.folder and (self.folder / "chroma").exists():
@@ -202,7 +207,3 @@ class LocalStore(ChromaStore):
 def _has_index(catalog: Catalog) -> bool:
     settings = catalog.settings()
     return "revision" in settings and settings.get("indexed") != _NO_INDEX
-
-
-def _is_large(catalog: Catalog) -> bool:
-    return catalog.vector_count() > _MAX_COMPARED
