@@ -435,7 +435,7 @@ from selfrag_graph import Corpus
 corpus = Corpus(sys.argv[1], embedder=DeterministicFakeEmbedding(size=8))
 corpus.add(Document("Owls hoot."))
 assert corpus.search("owls")
-print(*{"chromadb", "langgraph", "scipy", "langchain_core.retrievers"} & sys.modules.keys())
+print(*{"chromadb", "langgraph", "langsmith", "scipy"} & sys.modules.keys())
 """
     assert subprocess.check_output([sys.executable, "-c", program, tmp_path]).split() == []
 

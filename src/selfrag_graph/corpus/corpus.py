@@ -22,7 +22,6 @@ from selfrag_graph.corpus import reranking
 from selfrag_graph.corpus.chunking import MIN_CHARS, version_of
 from selfrag_graph.corpus.embedders import Embedder, embedder_of_store
 from selfrag_graph.corpus.excerpts import NEIGHBOURS, excerpt, text_of
-from selfrag_graph.corpus.fingerprint import Fingerprints
 from selfrag_graph.corpus.folders import absolute
 from selfrag_graph.corpus.plan import Call, Plan
 from selfrag_graph.corpus.readers import Readers, read_file
@@ -36,6 +35,8 @@ from selfrag_graph.errors import InputError
 
 if TYPE_CHECKING:
     from langchain_core.retrievers import BaseRetriever
+
+    from selfrag_graph.corpus.fingerprint import Fingerprints
 
 logger = logging.getLogger(__name__)
 
@@ -97,7 +98,6 @@ class Corpus:
         self._rerank = rerank
         self._chosen = None if embedder is None else Embedder(embedder, base_url)
         self._store, self._base_url = open_store(path), base_url
-        self._fingerprints = Fingerprints(self._store)
         if self._chosen and self._store.is_open:
             with self._store.reading() as catalog:
                 self._store.check_embedder(catalog.settings(), {"embedder": self._chosen.name})
@@ -249,6 +249,12 @@ class Corpus:
         own = embedder_of_store(settings, self._base_url, self._store.name)
         self._chosen = self._default if own.name == self._default.name else own
         return self._chosen
+
+    @cached_property
+    def _fingerprints(self) -> "Fingerprints":
+        from selfrag_graph.corpus.fingerprint import Fingerprints  # slow to import
+
+        return Fingerprints(self._store)
 
     @cached_property
     def _default(self) -> Embedder:
