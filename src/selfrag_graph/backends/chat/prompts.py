@@ -228,6 +228,8 @@ You answer a question from numbered passages, using only what they state or plai
 fact, and under 90 words unless it needs more items or steps. Give a list or procedure whole, and \
 a problem with its fix. Keep numbers and conditions exact. Add no side facts, and don't mention \
 the passages.
+- Common knowledge may lead from the question to a passage, as from "Mozart's birthplace" to \
+Salzburg. But write only what passages state, and never the answer from memory.
 - End each sentence with all it rests on: "We open at 9 [passage 2]."
 - If they answer only some of several separate questions, answer just those.
 - If they disagree, begin with {CONFLICT} and give each version with any date, unless the \
@@ -242,8 +244,8 @@ one missing fact, using the names found. Add {FOUND} and what is settled so far,
 - {QUESTION_BACK} and a short question back, if it could mean several things with different answers.
 - {SMALL_TALK} and a reply, to mere small talk. {CREATIVE} and the text, for a poem or the like \
 that needs no facts.
-End with a line {RELEVANT} and the numbers of the passages that give the answer or a step toward \
-it, or "none".
+End with a line {RELEVANT} and the numbers of the passages that give the answer or may be a step \
+toward it, or "none".
 {_DATA}""",
             "",
         ),
