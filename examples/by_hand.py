@@ -36,7 +36,7 @@ def build(retriever, chat):
             nodes.joint_check(chat),  # the second call
             nodes.support(chat),
             nodes.utility(chat),
-            nodes.select(),
+            nodes.select(read_on=True),
         ]
     )
     for node in (nodes.grade(chat), nodes.direct(chat), nodes.rewrite(chat), nodes.next_part()):

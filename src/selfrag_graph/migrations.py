@@ -45,4 +45,5 @@ def _without(fields: Mapping[str, Any], names: set[str]) -> dict[str, Any]:
 
 def prompts(digest: str) -> str:
     """Prompts that are as they were in 0.1 keep its digest, which verdicts are filed under."""
+    # The gate's, relevance's, utility's and rewriter's. Any other digest stands for itself.
     return "f923c0ba" if digest in ("0f883800", "3f8c6249", "89af7e5b", "2bc072a0") else digest

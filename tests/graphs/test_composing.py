@@ -270,9 +270,70 @@ def test_a_fallback_that_cannot_apply_the_filter_names_the_way_to_make_it_public
         )
 
 
-@pytest.mark.parametrize("reply", ["OFF_TOPIC", "**OFF_TOPIC**\nSEARCH: weather\nRELEVANT: none"])
+@pytest.mark.parametrize(
+    "reply",
+    ["OFF_TOPIC", "NO_ANSWER\n`OFF_TOPIC`", "**OFF_TOPIC**\nSEARCH: weather\nRELEVANT: none"],
+)
 def test_a_question_outside_the_domain_gets_no_further_search(chat, provider, reply):
     provider.script["joint_draft"] = reply
     result = build_graph(shop, chat, domain="a bike shop").invoke({"question": "Will it rain?"})
     assert (result["reason"], result["usage"]["retrievals"]) == ("out_of_scope", 1)
     assert calls(provider) == ["joint_draft"]
+
+
+def test_a_node_may_drop_the_passage_of_a_draft_that_failed():
+    script = Script(
+        lambda query: [SHIPPING if query == "refund time" else REFUNDS],
+        relevance="relevant",
+        writer=lambda r: "Owls." if "Refunds" in r.passages[0].text else "Shipping costs $8.",
+        options={"after": {"retrieve": lambda state: {"evidence": state["evidence"][-1:]}}},
+    )
+    assert script.run()["answer"] == "Shipping costs $8."
+
+
+def test_a_node_after_the_end_leaves_the_result_whole():
+    assert len(Script(options={"after": {"finish": lambda state: {}}}).run()["passages"]) == 2
+
+
+def test_a_stock_node_may_be_wrapped_and_put_in_its_own_place():
+    own = {"next_part": lambda state: nodes.next_part().invoke(state)}
+    script = Script(rewriter=FakeBackend(), options={"replace": own})
+    asked = {"question": "How long do refunds take, and how long are returns open?"}
+    assert script.run(asked)["status"] == "supported"
+
+
+def test_a_key_that_the_graph_uses_itself_is_not_dropped_in_silence():
+    with pytest.raises(InputError, match="uses the key 'source'"):
+        Script(options={"state_schema": Planned}).run(QUESTION | {"source": "web"})
+
+
+def test_a_question_on_a_chats_thread_gets_none_of_its_messages():
+    graph = threaded(policy={"require_filter": True}).graph
+    chat_of(graph, [("user", "Refunds?")], context={"filter": {"team": "hr"}})
+    with pytest.raises(InputError, match="filter"):
+        chat_of(graph, [("user", "And gifts?")])
+    result = graph.invoke(QUESTION, THREAD, context={"filter": {"team": "it"}})
+    assert (result["question"], "messages" in result) == (QUESTION["question"], False)
+
+
+def test_the_last_system_message_is_the_one_in_force():
+    script = threaded()
+    chat_of(
+        script.graph, *([("system", told), ("user", "Refunds?")] for told in ("French", "Welsh"))
+    )
+    assert script.asked["writer"][-1].instructions == "Welsh"
+
+
+def test_a_steppers_changes_add_up_and_leave_the_guards():
+    rated = {"Refunds take 5 days.": 4, "Gift cards are final.": 5}
+    script = Script(policy={"review": 0.9}, utility=lambda request: rated[request.draft])
+    walk = Stepper(script.graph, QUESTION).set(policy={"top_k": 3})
+    assert walk.finish("approve").review.decision == "approve"
+    edited = walk.edit(0, "Gift cards are final.").set(query="gifts").finish()
+    assert (edited.answer, edited.review) == ("Gift cards are final.", None)
+
+
+def test_a_blind_gate_beside_a_chat_writer_still_greets(chat, provider):
+    gate = FakeBackend(gate="no").judge("gate")
+    gate.blind, provider.script["joint_draft"] = True, "NO_ANSWER\nRELEVANT: none"
+    assert build_graph(shop, chat, gate=gate).invoke({"question": "Hi"})["answer"] == "Hello!"

@@ -245,3 +245,20 @@ def test_a_saved_policy_may_tighten_them(tmp_path):
     (path := tmp_path / "policy.json").write_text(Policy(**STRICT).model_dump_json())
     graph = stock(Policy(min_confidence=0.2))
     assert graph.invoke(QUESTION, context={"policy": Policy.load(path)})["status"] == "abstained"
+
+
+def test_a_saved_policy_leaves_a_calibrated_threshold_on_its_own_scale(saved):
+    graph = stock(Policy(confidence_bias=-3, min_confidence=0.7), checkpointer=InMemorySaver())
+    assert graph.invoke(QUESTION, THREAD, context={"policy": saved})["reason"] == "low_confidence"
+
+
+def test_approval_does_not_lift_the_threshold():
+    policy, own = Policy(review="always", **STRICT), {"select": take_the_first}
+    graph = stock(policy, checkpointer=InMemorySaver(), replace=own)
+    graph.invoke(QUESTION, THREAD)
+    assert graph.invoke(Command(resume="approve"), THREAD)["reason"] == "low_confidence"
+
+
+def test_a_parents_own_keys_are_not_taken_for_misplaced_guards():
+    own = {"policy_id": "P-1", "filter_id": 2, "review": "yearly"}
+    assert "5 days" in parent_of(stock(Policy()), None).invoke(QUESTION, context=own)["answer"]

@@ -46,3 +46,8 @@ def test_an_unanswered_part_sets_it_in_stored_results_too():
     script = Script(rewriter=FakeBackend(), utility=lambda r: 5 if "refund" in r.question else 1)
     result = script.run({"question": "How long do refunds take, and who owns the shop?"})
     assert result.pop("incomplete") is Answer.model_validate(result).incomplete is True
+
+
+def test_mending_a_sentence_makes_no_list_whole():
+    drafts = [Draft(text=f"{FACTS[1]} Owls bring them.", incomplete=True), FACTS[1]]
+    assert Script(writer=drafts).run()["incomplete"] is True

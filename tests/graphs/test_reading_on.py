@@ -292,3 +292,56 @@ def test_a_certificate_holds_from_day_to_day_and_not_under_other_search_settings
     for setup in (other, older):
         stale = policy.replace(certificate=proof.model_copy(update={"setup": setup}))
         assert "search was" in graph(stale).invoke(QUESTION)["trace"][0]["uncertified"]
+
+
+def test_saying_the_same_after_reading_on_makes_no_list_whole(provider, tmp_path):
+    provider.script["joint_draft"] = f"{CHANGES[0]} [passage 1]\nRELEVANT: 1"
+    provider.script["joint_check"] = lambda body: f"{passing(body)}\nMAYBE_MORE"
+    retriever = corpus_of(tmp_path, changelog_md=CHANGELOG).as_retriever()
+    graph = build_graph(retriever, provider.model(), policy=Policy(top_k=1))
+    assert graph.invoke({"question": "Breaking changes: opt_0?"})["incomplete"]
+    assert "writer" not in calls(provider)
+
+
+@pytest.mark.parametrize("word", ["READ", "SEARCH", "FOUND"])
+def test_a_line_of_the_answer_that_looks_like_a_signal_stays(provider, word):
+    draft = f"- ADMIN: manages users [passage 1]\n- {word}: views files [passage 1]\nRELEVANT: 1"
+    provider.script |= {"joint_draft": draft, "joint_check": passing}
+    roles = f"ADMIN manages users, and {word} views files."
+    result = build_graph(lambda q, f: [roles], provider.model()).invoke({"question": "Roles?"})
+    assert result["answer"].endswith(f"- {word}: views files")
+
+
+@pytest.mark.parametrize(
+    ("drafted", "checked"),
+    [
+        ("\nNO_ANSWER\nSEARCH: warranty", ""),
+        ("", "\nMISSING: How long do refunds take, and what is the warranty?"),
+        ("", "\nMISSING: Duration of guarantee coverage"),
+    ],
+)
+def test_an_answer_that_a_model_says_is_not_all_is_incomplete(provider, drafted, checked):
+    provider.script["joint_draft"] = f"Refunds take 5 days [passage 1].{drafted}\nRELEVANT: 1"
+    provider.script["joint_check"] += checked
+    graph = build_graph(lambda q, f: [REFUNDS], provider.model())
+    result = graph.invoke({"question": "How long do refunds take, and what is the warranty?"})
+    assert (result["answer"], result["incomplete"]) == ("Refunds take 5 days.", True)
+
+
+def test_copies_that_later_searches_find_are_shown(provider):
+    def search(query, filter):
+        return [Document("Notice is 60 days.", id=f"{query[0].lower()}.md")]
+
+    provider.script["joint_draft"] = [
+        "NO_ANSWER\nSEARCH: b\nSEARCH: c\nRELEVANT: 1",
+        "NO_ANSWER\nRELEVANT: 1",
+    ]
+    build_graph(search, provider.model()).invoke({"question": "Agreements with notice?"})
+    assert "in each of: a.md, b.md, c.md" in shown(provider, "joint_draft")
+
+
+def test_in_any_language_the_check_sees_a_helpful_passage_of_another_date(provider):
+    provider.script["joint_draft"] = "Refunds take 5 days [passage 1].\nRELEVANT: 1, 2"
+    texts = ["2023: Refunds take 5 days.", "2026: Refunds take 9 days."]
+    build_graph(lambda q, f: texts, provider.model()).invoke({"question": "Was gilt heute?"})
+    assert "9 days" in shown(provider, "joint_check")

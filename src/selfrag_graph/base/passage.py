@@ -88,6 +88,13 @@ class Passage(BaseModel):
         """What tells its document from others with the same title."""
         return document_name(self.id, self.source)
 
+    def with_copies(self, more: list["Passage"]) -> Self:
+        """Add those that come from other documents."""
+        copies = {(each.id, each.source): each for each in [*more, *self.copies]}
+        copies.pop((self.id, self.source), None)
+        flat = [copies[at].model_copy(update={"copies": []}) for at in sorted(copies, key=str)]
+        return self.model_copy(update={"copies": flat})
+
     @classmethod
     def distinct(cls, passages: Iterable[Self]) -> list[Self]:
         """The passages in order, without blank ones. Each takes in its later copies."""
@@ -100,9 +107,8 @@ class Passage(BaseModel):
             if not passage.text.strip():
                 continue
             kept = first.setdefault(key := passage.key, passage)
-            known: list[Passage] = [kept, *kept.copies]
-            if all((each.id, each.source) != (passage.id, passage.source) for each in known):
-                first[key] = kept.model_copy(update={"copies": [*kept.copies, passage]})
+            if kept is not passage:
+                first[key] = kept.with_copies([passage, *passage.copies])
         return first
 
 

@@ -60,6 +60,11 @@ def is_admitted(passage: Passage) -> bool:
     return passage.grade in ("relevant", "partial") or passage.relevance is None
 
 
+def is_held(draft: Candidate, held: Mapping[str, Passage]) -> bool:
+    """A draft goes with its passages, should a user's node drop one."""
+    return all(key in held for key in draft["offered"])
+
+
 def helped(search: SearchMade, held: Mapping[str, Passage]) -> bool:
     """Whether a round brought a passage that a grader found of use."""
     new = [held[key] for key in search.get("keys", []) if key in held]
@@ -74,7 +79,8 @@ def question_back(state: State) -> str | None:
 def unrated(state: State) -> list[tuple[Candidate, str | None]]:
     """The distinct drafts that have no utility verdict yet, each with a question to rate it on."""
     done = _utility_verdicts(state)
-    drafts = {_identity(c): c for c in reversed(state.get("candidates", [])) if c["text"]}
+    held, written = evidence_in(state), [c for c in state.get("candidates", []) if c["text"]]
+    drafts = {_identity(c): c for c in reversed(written) if is_held(c, held)}
     return [
         (draft, question)
         for identity, draft in reversed(drafts.items())
@@ -94,6 +100,8 @@ def assess(
     checks, ratings = verdicts_in(state.get("support", [])), _utility_verdicts(state)
     assessments = []
     for index, candidate in enumerate(state.get("candidates", []) if among is None else among):
+        if not is_held(candidate, held):
+            continue
         direct = not candidate["offered"]
         claims = claims_of(candidate, held, checks, policy)
         if not (candidate["text"] if direct else claims):

@@ -28,8 +28,8 @@ def call_context() -> Context:
     context: Any = running.context if (running := runtime()) else None
     if not isinstance(context, Mapping):
         # A parent graph's context may be an object of its own.
-        context = {k: getattr(context, k) for k in ("filter", "policy") if hasattr(context, k)}
-    refuse_misplaced(context.keys() - Context.__annotations__.keys(), "context")
+        context = {k: getattr(context, k) for k in Context.__annotations__ if hasattr(context, k)}
+    refuse_misplaced(context.keys() - {*Context.__annotations__, "review"}, "context")
     return context  # type: ignore[no-any-return]
 
 
@@ -53,7 +53,7 @@ def _meant_by(name: str) -> str | None:
     """The context that someone who writes `where=`, `polcy=` or `review=` has in mind."""
     if name in ("review", "min_confidence", "require_filter"):
         return f'{{"policy": {{"{name}": ...}}}}'
-    close = get_close_matches(name, ["filter", "where", "policy"], cutoff=0.8)
+    close = get_close_matches(name, ["filter", "where", "policy"], cutoff=0.82)
     return f'{{"{close[0].replace("where", "filter")}": ...}}' if close else None
 
 

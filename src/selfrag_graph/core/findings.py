@@ -9,13 +9,15 @@ from selfrag_graph.core.policy import Policy
 from selfrag_graph.core.repeats import without_repeats
 from selfrag_graph.core.result import Sentence
 from selfrag_graph.core.state import Candidate, Finding, Json, State, request_about
+from selfrag_graph.errors import InputError
 from selfrag_graph.text.sentences import extended
 
 
 def finding(state: State, policy: Policy) -> Finding | None:
     """What the candidate `chosen` says. None if it is a direct reply."""
     ranked = assess(state, policy)
-    [best] = [draft for draft in ranked if draft.index == state["chosen"]]
+    if not (best := next((draft for draft in ranked if draft.index == state["chosen"]), None)):
+        raise InputError("the draft `chosen` has no text, or a passage of it is no longer held")
     if best.direct:
         return None
     written, question = state["candidates"][best.index], request_about(state).query
@@ -28,6 +30,8 @@ def finding(state: State, policy: Policy) -> Finding | None:
             if all(rival.span.text != claim.span.text for claim in claims):
                 text, claims = extended(text, rival.span.text), [*claims, rival]
         text, opening = extended(policy.disagreement, text), [_remark(policy.disagreement)]
+    # What the first draft skips is followed up as parts, if it could be named.
+    skips = written.get("skips", False) and bool(state.get("focus") or not state.get("parts"))
     closing = [policy.incomplete] if written.get("incomplete") else []
     sentences = [claim.as_sentence(question).model_dump() for claim in claims]
     return {
@@ -36,7 +40,7 @@ def finding(state: State, policy: Policy) -> Finding | None:
         "sentences": [*opening, *sentences, *map(_remark, closing)],
         "confidence": best.confidence,
         "conflict": bool(opening or state.get("contested")),
-        "incomplete": is_partial(written),
+        "incomplete": is_incomplete(written) or skips,
     }
 
 
@@ -59,7 +63,7 @@ def joined(found: list[Finding], state: State, policy: Policy) -> State:
     }
 
 
-def is_partial(draft: Candidate) -> bool:
+def is_incomplete(draft: Candidate) -> bool:
     return bool(draft.get("incomplete") or draft.get("trimmed") or not draft["finished"])
 
 

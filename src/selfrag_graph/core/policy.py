@@ -22,6 +22,7 @@ _UNCERTIFIED = {
     *("version", "certificate", "abstention", "disagreement", "unanswered", "plain_may_decline"),
     *("review", "require_filter", "max_question_chars", "incomplete", "stream_drafts"),
 }
+_SCALE = {"confidence_bias", "certificate", "relevance_weight", "support_weight", "utility_weight"}
 _PRESET = {
     *("retrieval_threshold", "min_relevance", "min_support", "min_utility"),
     *("second_chance", "on_unsupported"),
@@ -203,12 +204,14 @@ def combined(
     """The fields of both, with the second's in place of the first's.
 
     A saved policy, which is known by its `version`, names guards that nobody chose. Of those, the
-    stricter holds.
+    stricter holds, on the scale that it was calibrated for.
     """
     own, new = fields_in(policy), fields_in(override)
     if "version" in new:
         for guard in {"review", "min_confidence"} & own.keys() & new.keys():
             new[guard] = max(own[guard], new[guard], key=_strictness)
+        if own.get("confidence_bias") is not None and new.get("confidence_bias") is None:
+            new = {name: value for name, value in new.items() if name not in _SCALE}
     return own | new
 
 

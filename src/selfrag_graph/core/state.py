@@ -115,6 +115,8 @@ class Candidate(TypedDict):
     """Whether the documents may say more."""
     trimmed: NotRequired[bool]
     """Whether sentences that weren't backed were removed."""
+    skips: NotRequired[bool]
+    """Whether its writer or checker said that it leaves some of the question open."""
     question_back: NotRequired[str | None]
     together: NotRequired[list[str]]
     """For a judge that quotes: the passages that each sentence is checked against, all at once."""
@@ -194,6 +196,9 @@ class Decision(TypedDict):
     """The model and prompts. A node whose role has others makes its own decision."""
     question: str
     said: Any
+    """`gate` has a verdict, `relevance` one for each passage's key, `writer` a `draft` with its
+    `reply` and `instructions`, and `rewriter` `Lookups`. By each draft's text, `support` has its
+    checks, and `utility` its `verdict` and the parts `missing`."""
 
 
 class Memory(TypedDict):
@@ -297,7 +302,6 @@ def fresh_turn() -> State:
         "focus": None,
         "found": [],
         "set_aside": [],
-        "unless_graded": [],
         "scoped_by_search": False,
         "separately": False,
         "shown": "",
@@ -320,6 +324,7 @@ def fresh_search(own: list[Passage]) -> State:
     return {
         "evidence": [passage.model_dump() | ungraded for passage in Passage.distinct(own)],
         "query": None,
+        "unless_graded": [],
         "lookups": {},
         "reading_on": False,
         "source": "retriever",

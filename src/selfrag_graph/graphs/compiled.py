@@ -31,14 +31,14 @@ class Graph(CompiledStateGraph[State, Context, Input, Output]):
         self, input: Any, config: RunnableConfig | None = None, **options: Any
     ) -> Iterator[Any]:
         if thread := self._checked(input, config, options):
-            _guard_review(self.get_state(thread), input)
+            input = _for_thread(input, self.get_state(thread))
         yield from super().stream(_storable(input), config, **options)
 
     async def astream(
         self, input: Any, config: RunnableConfig | None = None, **options: Any
     ) -> AsyncIterator[Any]:
         if thread := self._checked(input, config, options):
-            _guard_review(await self.aget_state(thread), input)
+            input = _for_thread(input, await self.aget_state(thread))
         run: Any = super().astream(_storable(input), config, **options)
         async with aclosing(run) as chunks:
             async for chunk in chunks:
@@ -57,9 +57,7 @@ class Graph(CompiledStateGraph[State, Context, Input, Output]):
         given = merge_configs(self.config, ensure_config(config)).get("configurable", {})
         nested = given.get("checkpoint_ns")
         if isinstance(input, Mapping):
-            # A parent's state may have a `review` or an insurance `policy` of its own.
-            ours = [k for k, v in input.items() if k == "policy" and is_policy(v)]
-            refuse_misplaced(ours if nested else [k for k, v in input.items() if v], "input")
+            self._check_keys(input, nested=bool(nested))
         if "thread_id" not in given or nested:
             return None
         if isinstance(self.checkpointer, BaseCheckpointSaver):
@@ -69,6 +67,21 @@ class Graph(CompiledStateGraph[State, Context, Input, Output]):
         if policy_of(self, override).review != "never":
             raise InputError("review waits for a person: build the graph with a checkpointer")
         return None
+
+    def _check_keys(self, input: Mapping[str, Any], *, nested: bool) -> None:
+        ours, own = (
+            State.__annotations__.keys(),
+            self.channels.keys() - State.__annotations__.keys(),
+        )
+        if nested:  # a parent's state may have a `review` or an insurance `policy` of its own
+            refuse_misplaced(["policy"] if is_policy(input.get("policy")) else [], "input")
+            return
+        refuse_misplaced([key for key in input.keys() - own if input[key]], "input")
+        taken = (input.keys() & ours) - {*Input.__annotations__, *Output.__annotations__}
+        if taken and self.builder.state_schema is not State:
+            raise InputError(
+                f"the graph uses the key {min(taken)!r} itself: give yours another name"
+            )
 
     def _repr_mimebundle_(self, **kwargs: Any) -> dict[str, Any]:
         """Draw the graph in a notebook. LangGraph's own drawing would call a web service."""
@@ -96,8 +109,8 @@ def _storable(input: Any) -> Any:
     return {**input, "passages": [passage.model_dump() for passage in read]}
 
 
-def _guard_review(saved: StateSnapshot, input: Any) -> None:
-    """A new question would take the place of an answer that awaits review."""
+def _for_thread(input: Any, saved: StateSnapshot) -> Any:
+    """A new question mustn't replace an answer under review, or be taken for an old message."""
     update = input.update if isinstance(input, Command) else None
     asks = isinstance(input, Mapping) or (isinstance(update, Mapping) and "question" in update)
     if asks and any(task.name == "review" and task.interrupts for task in saved.tasks):
@@ -105,3 +118,6 @@ def _guard_review(saved: StateSnapshot, input: Any) -> None:
             "an answer on this thread awaits review, and a new question would take its place: "
             'resume with a decision, such as Command(resume="reject"), or use another thread'
         )
+    return (
+        {"messages": [], **input} if isinstance(input, Mapping) and "question" in input else input
+    )

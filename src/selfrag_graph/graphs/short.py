@@ -28,7 +28,7 @@ from selfrag_graph.nodes.routes import (
     after_drafting_jointly,
     after_searching,
 )
-from selfrag_graph.retrievers.search import RetrieverLike
+from selfrag_graph.retrievers.search import RetrieverLike, can_read
 from selfrag_graph.roles import Role
 
 _NODE_OF = {"gate": "gate", "relevance": "grade", "writer": "draft", "support": "support"}
@@ -89,13 +89,16 @@ def build_graph(
     return builder.compile(checkpointer)
 
 
-def add_core(builder: Builder, drafts: Collection[str] = (), checks: bool = False) -> None:
+def add_core(
+    builder: Builder, drafts: Collection[str] = (), checks: bool = False, *, reads_on: bool = True
+) -> None:
     """Add what the long graph has too: everything but the edges from `grade` and `support`.
 
     Args:
         builder: Has the roles, and any joint nodes.
         drafts: The roles that `joint_draft` decides for.
         checks: Whether there is a `joint_check`.
+        reads_on: Whether `select` may have the rest of a section read.
     """
     roles, retriever, fallback = builder.roles, builder.retriever, builder.fallback
     if isinstance(writer := roles["writer"], Role):
@@ -110,7 +113,7 @@ def add_core(builder: Builder, drafts: Collection[str] = (), checks: bool = Fals
         nodes.draft(writer, instructions=builder.instructions),
         nodes.support(roles["support"]),
         nodes.utility(roles["utility"]),
-        nodes.select(),
+        nodes.select(read_on=reads_on and can_read(retriever)),
         nodes.rewrite(roles["rewriter"], has_fallback=fallback is not None),
         nodes.next_part(),
         nodes.review(roles["support"]),

@@ -9,7 +9,7 @@ from langgraph.pregel import Pregel
 from langgraph.types import Command
 
 from selfrag_graph.base.passage import Grade
-from selfrag_graph.core.policy import Policy
+from selfrag_graph.core.context import policy_in
 from selfrag_graph.core.result import Answer
 from selfrag_graph.core.state import Json
 from selfrag_graph.display import diagram
@@ -30,6 +30,7 @@ class Stepper:
         self, graph: Pregel[Any, Any, Any, Any], input: str | Json, *, context: Json | None = None
     ) -> None:
         self._graph, self._at = graph.copy({"checkpointer": InMemorySaver()}), _THREAD
+        self._back_at: str | None = None
         asked = {"question": input} if isinstance(input, str) else input
         self._go(asked, interrupt_after="*", context=context)
 
@@ -90,7 +91,7 @@ class Stepper:
 
     def reweigh(self, **fields: Any) -> Self:
         """Change fields of the policy. Drafts that were compared are compared again."""
-        policy = Policy.model_validate(self.state["policy"]).replace(**fields)
+        policy = policy_in(self.state).replace(**fields)
         path = [entry["node"] for entry in self.state["trace"]]
         compared = "select" in path and path[-1] in ("support", "select", "finish", "abstain")
         return self._change("utility" if compared else path[-1], policy=policy.model_dump())
@@ -99,21 +100,30 @@ class Stepper:
         """Change any keys of the state, such as `query` or your own, before the next step."""
         if unknown := values.keys() - self._graph.stream_channels_list:
             raise InputError(f"the state has no key {min(unknown)!r}: add it with state_schema=")
+        if "policy" in values:
+            values["policy"] = policy_in(self.state).overridden_by(values["policy"]).model_dump()
         ran = [entry["node"] for entry in self.state["trace"] if entry["node"] in self._graph.nodes]
-        self._at = self._graph.update_state(self._at, values, as_node=ran[-1])
+        self._at = self._graph.update_state(self._at, values, as_node=self._back_at or ran[-1])
         return self
 
     def _change(self, after: str, **values: Any) -> Self:
         """Update the state as if the node `after` had just run, and undo any later decision."""
-        undecided = {"chosen": None, "reason": None, "confidence": None}
+        undecided = {
+            "chosen": None,
+            "reason": None,
+            "confidence": None,
+            "review": None,
+            "correction": None,
+        }
         redone = undecided if after in ("grade", "draft", "utility") else {}
         self._at = self._graph.update_state(self._at, values | redone, as_node=after)
+        self._back_at = after
         return self
 
     def _go(self, input: Any, **options: Any) -> Self:
         if input is not None or self.next:
             self._graph.invoke(input, self._at, **options)
-            self._at = self._graph.get_state(_THREAD).config
+            self._at, self._back_at = self._graph.get_state(_THREAD).config, None
         return self
 
     def _repr_mimebundle_(self, **kwargs: Any) -> dict[str, str]:

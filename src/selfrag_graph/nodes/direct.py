@@ -17,6 +17,6 @@ def direct(writer: WriterLike, *, instructions: str | None = None) -> Node:
         if not (reply := already_drafted(role, [], instructions, run)):
             [said] = yield from write(role, [run.request(instructions=instructions)], run)
             reply = candidate_from(said, [])
-        return {"candidates": [*state.get("candidates", []), reply]}
+        return {"candidates": [*state.get("candidates", []), reply], "unless_graded": []}
 
     return stock_node("direct", logic)

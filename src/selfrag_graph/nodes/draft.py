@@ -54,7 +54,13 @@ def draft(writer: WriterLike, *, instructions: str | None = None) -> Node:
     def logic(state: State, run: NodeRun) -> Steps[State]:
         chosen = state.get("chosen")
         added = yield from start(state, run) if chosen is None else revise(state, run, chosen)
-        return {"candidates": [*state.get("candidates", []), *added], "chosen": None}
+        earlier = state.get("candidates", [])
+        for new in added:  # saying it again, or mending a sentence, makes no list whole
+            like = [
+                old for at, old in enumerate(earlier) if at == chosen or old["text"] == new["text"]
+            ]
+            new["incomplete"] = any(each.get("incomplete") for each in [new, *like])
+        return {"candidates": [*earlier, *added], "chosen": None}
 
     return stock_node("draft", logic)
 
@@ -64,7 +70,7 @@ def already_drafted(
 ) -> Candidate | None:
     """A joint call's draft, if it rests on just these passages and followed these instructions."""
     keys, made = [passage.key for passage in offer], decided(role, run)
-    if not made or {*made["draft"]["offered"]} != {*keys}:
+    if not (made and made["draft"]["text"]) or {*made["draft"]["offered"]} != {*keys}:
         return None
     if made["instructions"] != run.request(instructions=instructions).instructions:
         return None

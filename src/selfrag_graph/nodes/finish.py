@@ -4,10 +4,11 @@ import logging
 from collections.abc import Callable
 from typing import cast
 
+from selfrag_graph import migrations
 from selfrag_graph.base.passage import Passage
 from selfrag_graph.core.assessment import evidence_in
 from selfrag_graph.core.context import thread_id
-from selfrag_graph.core.findings import finding, is_partial, joined
+from selfrag_graph.core.findings import finding, is_incomplete, joined
 from selfrag_graph.core.policy import Policy
 from selfrag_graph.core.result import Answer
 from selfrag_graph.core.state import Json, State
@@ -33,9 +34,9 @@ def finish() -> Node:
     def logic(state: State, run: NodeRun) -> State:
         if state.get("unfinished"):
             return abstention("budget", 0.0, run)
-        if correction := state.get("correction"):
-            return cast(State, {"incomplete": bool(correction.get("unanswered")), **correction})
         answer = answer_in(state, run.policy)
+        if (state.get("review") or {}).get("decision") == "correct" and state.get("correction"):
+            return answer
         if (sure := answer.get("confidence")) is not None and sure < run.policy.min_confidence:
             return abstention("low_confidence", sure, run)
         refuse_unreviewed(state, answer, run.policy)
@@ -120,11 +121,13 @@ def _is_due(answer: State, policy: Policy) -> bool:
 
 def answer_in(state: State, policy: Policy) -> State:
     """The fields of the result that the graph is about to give."""
+    if reviewed := state.get("correction"):
+        return cast(State, migrations.result(reviewed))
     found = state.get("found", [])
     if (chosen := state["chosen"]) is not None:
         if (whole := finding(state, policy)) is None:
             reply = state["candidates"][chosen]
-            return {"status": "direct", "answer": reply["text"], "incomplete": is_partial(reply)}
+            return {"status": "direct", "answer": reply["text"], "incomplete": is_incomplete(reply)}
         found = [whole]
     if not found:
         raise InputError("there is no answer to finish: set `chosen` to a candidate's index")

@@ -83,7 +83,7 @@ def joint_draft(
                 relevance={key: grade.record() for key, grade in grades.items()},
                 writer={
                     "reply": said.draft.record(),
-                    "draft": {**draft, "offered": kept, "used": kept},
+                    "draft": {**draft, "offered": kept, "used": kept, "skips": bool(said.searches)},
                     "instructions": request.instructions,
                 },
                 rewriter=lookups if said.searches or said.reads else None,
@@ -130,6 +130,7 @@ def joint_check(judge: JudgeLike) -> Node:
         pairs = [*zip(new, replies, strict=True)]
         for draft, said in pairs:
             draft["incomplete"] = draft.get("incomplete", False) or said.incomplete
+            draft["skips"] = draft.get("skips", False) or said.skips
         ratings = {
             draft["text"]: {
                 "verdict": said.utility.record(),
@@ -159,8 +160,10 @@ def decided(role: Role[Any], run: NodeRun) -> Any:
 def has_joint_draft(state: State) -> bool:
     """Whether one waits for `draft`. In a later round, it may rest on earlier passages alone."""
     made = state.get("decided", {}).get("writer")
-    text = made and made["said"]["draft"]["offered"] and made["said"]["draft"]["text"]
-    return bool(text) and all(text != each["text"] for each in state.get("candidates", []))
+    if not (made and (draft := made["said"]["draft"])["offered"] and draft["text"]):
+        return False
+    adopted = [(each["text"], {*each["offered"]}) for each in state.get("candidates", [])]
+    return (draft["text"], {*draft["offered"]}) not in adopted
 
 
 def calls_jointly(state: State, policy: Policy) -> bool:

@@ -82,8 +82,11 @@ def _charging(run: NodeRun) -> Iterator[None]:
 
 
 def _as_given(state: State, name: str) -> State:
-    """Hide the last route, or a node that returns the whole state would give it as its own."""
-    return state | {"route": None} if name in ROUTES else state
+    """Hide the last route, or a node that returns the whole state would give it as its own.
+
+    `next_part` has to read it.
+    """
+    return state | {"route": None} if name in ROUTES and name != "next_part" else state
 
 
 def _with_entry(returned: Any, run: NodeRun) -> Any:
@@ -97,5 +100,7 @@ def _with_entry(returned: Any, run: NodeRun) -> Any:
         own.append(run.end(update.get("route") if name in ROUTES else None))
     if any("stopped" in entry for entry in own):
         update["unfinished"] = True
+    if run.state.get("status"):  # after the end: the result's passages last for only one step
+        update.setdefault("passages", run.state.get("passages", []))
     update = {**run.update, **update, "trace": own}
     return replace(returned, update=update) if isinstance(returned, Command) else update

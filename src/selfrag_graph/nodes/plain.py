@@ -2,7 +2,7 @@
 
 from selfrag_graph.base.sync_async import Steps
 from selfrag_graph.core.claims import candidate_from
-from selfrag_graph.core.findings import is_partial
+from selfrag_graph.core.findings import is_incomplete
 from selfrag_graph.core.state import State
 from selfrag_graph.errors import InputError
 from selfrag_graph.nodes._plumbing.run import Node, NodeRun, stock_node
@@ -33,6 +33,6 @@ def draft_unchecked(writer: WriterLike, *, instructions: str | None = None) -> N
 def finish_unchecked() -> Node:
     def logic(state: State, run: NodeRun) -> State:
         [draft] = state["candidates"]
-        return {"status": "unchecked", "answer": draft["text"], "incomplete": is_partial(draft)}
+        return {"status": "unchecked", "answer": draft["text"], "incomplete": is_incomplete(draft)}
 
     return ending("finish", logic)

@@ -65,7 +65,13 @@ def retrieve(
             passage for each in results for passage in each if not _is_inside(passage, wholes)
         )
         again = _worth_another_look(state, held)
-        new = {key: passage for key, passage in found.items() if key not in held or key in again}
+        # One that turns out to be in another document too is news to the writer.
+        merged = Passage.by_key([*held.values(), *found.values()])
+        new = {
+            key: merged[key].model_copy(update=_UNGRADED)
+            for key in found
+            if key not in held or key in again or (lookups and merged[key] != held[key])
+        }
         kept = [
             passage.model_dump() | (_REPLACED if _is_inside(passage, wholes) else {})
             for key, passage in held.items()

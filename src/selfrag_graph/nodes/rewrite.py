@@ -78,11 +78,11 @@ def rewrite(rewriter: WriterLike, *, has_fallback: bool = False) -> Node:
 
 def _may_step(retries: list[SearchMade], run: NodeRun) -> bool:
     """A round that didn't help counts as a rewrite. Once under way, one more may fail."""
-    policy, searches = run.policy, run.state["searches"]
+    policy = run.policy
+    under_way = any(helped(search, run.held) for search in run.state["searches"])
+    may_fail = policy.max_rewrites + 1 if under_way and policy.max_rewrites else policy.max_rewrites
     failed = sum(not helped(search, run.held) for search in retries)
-    under_way = any(helped(search, run.held) for search in searches)
-    spare = policy.max_rewrites and policy.max_rewrites + under_way - failed
-    return spare > 0 and len(retries) < policy.max_steps
+    return failed < may_fail and len(retries) < policy.max_steps
 
 
 def _is_new(query: str, searches: list[SearchMade]) -> bool:

@@ -81,7 +81,7 @@ def after_drafting(judges: list[str], state: State) -> list[str]:
 
 def after_grading(state: State) -> str:
     """A question back goes by `draft` to `select`, since another search wouldn't settle it."""
-    covering = [] if state.get("candidates") else state.get("unless_graded", [])
+    covering = state.get("unless_graded", [])
     if covering and not any(passage["grade"] in covering for passage in state["evidence"]):
         return "direct"
     if state.get("reading_on"):
@@ -92,9 +92,10 @@ def after_grading(state: State) -> str:
 
 def _way_from(name: str, state: State, ways: Collection[str]) -> str:
     route = state.get("route") or ""
-    if name == "gate":
-        searches = route == "retrieve" or (route == "direct" and state.get("unless_graded"))
-        return route if not searches else "grade" if state.get("searches") else "retrieve"
+    if name == "gate" and (
+        route == "retrieve" or (route == "direct" and state.get("unless_graded"))
+    ):
+        return "grade" if state.get("searches") else "retrieve"
     if route in ("finish", "abstain") and state.get("parts") and "next_part" in ways:
         return "next_part"
     if route == "finish" and "review" in ways and needs_review(state, policy_in(state)):

@@ -6,10 +6,11 @@ from selfrag_graph.nodes._plumbing import closed_sets, streaming
 from selfrag_graph.nodes._plumbing.run import Node, NodeRun, stock_node
 
 
-def select() -> Node:
+def select(*, read_on: bool = False) -> Node:
     """Picks the best draft as `chosen`, and routes to `finish` if it passed.
 
     Otherwise it routes to `draft` to revise it, or toward another search or an abstention.
+    With `read_on`, a list that may go on first has its section read, by way of `retrieve`.
     """
 
     def logic(state: State, run: NodeRun) -> State:
@@ -28,7 +29,7 @@ def select() -> Node:
         if passed := [a for a in useful if not a.failed]:
             if state.get("reading_on"):  # the whole list comes before a part of it
                 passed.sort(key=lambda draft: bool(candidates[draft.index].get("incomplete")))
-            return _read_on(passed[0], run) or _best(passed, useful, run)
+            return (read_on and _read_on(passed[0], run)) or _best(passed, useful, run)
         if question_back(state) and not useful:
             return {"route": "abstain", "reason": "ambiguous"}
         if out_of_budget(state):

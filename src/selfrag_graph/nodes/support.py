@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 
 from selfrag_graph.base.sync_async import Steps
-from selfrag_graph.core.assessment import unrated
+from selfrag_graph.core.assessment import is_held, unrated
 from selfrag_graph.core.claims import (
     Check,
     Evidence,
@@ -26,6 +26,7 @@ def support(judge: JudgeLike) -> Node:
 
     def logic(state: State, run: NodeRun) -> Steps[State]:
         drafts, made = [*state.get("candidates", []), *state.get("beam", [])], decided(role, run)
+        drafts = [draft for draft in drafts if is_held(draft, run.held)]
         done = state.get("support", [])
         given = [check for draft in drafts for check in (made or {}).get(draft["text"], [])]
         given = [check for check in given if check not in done]

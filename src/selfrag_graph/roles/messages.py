@@ -195,5 +195,7 @@ class JointCheck(Reply):
     """For the parts of the question that the draft takes up."""
     missing: list[str] = Field(default_factory=list)
     """The other parts, each as a question."""
+    skips: bool = False
+    """Whether it skips anything, even if that couldn't be put as one of `missing`."""
     incomplete: bool = False
     """Whether the draft's list may go on beyond the passages."""

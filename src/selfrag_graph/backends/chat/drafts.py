@@ -100,12 +100,18 @@ def take_lines(
 ) -> tuple[str, list[str]]:
     """Remove the lines that open with a signal such as `ASKED:`, and return what follows it.
 
-    A line that a passage has too is that passage's content, and stays.
+    A line that a passage has too is that passage's content, and stays. So does one that an answer
+    cites a passage for.
     """
-    kept, taken = [], []
+    kept, taken, answers = [], [], prompts.DECLINE not in reply
     for line in reply.split("\n"):
         found = after_signal(line, signal, any_case=any_case)
-        if found is None or any(line.strip() in passage.text for passage in request.passages):
+        cited = found and "[passage " in found and not _lists_passages(found) and answers
+        if (
+            found is None
+            or cited
+            or any(line.strip() in passage.text for passage in request.passages)
+        ):
             kept.append(line)
         else:
             taken.append(found)

@@ -76,6 +76,7 @@ def check_jointly(client: Client, prompt: Prompt, request: Request) -> Steps[Joi
         ],
         utility=stated(probabilities=ratings) if ratings else None,
         missing=parts,
+        skips=bool(missing),
         incomplete=any(prompts.INCOMPLETE in line for line in own),
         **traced(exchange, prompt),
     )

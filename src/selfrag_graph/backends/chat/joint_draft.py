@@ -114,7 +114,9 @@ def _read(reply: str, request: Request) -> _Reply:
     elif looks or "[passage " in reply:  # these show that the model follows the format
         relevant = []
 
-    if reply.lstrip("*").startswith(prompts.OFF_TOPIC):
+    if "[passage " not in reply and any(
+        line.lstrip("*` ").startswith(prompts.OFF_TOPIC) for line in reply.splitlines()
+    ):
         return _Reply("off_topic", Draft(text=""), [], lookups)
     for signal, label in _DIRECT.items():
         if (direct := after_signal(reply, signal)) is not None:
@@ -125,7 +127,7 @@ def _read(reply: str, request: Request) -> _Reply:
     draft = read_draft(reply, request)
     if draft.text and lookups["reads"]:  # it answers from what it has, and knows that there's more
         draft = draft.model_copy(update={"incomplete": True})
-    return _Reply("retrieve", draft, relevant, {} if draft.text else lookups)
+    return _Reply("retrieve", draft, relevant, lookups)
 
 
 def _take_lookups(reply: str, request: Request) -> tuple[str, dict[str, Any]]:

@@ -59,10 +59,12 @@ def conversation(prompt: Prompt, request: Request) -> list[BaseMessage]:
 def as_judged(name: str, request: Request) -> Request:
     """Leave out what can't bear on a verdict. So most verdicts stay cached from day to day."""
     said = f"{request.query} {request.draft}"
-    others = request.others if name == "support" and _SWEEPING.search(said) else []
+    others = request.others if name == "support" else []
+    if not _SWEEPING.search(said):  # in any language, a helpful passage may be the newer one
+        helpful = [each for each in others if each.grade in ("relevant", "partial")]
+        others = [*filter(_is_dated, helpful)] if any(map(_is_dated, request.passages)) else []
     seen = [*request.passages, *others] if name == "support" else []
-    texts = [said, *(f"{_about(passage)} {passage.text}" for passage in seen)]
-    dated = name in ("support", "utility") and any(map(_A_DATE.search, texts))
+    dated = name in ("support", "utility") and (_A_DATE.search(said) or any(map(_is_dated, seen)))
     return request.model_copy(update={"others": others, "today": request.today if dated else None})
 
 
@@ -167,6 +169,10 @@ def _about(passage: Passage) -> str:
         names = ", ".join(each.name for each in [passage, *passage.copies])
         notes.append(f"this same text is in each of: {names}")
     return " ".join([passage.label, *(f"({note})" for note in notes)]).strip()
+
+
+def _is_dated(passage: Passage) -> bool:
+    return bool(_A_DATE.search(f"{_about(passage)} {passage.text}"))
 
 
 def _today(request: Request) -> str:

@@ -1,5 +1,6 @@
 """A question that comes as `messages`, and the reply to it."""
 
+from itertools import groupby
 from typing import Any
 
 from langchain_core.messages import AIMessage, RemoveMessage
@@ -25,12 +26,13 @@ def read_chat(state: State, filter: Json | None) -> tuple[Json, State]:
     """The input that messages stand for if they end with the user's, and the state's update."""
     chat, turns = read_messages(state["messages"]), turns_in(state["messages"])
     if not turns or turns[-1]["role"] != "user":
-        return {}, {}
+        return {}, {"messages": []} if _has_own_thread() else {}
     asked = [message for message in chat if message.type == "human"][-1]
     if asked.id == state.get("last_message", "") and state["question"] != asked.text:
-        return {}, {}  # left by a turn that failed
+        return {}, {"messages": []}  # left by a turn that failed
 
-    system = dict.fromkeys(str(message.text) for message in chat if message.type == "system")
+    runs = [list(run) for kind, run in groupby(chat, lambda m: m.type) if kind == "system"]
+    system = [str(message.text) for run in runs[-1:] for message in run]
     given: Json = {"question": str(asked.text), "instructions": "\n\n".join(system)}
     update: State = {"replies": True, "last_message": asked.id}
     remembered = state.get("last_message", "") in [message.id for message in chat]
