@@ -14,7 +14,7 @@ from selfrag_graph.core.claims import candidate_from, checks_given, cited_by, ot
 from selfrag_graph.core.policy import Policy
 from selfrag_graph.core.state import Decision, SearchMade, State, queries_in
 from selfrag_graph.errors import InputError
-from selfrag_graph.nodes._plumbing import streaming
+from selfrag_graph.nodes._plumbing import closed_sets, streaming
 from selfrag_graph.nodes._plumbing.memory import cited_last_turn
 from selfrag_graph.nodes._plumbing.run import Node, NodeRun, stock_node
 from selfrag_graph.retrievers.search import RetrieverLike, can_read
@@ -40,7 +40,8 @@ def joint_draft(
     def logic(state: State, run: NodeRun) -> Steps[State]:
         if not drafts_jointly(state, run.policy):
             return {}
-        gates = not state.get("route") and run.policy.gate != "always"
+        choices = state.get("options")
+        gates = not (state.get("route") or choices) and run.policy.gate != "always"
         # "Say that more briefly" needs the last answer's passages, which a search may not find.
         recalls = gates and state.get("conversation")
         earlier = (yield from cited_last_turn(state, retriever)) if recalls else []
@@ -56,12 +57,13 @@ def joint_draft(
             may_reply=gates,
             may_read=can_read(retriever),
         )
-        live = run.policy.stream_drafts
+        live = run.policy.stream_drafts and not choices
         [said] = yield from run.ask(
             joint.draft, [streaming.watching(request, run) if live else request]
         )
         if live:
             streaming.show(said.draft.text if said.draft else "", run)
+        said = closed_sets.with_reason(said, choices) if choices else said
         if not (said.gate and said.draft):
             run.note(unreadable=said.note)
             return {"separately": True, "decided": {}}
@@ -104,7 +106,8 @@ def joint_check(judge: JudgeLike) -> Node:
     joint = _joint_of(as_judge("support", judge))
 
     def logic(state: State, run: NodeRun) -> Steps[State]:
-        waiting = [draft for draft, _ in unrated(state) if draft["offered"]]
+        choices = state.get("options", [])  # a bare one is a vote, and is judged on its own
+        waiting = [d for d, _ in unrated(state) if d["offered"] and d["text"] not in choices]
         if not (waiting and calls_jointly(state, run.policy)):
             return {}
         candidates = [
@@ -127,6 +130,7 @@ def joint_check(judge: JudgeLike) -> Node:
             run.note(unreadable=unread[0].note)
             return {"separately": True}
 
+        replies = [closed_sets.settled(said) for said in replies] if choices else replies
         pairs = [*zip(new, replies, strict=True)]
         for draft, said in pairs:
             draft["incomplete"] = draft.get("incomplete", False) or said.incomplete
@@ -167,7 +171,7 @@ def has_joint_draft(state: State) -> bool:
 
 
 def calls_jointly(state: State, policy: Policy) -> bool:
-    return policy.joint_calls and not state.get("separately") and not state.get("options")
+    return policy.joint_calls and not state.get("separately")
 
 
 def drafts_jointly(state: State, policy: Policy) -> bool:

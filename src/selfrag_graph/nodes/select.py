@@ -1,6 +1,7 @@
 """Take the best draft that passed, or say what to try next."""
 
 from selfrag_graph.core.assessment import Assessment, assess, question_back
+from selfrag_graph.core.findings import finding
 from selfrag_graph.core.state import Json, State, out_of_budget
 from selfrag_graph.nodes._plumbing import closed_sets, streaming
 from selfrag_graph.nodes._plumbing.run import Node, NodeRun, stock_node
@@ -25,6 +26,8 @@ def select(*, read_on: bool = False) -> Node:
         run.note(candidates=list(map(_summary, ranked)))
         revised = {candidate["revises"] for candidate in candidates}
         useful = [a for a in ranked if a.useful and a.index not in revised]
+        if choices := state.get("options"):  # a true reason can't save a choice that failed
+            useful = [a for a in useful if a.text in choices or closed_sets.choice_of(a, choices)]
 
         if passed := [a for a in useful if not a.failed]:
             if state.get("reading_on"):  # the whole list comes before a part of it
@@ -68,8 +71,8 @@ def _best(passed: list[Assessment], useful: list[Assessment], run: NodeRun) -> S
     run.note(votes=votes)
     if winner is None:
         return {"route": "abstain", "reason": "low_confidence"}
-    contested = any(draft.backed for draft in useful if draft.text != winner.text)
-    return {**_answer(winner, run), "contested": contested}
+    backed = {closed_sets.choice_of(draft, run.state["options"]) for draft in useful}
+    return {**_answer(winner, run), "contested": len(backed - {None}) > 1}
 
 
 def _answer(best: Assessment, run: NodeRun) -> State:
@@ -77,7 +80,13 @@ def _answer(best: Assessment, run: NodeRun) -> State:
     if not best.direct and best.confidence < run.policy.min_confidence:
         withheld: State = {"reason": "low_confidence", "confidence": best.confidence}
         return {"route": "abstain", "chosen": best.index, **withheld}
-    return {"route": "finish", "chosen": best.index}
+    choice = closed_sets.choice_of(best, run.state.get("options", []))
+    if choice in (None, best.text):
+        return {"route": "finish", "chosen": best.index}
+    # The answer is the choice alone. Its reason stays in the sentences.
+    whole = finding(run.state | {"chosen": best.index}, run.policy)
+    assert whole and choice
+    return {"route": "finish", "chosen": None, "found": [whole | {"text": choice}]}
 
 
 def _mend(flawed: list[Assessment], revisions: int, run: NodeRun) -> State | None:

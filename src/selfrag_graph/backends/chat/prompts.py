@@ -284,6 +284,16 @@ in the asker's words. If its list may go on beyond what you see, add {INCOMPLETE
 )
 """The chat backend's prompts, by name. Replace one with `ChatBackend(model, prompts={...})`."""
 
+CHOICE_WITH_REASON = Prompt(
+    "choice_with_reason-1",
+    f"""\
+Choices are given. To answer, write the right choice alone on the first line, word for word, and \
+below it the reason, in one or two cited sentences. The passages must show that it is right for \
+the whole question. If they are silent, reply {DECLINE}: that is not "no" or "not applicable".""",
+    "",
+)
+"""Joined to `joint_draft` for a closed set. Replacing `choose` gives separate calls instead."""
+
 # For `selfrag questions`. They go to any writer as the text of a request, so they serve no role.
 _TESTER = f"""\
 You write test questions for an assistant that answers from documents. Write as a person who has \

@@ -1,4 +1,8 @@
-"""Questions with `choices`. Each passage gets a draft, each draft is a choice, and they vote."""
+"""Questions with `choices`.
+
+A joint call writes one draft: a choice, a blank line, and its reason. Otherwise each passage gets a
+draft, each draft is a bare choice, and they vote.
+"""
 
 import re
 from collections.abc import Sequence
@@ -7,6 +11,8 @@ from math import isclose
 from selfrag_graph.core.assessment import Assessment
 from selfrag_graph.roles import Draft
 from selfrag_graph.roles.labels import is_hedged
+from selfrag_graph.roles.messages import JointCheck, JointDraft
+from selfrag_graph.text.sentences import split_sentences
 from selfrag_graph.text.words import words
 
 
@@ -24,6 +30,41 @@ def as_choice(draft: Draft, choices: list[str]) -> Draft:
     return Draft(
         text=text, used=cited or draft.used, logprob=draft.logprob, finished=draft.finished
     )
+
+
+def with_reason(said: JointDraft, choices: list[str]) -> JointDraft:
+    """Make the choice a sentence of its own, so that it is checked apart from its reason.
+
+    A reply that gives no choice, or finds that the passages disagree, is left to a vote.
+    """
+    if not (said.draft and said.draft.text):
+        return said
+    first, _, below = said.draft.text.partition("\n")
+    if said.draft.conflict or not (choice := choice_in(first, choices)):
+        return JointDraft(note=f"gave no one choice: {said.draft.text!r:.200}")
+    reason = below if _plain(first) == _plain(choice) else said.draft.text
+    text = f"{choice}\n\n{reason.strip()}".strip()
+    cited = sorted({at for positions in said.draft.cites.values() for at in positions})
+    cites = {span.text: cited for span in split_sentences(text) if cited}
+    draft = said.draft.model_copy(update={"text": text, "cites": cites})
+    return said.model_copy(update={"draft": draft})
+
+
+def settled(said: JointCheck) -> JointCheck:
+    """Leave in doubt a choice that passed as a mere label, or for only part of the question."""
+    choice, *reason = said.support
+    doubted = said.missing or (choice and choice.no_claim)
+    support = [None if doubted else choice, *reason]
+    utility = None if said.missing else said.utility
+    return said.model_copy(update={"support": support, "utility": utility})
+
+
+def choice_of(draft: Assessment, choices: list[str]) -> str | None:
+    """The choice that a draft opens with, if the passages back it."""
+    opening = [choice for choice in choices if f"{draft.text}\n\n".startswith(f"{choice}\n\n")]
+    choice = max(opening, key=len, default="")
+    claims = [claim for claim in draft.claims if claim.span.start < len(choice)]
+    return choice if claims and all(claim in draft.backed for claim in claims) else None
 
 
 def vote(passed: list[Assessment]) -> tuple[Assessment | None, dict[str, float]]:
