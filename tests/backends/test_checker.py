@@ -174,6 +174,14 @@ def test_after_a_tool_fails_only_an_admission_passes(sentence, ok):
     assert passes(sentence, ToolMessage("boom", tool_call_id="1", status="error")) is ok
 
 
+def test_an_errors_message_does_not_make_a_claim_of_success_pass():
+    call = {"name": "cancel_order", "args": {"id": 7}, "id": "1"}
+    error = ToolMessage("Error: order 7 has already shipped.", tool_call_id="1", status="error")
+    messages = [AIMessage("", tool_calls=[call]), error.model_copy(update={"name": "cancel_order"})]
+    sentences = check("Done! You're all set.", messages, question="Cancel order 7.")
+    assert any(sentence.support != "full" for sentence in sentences)
+
+
 def test_the_checkers_identity_follows_its_weights():
     weights = Path(shipped(checker.FILE)).read_bytes()
     assert fitted("checker")["sha256"] == hashlib.sha256(weights).hexdigest()

@@ -67,7 +67,7 @@ def _passages_in(message: ToolMessage, arguments: Mapping[str, Any], answer: str
             title=message.name,
             section=_called_with(arguments),
             text=text or "The tool returned nothing.",
-            metadata={"tool_arguments": arguments},
+            metadata={"tool_arguments": arguments, "tool_failed": message.status == "error"},
         )
     ]
 

@@ -13,7 +13,6 @@ from selfrag_graph.backends.local.evidence import (
     SPARE_WORDS,
     Line,
     chosen,
-    heading_of,
     lines_in,
 )
 from selfrag_graph.backends.local.models import once, shipped, tokenizer_of
@@ -80,7 +79,7 @@ def encoded(request: Request, words: int = MAX_WORDS, spare: int = SPARE_WORDS) 
     ids, places, max_tokens = [start], [], _MAX_TOKENS - len(asked)
     lines = chosen(lines_in(request.passages), claim, f"{question} {before}", words, spare)
     for at, its_lines in groupby(lines, lambda line: line.passage):
-        heading = heading_of(request.passages[at])
+        heading = request.passages[at].heading
         ids += _tokens(f"{heading}:")[-_HEADING:] if heading else []
         for line in its_lines:
             if piece := _tokens(line.text)[: max(max_tokens - len(ids), 0)]:

@@ -28,19 +28,21 @@ class Line(NamedTuple):
     """As the passage has it."""
 
 
-def heading_of(passage: Passage) -> str:
-    """The checker takes a heading for evidence, so it isn't shown a tool's long arguments.
+def as_in_training(passage: Passage) -> Passage:
+    """Reduce a tool's result to the form that the checker learned. Other passages stay as they are.
 
-    `city: Paris` says what "18 °C" is about, but a search query could vouch for itself.
+    It takes a heading for evidence, so it gets only short arguments: `city: Paris` says what
+    "18 °C" is about, but a search query could vouch for itself. Of an error it gets the first line.
     """
     if not isinstance(arguments := passage.metadata.get("tool_arguments"), dict):
-        return passage.heading
+        return passage
     short = [
         f"{name}: {value}"
         for name, value in arguments.items()
         if isinstance(value, str | int | float) and len(str(value).split()) <= _WORDS_OF_A_NAME
     ]
-    return " > ".join(filter(None, [passage.title, ", ".join(short)]))
+    text = passage.text.partition("\n")[0] if passage.metadata.get("tool_failed") else passage.text
+    return Passage(id=passage.id, title=passage.title, section=", ".join(short), text=text)
 
 
 def lines_in(passages: list[Passage]) -> list[Line]:

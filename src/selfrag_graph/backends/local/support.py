@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from selfrag_graph.backends.local import checker, choosing, english
+from selfrag_graph.backends.local.evidence import as_in_training
 from selfrag_graph.backends.local.rules.discourse import REFERS_BACK, is_negated
 from selfrag_graph.backends.local.units import CUT, MAX_WORDS
 from selfrag_graph.roles import Request, Verdict
@@ -28,7 +29,7 @@ def judge(request: Request) -> Verdict:
     passages = [p for p in request.passages if is_english(p.text) or not _FULL_STOP.search(p.text)]
     if not is_english(request.draft or "") or (request.passages and not passages):
         return english.refusal("support")
-    request = request.model_copy(update={"passages": passages})
+    request = request.model_copy(update={"passages": [*map(as_in_training, passages)]})
     # The checker reads a link's words, but the reader is also given its address.
     evidence = " ".join(f"{p.text} {p.source} {p.metadata.get('url')}" for p in passages)
     if unknown := [a for a in _ADDRESS.findall(request.draft or "") if a not in evidence]:

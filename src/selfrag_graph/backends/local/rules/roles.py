@@ -1,6 +1,6 @@
 """Put the rules around a judge or a writer. `FakeBackend` uses these too."""
 
-from selfrag_graph.backends.local.evidence import heading_of
+from selfrag_graph.backends.local.evidence import as_in_training
 from selfrag_graph.backends.local.rules.arithmetic import derive
 from selfrag_graph.backends.local.rules.conflicts import Statement, disagree
 from selfrag_graph.backends.local.rules.discourse import claims_nothing
@@ -56,11 +56,11 @@ def with_conflicts(writer: Role[Draft]) -> Role[Draft]:
 
 def _worked_out(request: Request, non_factual: bool) -> tuple[Request | Verdict, list[str] | None]:
     """A rule's verdict, or else the request to judge and the working of its sums."""
-    sentence, passages = request.draft or "", request.passages
+    sentence, passages = request.draft or "", [*map(as_in_training, request.passages)]
     if non_factual and claims_nothing(sentence):
         passed = Verdict.by_rule("full", "it claims nothing")
         return passed.model_copy(update={"no_claim": True}), None
-    evidence = "\n\n".join(f"{heading_of(passage)}\n\n{passage.text}" for passage in passages)
+    evidence = "\n\n".join(f"{passage.heading}\n\n{passage.text}" for passage in passages)
     if not (passages and (sums := derive(sentence, evidence, request.question))):
         return request, None
     if wrong := [each.figure.text for each in sums if not each.working]:
