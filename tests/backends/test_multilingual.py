@@ -18,6 +18,12 @@ GERMAN = "Der Versand kostet 8 Euro. Eine Erstattung dauert fünf Werktage."
             "Доставка стоит 8 евро.",
         ),
         ("运费是八欧元。退款需要五个工作日。", "退款需要多长时间？", "退款需要五个工作日。"),
+        pytest.param(
+            "Das Lager liegt am Fluss. " * 90 + GERMAN,
+            "Wie lange dauert eine Erstattung?",
+            "Eine Erstattung dauert fünf Werktage.",
+            id="a long passage",
+        ),
         (GERMAN, "Wer hat das Logo entworfen?", None),
     ],
 )

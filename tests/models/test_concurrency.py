@@ -6,10 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
-from transformers import AutoModelForSequenceClassification
 
-from selfrag_graph.backends.local import multilingual
-from selfrag_graph.backends.local.models import pair_windows, using
+from selfrag_graph.backends.local.models import using
 from selfrag_graph.cli import ask
 from selfrag_graph.models import concurrency, critic
 
@@ -53,23 +51,12 @@ def test_on_a_gpu_models_still_take_turns(four_cores, monkeypatch):
 def test_one_threads_truncation_never_reaches_another(four_cores):
     def lengths(_):
         with using(critic.BASE, "SequenceClassification") as (tokenizer, _):
-            windows = pair_windows(tokenizer, "why", "word " * 900)
+            cut = tokenizer("word " * 900, truncation=True, max_length=512).input_ids
             whole = tokenizer("word " * 900, verbose=False).input_ids
-            return max(len(window.ids) for window in windows), len(whole)
+            return len(cut), len(whole)
 
     with concurrency.share_cores(4), ThreadPoolExecutor(4) as pool:
         assert set(pool.map(lengths, range(400))) == {(512, 902)}
-
-
-@pytest.mark.models
-@pytest.mark.parametrize("name", [critic.BASE, multilingual.MODEL])
-def test_a_classifier_that_skips_the_other_tokens_gives_the_same_scores(name):
-    whole = AutoModelForSequenceClassification.from_pretrained(name, dtype=torch.float32)
-    with using(name, "SequenceClassification") as (tokenizer, model):
-        inputs = tokenizer("How long do refunds take?", "They take 5 days.", return_tensors="pt")
-        expected = whole(**inputs).logits
-        found = model(**inputs.to(model.device)).logits.cpu()
-    torch.testing.assert_close(found, expected, atol=1e-3, rtol=0)
 
 
 @pytest.mark.models

@@ -1,11 +1,18 @@
-"""The local writer and judges of a question with `choices`."""
+"""The local writer and judges of a question with `choices`. They ask FLAN-T5."""
 
 from functools import lru_cache
 
 from selfrag_graph.backends.local import english
-from selfrag_graph.backends.local.answerer import MODEL, UNANSWERABLE, declining, likelihoods
+from selfrag_graph.backends.local.models import using
+from selfrag_graph.backends.local.reader import as_question
+from selfrag_graph.models.pretrained import device
 from selfrag_graph.roles import Draft, Request, Verdict
 from selfrag_graph.text.markup import readable
+
+MODEL = "google/flan-t5-base"
+
+_UNANSWERABLE = "unanswerable"
+_MAX_CHARS = 1600
 
 
 def write(request: Request) -> Draft:
@@ -13,7 +20,7 @@ def write(request: Request) -> Draft:
         return english.no_draft()
     shares = _shares(request)
     best = max(request.choices, key=shares.__getitem__)
-    declines = request.may_decline and shares[UNANSWERABLE] > shares[best]
+    declines = request.may_decline and shares[_UNANSWERABLE] > shares[best]
     return Draft(text="" if declines else best, model=MODEL)
 
 
@@ -27,19 +34,35 @@ def support(request: Request) -> Verdict:
 
 def answerable(request: Request) -> float:
     """Shown options, FLAN-T5 picks one from what it knows. So this asks it without them."""
-    return 1 - declining(request.question, *_evidence(request))
+    with using(MODEL, "Seq2SeqLM") as (tokenizer, model):
+        ids = tokenizer(_prompt(request), return_tensors="pt", verbose=False).input_ids.to(device())
+        start = ids.new_full((1, 1), model.config.decoder_start_token_id)
+        shares = model(ids, decoder_input_ids=start, use_cache=False).logits[0, 0].softmax(-1)
+        return 1 - float(shares[tokenizer(_UNANSWERABLE).input_ids[0]])
 
 
 def _shares(request: Request) -> dict[str, float]:
-    return _weigh(request.question, *_evidence(request), (*request.choices, UNANSWERABLE))
+    replies = (*request.choices, _UNANSWERABLE)
+    return _weigh(_prompt(request) + "\nOPTIONS:" + "".join(f"\n- {r}" for r in replies), replies)
 
 
-def _evidence(request: Request) -> tuple[str, str]:
+def _prompt(request: Request) -> str:
     heading = "; ".join(dict.fromkeys(passage.heading for passage in request.passages))
-    return heading, "\n\n".join(readable(passage.text) for passage in request.passages)
+    text = "\n\n".join(readable(passage.text) for passage in request.passages)
+    return (
+        f"{heading}:\n\n{text[:_MAX_CHARS]}\n\nPlease answer a question about this article. "
+        f'If the question is unanswerable, say "unanswerable". {as_question(request.question)}'
+    )
 
 
 @lru_cache(maxsize=64)
-def _weigh(question: str, heading: str, text: str, replies: tuple[str, ...]) -> dict[str, float]:
-    found = likelihoods(question, heading, text, replies)
-    return {reply: p / (sum(found) or 1.0) for reply, p in zip(replies, found, strict=True)}
+def _weigh(prompt: str, replies: tuple[str, ...]) -> dict[str, float]:
+    """Each reply's share of the probability that they have together."""
+    with using(MODEL, "Seq2SeqLM") as (tokenizer, model):
+        read = model.encoder(**tokenizer(prompt, return_tensors="pt", verbose=False).to(device()))
+        found = {}
+        for reply in replies:
+            ids = tokenizer(reply, return_tensors="pt").input_ids.to(device())
+            logprob = -model(encoder_outputs=read, labels=ids).loss * ids.shape[1]
+            found[reply] = float(logprob.exp())
+    return {reply: p / (sum(found.values()) or 1.0) for reply, p in found.items()}

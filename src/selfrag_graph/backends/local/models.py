@@ -25,8 +25,6 @@ from selfrag_graph.models.pretrained import (
     with_dtype,
 )
 
-_MAX_TOKENS = 512
-_OVERLAP = 128
 _MAX_QUESTION = 360
 _LOADING = threading.RLock()
 _loaded: dict[tuple[str, str, str], tuple[Any, Any]] = {}
@@ -48,29 +46,6 @@ def using(
             _loaded[key] = _load(name, head, model_kwargs or {})
     with model_slot(), torch.inference_mode():
         yield _loaded[key]
-
-
-def pair_windows(tokenizer: Any, question: str, text: str) -> list[Any]:
-    """Cut the text into overlapping windows, and tokenize each with the whole question."""
-    check_question(tokenizer(question, verbose=False).input_ids)
-    windows = tokenizer(
-        question,
-        text,
-        truncation="only_second",
-        max_length=_MAX_TOKENS,
-        stride=_OVERLAP,
-        return_overflowing_tokens=True,
-    )
-    return list(windows.encodings)
-
-
-def tensors(tokenizer: Any, window: Any) -> dict[str, Any]:
-    """One of `pair_windows` as a model's inputs."""
-    import torch
-
-    inputs = {"input_ids": window.ids, "token_type_ids": window.type_ids}
-    wanted = inputs.keys() & tokenizer.model_input_names
-    return {name: torch.tensor([inputs[name]], device=device()) for name in wanted}
 
 
 def check_question(tokens: list[int]) -> None:
@@ -136,13 +111,4 @@ def _load(name: str, head: str, model_kwargs: Mapping[str, Any]) -> tuple[Any, A
         return SharedTokenizer(load_tokenizer(name, **where)), for_inference(model, model_kwargs)
 
     with quiet():
-        tokenizer, model = fetch(name, load)
-    if head == "SequenceClassification":
-        _finish_only_the_first_token(model)
-    return tokenizer, model
-
-
-def _finish_only_the_first_token(model: Any) -> None:
-    """Skip most of the last layer's work: a BERT classifier reads only the first token."""
-    after_attention = model.base_model.encoder.layer[-1].attention.output
-    after_attention.register_forward_pre_hook(lambda _, states: tuple(s[:, :1] for s in states))
+        return fetch(name, load)

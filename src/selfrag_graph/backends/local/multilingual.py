@@ -2,10 +2,11 @@
 
 from functools import lru_cache
 
-from selfrag_graph.backends.local.models import pair_windows, sigmoid, tensors, using
+from selfrag_graph.backends.local.models import check_question, sigmoid, using
 from selfrag_graph.backends.local.relevance import joined
 from selfrag_graph.backends.local.rules.discourse import repeats
 from selfrag_graph.base.passage import Passage
+from selfrag_graph.models.pretrained import device
 from selfrag_graph.roles import Draft, Request, Verdict
 from selfrag_graph.text.quotes import find_quote
 from selfrag_graph.text.sentences import split_sentences
@@ -19,6 +20,7 @@ WEIGHTS = "94f132a8"
 _BIAS, _SCALE = -0.567, 0.4571
 # In a longer passage the model overlooks a single sentence, so the likeliest is scored alone too.
 _LONG = 1400
+_WINDOW, _OVERLAP = 512, 128
 
 
 def gate(request: Request) -> Verdict:
@@ -63,5 +65,16 @@ def rank(question: str, passage: Passage, part: str | None = None) -> float:
 @lru_cache(maxsize=256)  # the grader, the writer and the utility judge score the same passage
 def _score(query: str, text: str) -> float:
     with using(MODEL, "SequenceClassification") as (tokenizer, model):
-        windows = pair_windows(tokenizer, query, text)
-        return max(float(model(**tensors(tokenizer, window)).logits) for window in windows)
+        check_question(tokenizer(query, verbose=False).input_ids)
+        windows = tokenizer(
+            query,
+            text,
+            truncation="only_second",
+            max_length=_WINDOW,
+            stride=_OVERLAP,
+            return_overflowing_tokens=True,
+            padding=True,
+            return_tensors="pt",
+        )
+        del windows["overflow_to_sample_mapping"]
+        return float(model(**windows.to(device())).logits.max())

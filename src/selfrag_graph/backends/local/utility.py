@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from selfrag_graph.backends.local import answerer, choosing, critic, reader, relevance
+from selfrag_graph.backends.local import choosing, critic, reader, relevance
 from selfrag_graph.backends.local.models import fitted, sigmoid
 from selfrag_graph.backends.local.rules.discourse import is_at_a_loss
 from selfrag_graph.backends.local.rules.entity_mismatch import missing_sibling
@@ -34,7 +34,7 @@ def judge(request: Request) -> Verdict:
         return Verdict.by_rule("1", f"the evidence names others of its kind, but not {asked!r}")
     if draft in request.choices:
         relevant = relevance.judge(request).p("relevant")
-        return _rating(min(relevant, choosing.answerable(request)), answerer.MODEL)
+        return _rating(min(relevant, choosing.answerable(request)), choosing.MODEL)
 
     found = signals(request)
     note = ", ".join(f"{name} {value:.2f}" for name, value in found.items())
