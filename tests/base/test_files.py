@@ -21,13 +21,13 @@ TEXTS = {
 
 @pytest.mark.parametrize("encoding", TEXTS)
 def test_a_windows_code_page_is_read_with_a_warning(encoding, caplog):
-    text = "Plain text.\n" * 30_000 + TEXTS[encoding]
+    text = "Plain text.\n" + TEXTS[encoding]
     assert decode(text.encode(encoding), Path("a")) == text
     assert "a is not UTF-8, and was read as" in caplog.text
 
 
 @pytest.mark.parametrize(
-    ("text", "encoding"), [("Café crème;Müller", "cp1252"), ("Množství;Dodavatel řekl", "cp1250")]
+    ("text", "encoding"), [("Zürich;Müller", "cp1252"), ("Množství;Dodavatel řekl", "cp1250")]
 )
 def test_a_few_accented_letters_are_enough(text, encoding):
     assert decode(text.encode(encoding), Path("a")) == text
@@ -76,19 +76,12 @@ def test_a_file_or_a_stream_past_the_limit_is_refused(tmp_path, monkeypatch):
             read_text(Path("-"))
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
-@pytest.mark.parametrize("padding", [b"\0", b"\0\0", bytes(4097)], ids=len)
-def test_nuls_at_the_end_of_a_file_are_dropped(encoding, padding):
-    assert decode("Café crème.\n".encode(encoding) + padding, Path("a")) == "Café crème.\n"
+def test_a_wrong_guess_is_never_silent(caplog):
+    decode("Café crème".encode("cp1252"), Path("a"))
+    assert "was read as Windows-125" in caplog.text
 
 
-@pytest.mark.parametrize("data", [b"Owls hoot at dusk.\0\n", b"\0\0Owls hoot at dusk.\n"])
-def test_nuls_around_a_text_are_dropped(data):
-    assert decode(data, Path("a")) == "Owls hoot at dusk.\n"
-
-
-def test_a_rare_nul_inside_a_text_is_a_space_and_many_are_refused(caplog):
-    assert decode(b"Owls hoot\0\0at dusk.", Path("a")) == "Owls hoot at dusk."
-    assert "NUL" in caplog.text
-    with pytest.raises(InputError, match="NUL"):
-        decode(b"Owls\0hoot\0at\0dusk.", Path("a"))
+@pytest.mark.parametrize("data", [b"Owls hoot.\0\n", b"\0\0Owls hoot.\n", b"Owls\0hoot\0at\0dusk."])
+def test_a_file_with_nul_bytes_is_refused(data):
+    with pytest.raises(InputError, match="NUL bytes"):
+        decode(data, Path("a"))

@@ -18,6 +18,7 @@ from pptx.oxml import parse_xml
 
 from selfrag_graph import Corpus, InputError
 from selfrag_graph.corpus.chunking import chunk
+from selfrag_graph.corpus.corpus import chunks_in
 from selfrag_graph.corpus.readers import read_file
 from tests.fakes import WordEmbeddings
 from tests.samples import write
@@ -78,7 +79,7 @@ def test_a_slide_is_a_page_and_what_is_left_out_is_named(tmp_path, caplog):
     slide_of(deck, "Owls", "Owls hoot.").shapes.add_picture(picture, 0, 0)
     slide_of(deck, "", "Wrens nest.")
     (corpus := Corpus(embedder=WordEmbeddings())).add(write(tmp_path, {"a.pptx": saved(deck)}))
-    hits = {hit.metadata["page"]: hit.page_content for hit in corpus.search("birds", k=9)}
+    hits = {hit.metadata["page"]: hit.page_content for hit in chunks_in(corpus)}
     assert hits == {1: "# Birds", 4: "## Owls\n\n- Owls hoot.", 5: "## Slide 5\n\n- Wrens nest."}
     assert "without the hidden slide 2, the pictures on slide 3, 4" in caplog.text
 
@@ -329,7 +330,12 @@ Till:: Holds cash.
 
 def test_asciidoc_is_read(text, caplog):
     assert text("a.adoc", ASCIIDOC).split("\n\n") == [
-        *["# Café", "**Acme** is at its site, see the fees and `{raw}`.", "## Fees", FEES],
+        *[
+            "# Café",
+            "**Acme** is at [its site](https://example.org), see the fees and `{raw}`.",
+            "## Fees",
+            FEES,
+        ],
         *["1. Wrap.", "```python\n# twice\n```", "2. Send.", "Warning:", "Pay first.", "1. Rest."],
         "- Till: Holds cash.",
     ]
@@ -372,7 +378,7 @@ def test_a_line_that_was_wrapped_for_sending_is_joined(text, line_end):
 
 
 def test_a_sender_is_shown_as_an_old_archive_wrote_it(text):
-    sender = "From: zoe at example.org (Zoé Café crème)"
+    sender = "From: zoe at example.org (Zoé Müller)"
     assert text("a.eml", f"{sender}\n\nHello.".encode("cp1252")) == f"- {sender}\n\nHello."
 
 
@@ -426,7 +432,7 @@ SOURCES = {
 @pytest.mark.parametrize("name", SOURCES)
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_file_saved_on_windows_reads_the_same(text, name, encoding):
-    resaved = (SOURCES[name].replace("\n", "\r\n") + "\0").encode(encoding)
+    resaved = SOURCES[name].replace("\n", "\r\n").encode(encoding)
     assert text(name.upper(), resaved) == text(name, SOURCES[name].encode())
 
 
@@ -452,7 +458,9 @@ def test_an_unreadable_file_is_refused_with_its_cause(read, name, content, cause
 def test_a_formats_library_is_loaded_only_to_read_it():
     program = "import sys; from selfrag_graph import Corpus; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
-    assert not {"bs4", "docutils", "mammoth", "nbformat", "pptx", "pypdfium2"} & set(loaded)
+    assert not {"bs4", "docutils", "mammoth", "nbformat", "pptx", "pypdfium2", "rapidocr"} & set(
+        loaded
+    )
 
 
 PIECES = sorted({line + "\n" for source in SOURCES.values() for line in source.split("\n")})

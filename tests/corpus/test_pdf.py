@@ -206,7 +206,9 @@ def test_formulas_are_warned_of(caplog):
     assert "formulas on page 1" in caplog.text
 
 
-@pytest.mark.parametrize("glyphs", [["a", "\ue123"], list("بوووت بوووت بوووت")])
+@pytest.mark.parametrize(
+    "glyphs", [["a", "\ue123"], list("بوووت بوووت بوووت"), ["WKH ", "SDUFHOV "] * 7, list("#7+%-")]
+)
 def test_a_font_that_misnames_its_letters_is_warned_of(caplog, glyphs):
     text(in_glyphs(glyphs))
     assert "characters on page 1" in caplog.text
@@ -216,7 +218,8 @@ def test_a_font_that_misnames_its_letters_is_warned_of(caplog, glyphs):
     ("paint", "warning"),
     [
         (lambda c: c.drawInlineImage(Image.new("L", (9, 9)), 0, 0, 595, 842), "pictures on page 1"),
-        (lambda c: c.drawInlineImage(Image.new("L", (9, 9)), 0, 0, 60, 60), None),
+        (lambda c: c.drawInlineImage(Image.new("L", (9, 9)), 0, 0, 60, 60), "pictures on page 1"),
+        (lambda c: c.drawInlineImage(Image.new("L", (9, 9)), 0, 0, 9, 9), None),
         (lambda c: c.textAnnotation("Now 60 days."), "comments or attachments on page 1"),
         (lambda c: [c.rect(x, 300, 10, 10) for x in (72, 144)], "drawn boxes on page 1"),
         (

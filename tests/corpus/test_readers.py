@@ -1,6 +1,7 @@
 import io
 import json
 import re
+import sys
 import zipfile
 from datetime import date
 from pathlib import Path
@@ -204,7 +205,7 @@ def test_a_cell_means_what_it_shows(text, caplog):
 
     rows = [[*"abcde"], ["North", 0.07, 1067, 0.1 + 0.2, date(2025, 3, 1)], [None, 1, 2, 3, "=B3"]]
     assert text("a.xlsx", as_excel(rows, dress)).splitlines()[-2:] == [
-        "| North | 7% | 01067 | €0.3 | 2025-03-01 |",
+        "| North | 7% | 01067 | 0.30 € | 2025-03-01 |",
         "| North | 1 | 2 | 3 |  |",
     ]
     assert "formulas without results" in caplog.text
@@ -246,7 +247,7 @@ def test_json_is_rows_where_it_has_texts_and_else_an_outline(read, text):
 
 
 UNREADABLE = {
-    "scan.pdf": (drawn([]), "scanned"),
+    "blank.pdf": (drawn([]), "no text"),
     "locked.pdf": (as_pdf("Secret.", encrypt="password"), "encrypted"),
     "cut.pdf": (FORMATS["handbook.pdf"][:300], "corrupt"),
     "locked.docx": (b"\xd0\xcf\x11\xe0" + bytes(99), "encrypted"),
@@ -279,16 +280,17 @@ def test_an_unreadable_file_is_named_with_its_cause_and_the_rest_are_indexed(tmp
     assert (report.indexed, report.skipped) == (1, [str(refusal.value)])
 
 
-def test_a_page_that_is_only_a_picture_is_named(text, caplog):
+def test_without_ocr_a_page_that_is_only_a_picture_is_named(text, caplog, monkeypatch):
     from PIL import Image
 
+    monkeypatch.setitem(sys.modules, "rapidocr", None)
     canvas = Canvas(file := io.BytesIO())
     canvas.drawString(72, 400, "Owls hoot.")
     canvas.showPage()
     canvas.drawInlineImage(Image.new("L", (9, 9)), 72, 400)
     canvas.save()
     assert text("a.pdf", file.getvalue()) == "Owls hoot."
-    assert "no text on page 2" in caplog.text
+    assert "no text on page 2: to read a scan, pip install 'selfrag-graph[ocr]'" in caplog.text
 
 
 def test_the_unpacked_size_is_limited(read, monkeypatch):
@@ -378,7 +380,7 @@ def test_what_may_be_front_matter_is_not_passed_over_in_silence(read, caplog, fr
         ("$5<sup>1</sup>", "$5^1"),
         ("$5<sup>1,2</sup>", "$5^1,2"),
         ("10<sub>2</sub> H<sub>2</sub>O", "10_2 H2O"),
-        ("<del>20</del>10", "~~20~~10"),
+        ("<del>20</del>10", "10"),
         ("<div>5</div>7", "5 7"),
         ("<img alt=yes>", "yes"),
     ],
@@ -410,21 +412,33 @@ def test_a_row_with_extra_cells_is_not_the_header(text, rows):
 
 
 @pytest.mark.parametrize(
-    ("form", "shown"),
+    ("value", "form", "shown"),
     [
-        ('#,##0 "CHF"', "1500 CHF"),
-        ("[$USD] #,##0", "USD 1500"),
-        ('[Red]0.0 "kg"', "1500 kg"),
-        (r"General\ \k\m", "1500 km"),
-        ('0.0,"k"', "1.5 k"),
-        ("#,##0,", "1500"),
-        ('[>9999]0,"k";0', "1500"),
-        ('_("$"* #,##0_)', "$1500"),
-        ("[$-409]0.00E+00", "1500"),
+        (1500, '#,##0 "CHF"', "1,500 CHF"),
+        (1500, "[$USD] #,##0", "USD 1,500"),
+        (1500, '[Red]0.0 "kg"', "1500.0 kg"),
+        (1500, r"General\ \k\m", "1500 km"),
+        (1500, '0.0,"k"', "1.5k"),
+        (1500, "#,##0,", "2"),
+        (1500, '[>9999]0,"k";0', "1500"),
+        (-5, '[>9999]0,"k";0', "-5"),
+        (1500, '_("$"* #,##0_)', "$1,500"),
+        (1500, "[$-409]0.00E+00", "1500"),
+        (5, '0.00 "Dr";0.00 "Cr"', "5.00 Dr"),
+        (-5, '0.00 "Dr";0.00 "Cr"', "5.00 Cr"),
+        (-5, "0.00_);(0.00)", "(5.00)"),
+        (-5, "0.00;[Red]0.00", "-5.00"),
+        (-5, "$0", "-$5"),
+        (0, '0;-0;"free"', "free"),
+        (1, '"Yes";"Yes";"No"', "Yes"),
+        (2.675, "0.0#", "2.68"),
+        (0.1234, "0.0%", "12.3%"),
+        (0.5, "# ?/?", "0.5"),
+        (5551234567, "(000) 000-0000", "(555) 123-4567"),
     ],
 )
-def test_a_number_keeps_its_formats_unit(text, form, shown):
-    book = as_excel([["a", "b"], ["x", 1500]], lambda s: setattr(s["B2"], "number_format", form))
+def test_a_number_is_written_as_its_format_shows_it(text, value, form, shown):
+    book = as_excel([["a", "b"], ["x", value]], lambda s: setattr(s["B2"], "number_format", form))
     assert text("a.xlsx", book).endswith(f"| x | {shown} |")
 
 
@@ -481,7 +495,7 @@ def test_a_web_pages_boxes_labels_and_formulas_are_kept(text, caplog, html, expe
 @pytest.mark.parametrize(
     ("name", "content", "warning"),
     [
-        ("a.html", "<p>Fees:<img src=fees.png>", "without its pictures"),
+        ("a.html", "<p>Fees:<img src=fees.png>", "without pictures"),
         ("a.csv", "City,Fee\nYork,9\n\nPlan,Seats\nBasic,3", "several tables"),
         ("a.csv", "City,Fee\nYork,9\nBath,3,,a,1\nHull,4,,b,2\nEly,1\nRye,2", "several tables"),
         ("a.csv", "a,b,c\nw,x,y,z\nw,x,y,z\nw,x,y,z", "which is the header"),

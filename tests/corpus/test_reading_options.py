@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from functools import partial
+from runpy import run_path
 from uuid import SafeUUID, uuid4
 
 import pytest
@@ -97,22 +98,41 @@ def test_a_readers_digest_follows_its_code_and_settings():
         def __call__(self, path):
             return self.language
 
-    readers = [lambda p: "a", lambda p: "b", made("de"), made("en"), Reader("de"), Reader("en")]
+    readers = [
+        lambda p: "a",
+        lambda p: "b",
+    ]
+    readers += [made("de"), made("en"), Reader("de"), Reader("en")]
     readers += [partial(scan, words=["de"]), partial(scan, words=["en"]), Reader("de").__call__]
     settings = [SafeUUID.safe, SafeUUID.unsafe, {"fr"}, {"it"}]
     settings += [IndexReport(1), IndexReport(2), Document("de"), Document("en")]
     readers += [partial(scan, words=setting) for setting in settings]
-    assert len(set(map(digest_of, readers))) == len(readers)
+    assert len(set(map(digest_of, readers)) - {None}) == len(readers)
     assert digest_of(made("de")) == digest_of(made("de"))
 
 
-def test_a_readers_digest_is_the_same_in_another_process():
-    source = "lambda path, seen=object(): [x for x in 'ab' if path.suffix in {'.a', '.b', '.c'}]"
+def test_a_readers_digest_is_the_same_in_another_process_until_its_source_changes(tmp_path):
+    source = """
+KINDS = frozenset("abc")
+def words(): return "%s"
+def read(path, seen=object()): return [words() for _ in KINDS]
+"""
+    write(tmp_path, {"a.py": source % "one", "b.py": source % "two"})
     program = (
-        f"from selfrag_graph.corpus.readers.custom_digest import *; print(digest_of({source}))"
+        "import a; from selfrag_graph.corpus.readers import digest_of; print(digest_of(a.read))"
     )
-    printed = subprocess.check_output([sys.executable, "-c", program], text=True)
-    assert printed.strip() == digest_of(eval(source))
+    printed = subprocess.check_output([sys.executable, "-c", program], text=True, cwd=tmp_path)
+    same, other = (digest_of(run_path(tmp_path / name)["read"]) for name in ("a.py", "b.py"))
+    assert printed.strip() == same != other
+
+
+def test_a_reader_without_source_is_always_run_again(docs):
+    said = ["Two.", "One."]
+    reader = eval("lambda path: said.pop()", {"said": said})
+    corpus = Corpus(embedder=WordEmbeddings(), readers={".md": reader})
+    corpus.add(docs)
+    corpus.add(docs)
+    assert texts(corpus) == ["Two."]
 
 
 def test_a_reader_may_give_documents_or_pages(docs):

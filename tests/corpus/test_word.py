@@ -58,12 +58,10 @@ SHAPE = f"<v:oval><v:textbox><w:txbxContent><w:p>{run('Note.')}</w:p></w:txbxCon
             f"<w:r><w:ruby><w:rt>{run('ほん')}</w:rt><w:rubyBase>{run('本')}</w:rubyBase></w:ruby></w:r>",
             "本",
         ),
-        (run("Pay.") + run(" Draft.", "<w:vanish/>"), "Pay."),
-        (run("20", "<w:dstrike/>") + run("10"), "~~20~~10"),
         (run("5") + "<w:r><w:ptab/></w:r>" + run("7"), "5 7"),
         (run("See.") + f"<w:r><w:pict>{SHAPE}</v:oval></w:pict></w:r>", "See.\n\nNote."),
     ],
-    ids=range(10),
+    ids=range(8),
 )
 def test_what_a_paragraph_shows_is_kept(caplog, content, expected):
     assert (text(f"<w:p>{content}</w:p>"), caplog.text) == (expected, "")

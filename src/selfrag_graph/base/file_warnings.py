@@ -9,6 +9,8 @@ from pathlib import Path
 
 logger = logging.getLogger(__name__)
 
+HIDDEN, STRUCK = "hidden text", "struck-out text"
+
 _FILES_IN_FULL = 3
 _MAX_NAMES = 10
 

@@ -1,6 +1,5 @@
 """Read text and JSON files, however they were saved, within limits."""
 
-import codecs
 import json
 import os
 import re
@@ -28,9 +27,6 @@ _ENCODINGS = [
     *["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-32"],
     *["cp1250", "cp1251", "cp1252", "cp1256", "gb18030", "big5", "cp932", "cp949"],
 ]
-_USUAL = "Windows-1252"
-# chardet judges a file by its first 16 KB, so these lines, which tell it nothing, are left out.
-_ASCII_LINES = re.compile(rb"^[\t\r -~]++\n+", re.MULTILINE)
 
 
 def existing(name: str | PathLike[str]) -> Path:
@@ -72,43 +68,24 @@ def decode(data: bytes, path: Path, *, declared: bool = False) -> str:
     """
     import chardet
 
-    data = _without_stray_nuls(data, path)
-    guesses = chardet.detect_all(
-        data if declared else _ASCII_LINES.sub(b"", data),
-        ignore_threshold=True,
+    found = chardet.detect(
+        data,
         max_bytes=len(data) + 1,
         include_encodings=None if declared else _ENCODINGS,
         prefer_superset=True,
         no_match_encoding=None,
     )
-    # In a close call, as for "Café crème", the commonest code page wins.
-    found = max(guesses, key=lambda g: g["confidence"] * (1.5 if g["encoding"] == _USUAL else 1))
     try:
         text = data.decode(encoding := found["encoding"] or "utf-8")
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise InputError(f"{path}, line {line} is not UTF-8 text: save it as UTF-8") from None
-    if "\0" in (text := text.rstrip("\0") or text):
+    if "\0" in text:
         raise InputError(f"{path} holds NUL bytes, so it is not UTF-8 text: save it as UTF-8")
     guessed = found["mime_type"] == "text/plain" and not encoding.lower().startswith("utf")
     if guessed and not text.isascii():
         warn(path, "is not UTF-8, and was read as %s: if that is wrong, save it as UTF-8", encoding)
     return re.sub(r"\r\n?", "\n", text.removesuffix("\x1a"))
-
-
-def _without_stray_nuls(data: bytes, path: Path) -> bytes:
-    """Drop the NULs that pad a file, and blank a rare one inside it. Binary data has many."""
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)):
-        return data.removesuffix(b"\0") if len(data) % 2 else data
-    end = len(data.rstrip(b"\0\x1a\r\n"))
-    body = data[:end].lstrip(b"\0")
-    most = min(len(body) // 10, 1 + len(body) // 200)
-    body, inside = re.subn(rb"\0+", b" ", body, count=most + 1)
-    if not body or inside > most:
-        return data
-    if inside:
-        warn(path, "has NUL bytes inside its text, which were read as spaces")
-    return body + data[end:].replace(b"\0", b"")
 
 
 def read_text(path: Path) -> str:

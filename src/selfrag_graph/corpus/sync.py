@@ -18,7 +18,7 @@ from selfrag_graph.corpus.chunking import version_of
 from selfrag_graph.corpus.folders import absolute, files_under, is_hidden
 from selfrag_graph.corpus.given import given_to, updated
 from selfrag_graph.corpus.plan import FORCE, Call, Plan, check_text_is_kept, grouped, with_recipe
-from selfrag_graph.corpus.readers import OtherKindError, read_file
+from selfrag_graph.corpus.readers import OtherKindError, has_ocr, read_file
 from selfrag_graph.corpus.records import AS_TEXT, Entry, Recipe, Record, Version
 from selfrag_graph.corpus.store.tables import Tables
 from selfrag_graph.errors import InputError
@@ -131,7 +131,8 @@ class _PathSync:
         id = path.name if path == self.path else path.relative_to(self.path).as_posix()
         data, receipt = read_bytes(path), self.receipts.get(at, "")
         file = _File(path, id, blake2b(data, digest_size=16).hexdigest(), recipe, [])
-        if receipt == _receipt(file, self.by_file[at]):
+        # What was read with OCR stays as it is where OCR isn't installed.
+        if receipt in (_receipt(file, self.by_file[at], ocr) for ocr in (True, has_ocr())):
             self.same.add(at)
             return
         content = receipt.split(" ")[0] if " " in receipt else None
@@ -294,7 +295,7 @@ class _PathSync:
         )
         plan.unchanged.update(entry.key for at in self.same for entry in self.by_file[at])
         for at, file in self.parsed.items():
-            plan.receipts[at] = _receipt(file, [record.entry for record in file.records])
+            plan.receipts[at] = _receipt(file, [record.entry for record in file.records], has_ocr())
         for path, fault in self.faults.items():
             if not _within(Path(at := self._place(path)), self.inner):
                 is_withheld = at in self.changed and self.by_file[at]
@@ -335,9 +336,11 @@ class _PathSync:
         return (self.real / file.relative_to(self.path)).as_posix()
 
 
-def _receipt(file: _File, entries: list[Entry]) -> str:
+def _receipt(file: _File, entries: list[Entry], ocr: bool) -> str:
     # With the documents in it, a receipt is void once any of them is changed by any means.
-    reading = json.dumps([_READER_VERSION, str(file.path), file.id, file.recipe], sort_keys=True)
+    reading = json.dumps(
+        [_READER_VERSION, ocr, str(file.path), file.id, file.recipe], sort_keys=True
+    )
     documents = "".join(sorted(f"{entry.fingerprint}{entry.source}" for entry in entries))
     return f"{file.content} {digest(reading + documents)}"
 

@@ -4,8 +4,10 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Self
+from uuid import uuid4
 
 from selfrag_graph.base.passage import plain_json
 from selfrag_graph.corpus.chunking import title_in
@@ -14,14 +16,13 @@ from selfrag_graph.corpus.readers.custom_digest import digest_of
 from selfrag_graph.corpus.records import AS_TEXT, Content, Record
 from selfrag_graph.errors import InputError
 
-__all__ = ["OtherKindError", "Readers", "read_file"]
+__all__ = ["OtherKindError", "Readers", "has_ocr", "read_file"]
 
 Read = Callable[[bytes, Path], Iterable[Content]]
 
 # Each is a module with `read(data, path)`, imported on first use: the libraries are slow to load.
 _READERS = {
-    "markdown": (".md", ".markdown", ".txt", ".text"),
-    "mdx": (".mdx",),
+    "markdown": (".md", ".markdown", ".mdx", ".txt", ".text"),
     "rst": (".rst", ".rest"),
     "asciidoc": (".adoc", ".asciidoc"),
     "pdf": (".pdf",),
@@ -32,10 +33,10 @@ _READERS = {
     "mail": (".eml", ".mbox"),
     "delimited": (".csv", ".tsv"),
     "excel": (".xlsx", ".xlsm"),
+    "exports": (".doc", ".xls", ".ppt"),
     "rows": (".json", ".jsonl", ".ndjson"),
 }
 _BY_SUFFIX = {suffix: name for name, suffixes in _READERS.items() for suffix in suffixes}
-_SAVE_AS = {".doc": ".docx", ".xls": ".xlsx", ".ppt": ".pptx"}
 
 
 class OtherKindError(InputError):
@@ -47,8 +48,8 @@ class Readers:
     """Chooses each file's reader: the user's own, plain text, or the one built in for its kind."""
 
     functions: Mapping[str, custom.CustomReader]
-    names: Mapping[str, str] | None
-    """A digest of each function. None if the user said nothing of readers."""
+    names: Mapping[str, str | None] | None
+    """A digest of each function that has source. None if the user said nothing of readers."""
     as_text: frozenset[str] = frozenset()
 
     @classmethod
@@ -75,17 +76,15 @@ class Readers:
         """Name a file's reader as a `Recipe` does. `before` is the one that last read it."""
         suffix = path.suffix.lower()
         if self.names and (extension := _longest(path, self.names)):
-            return self.names[extension]
+            return self.names[extension] or uuid4().hex  # without source, it may have changed
         if _longest(path, self.as_text) or before == AS_TEXT:
             return AS_TEXT
         if before and self.names is None:
             return before
         if suffix in _BY_SUFFIX:
             return None
-        if suffix in _SAVE_AS:
-            raise InputError(f"{path} is in an old Office format: save it as {_SAVE_AS[suffix]}")
         if not plain.is_log_or_code(path):
-            kinds = " ".join(_BY_SUFFIX)
+            kinds = " ".join(kind for kind, name in _BY_SUFFIX.items() if name != "exports")
             raise OtherKindError(f"{path} is not a kind of file that can be read ({kinds})")
         if not named:
             ask = f", or ask for {suffix} with as_text= or --as-text" if suffix else ""
@@ -104,6 +103,10 @@ class Readers:
             f"{path} was indexed by a reader of your own, and its text is kept as it was: to "
             "update it, pass Corpus that reader again, or readers={} for the built-in one"
         )
+
+
+def has_ocr() -> bool:
+    return find_spec("rapidocr") is not None
 
 
 def read_file(

@@ -41,7 +41,7 @@ def read(data: bytes, path: Path) -> Iterator[Content]:
             cells = lines
         else:
             warn(path, "has a cell that spans rows: look for a stray quote")
-    yield Content(as_markdown(cells, path), {})
+    yield Content(as_markdown(cells, path, sheet=""), {})
 
 
 def _separator_of(text: str) -> str:

@@ -5,97 +5,146 @@ import re
 import warnings
 from collections.abc import Iterator
 from datetime import datetime, time
+from itertools import groupby
 from pathlib import Path
 from typing import Any
+from zipfile import ZipFile
 
+from lxml import etree
+from openpyxl.cell.rich_text import CellRichText
+from openpyxl.packaging.relationship import get_dependents, get_rels_path
 from openpyxl.reader.excel import ExcelReader
 from openpyxl.utils.cell import range_boundaries
 
-from selfrag_graph.base.file_warnings import warn, warn_left_out
-from selfrag_graph.corpus.readers.shared.office import checked_archive
+from selfrag_graph.base.file_warnings import STRUCK, warn, warn_left_out
+from selfrag_graph.corpus.readers.shared.blocks import link
+from selfrag_graph.corpus.readers.shared.number_formats import formatted
+from selfrag_graph.corpus.readers.shared.office import checked_archive, find_all
 from selfrag_graph.corpus.readers.shared.tables import as_markdown
 from selfrag_graph.corpus.records import Content
 
-# openpyxl's streaming mode, which alone is safe on sparse sheets, reports neither of these.
-_MERGED = re.compile(rb'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')
-_NEVER_CALCULATED = re.compile(rb'<c (?![^>]*t="str")[^>]*><f\b[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
-# A number format's parts: quoted or escaped text, [a currency or colour], padding, or a character.
-_FORMAT_PART = re.compile(r'"([^"]*)"|\\(.)|\[\$([^]-]*)[^]]*]|\[[^]]*]|[_*].|(General|.)')
 _LEFT_OUT = {
     "pictures, charts or text boxes": r"xl/(drawings/drawing|media/)",
     "comments": r"xl/comments",
     "tick boxes or other controls": r"xl/(ctrlProps|activeX)/",
 }
 _NO_RESULTS = "has formulas without results in sheet %s: open it in Excel and save it"
-_CURRENCIES = "$€£¥₽₹"
+_STRUCK_BY_RULE = re.compile(rb'<dxf><font>(?:(?!</font>).)*<strike(?! val="(?:0|false))')
+_ID = "{http://schemas.openxmlformats.org/officeDocument/2006/relationships}id"
+_LAST_COLUMN = 16_384
 
 
 def read(data: bytes, path: Path) -> Iterator[Content]:
     archive = checked_archive(data, path)
-    tables = {}
+    names = "\n".join(archive.namelist())
+    tables, left_out = [], [what for what, part in _LEFT_OUT.items() if re.search(part, names)]
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about styles and extensions that openpyxl passes over
-        reader: Any = ExcelReader(io.BytesIO(data), read_only=True, data_only=True)
+        reader: Any = ExcelReader(io.BytesIO(data), read_only=True, data_only=True, rich_text=True)
         reader.read()
         xml_files = {sheet.name: link.target for sheet, link in reader.parser.find_sheets()}
         for sheet in reader.wb.worksheets:
             if sheet.sheet_state != "visible":
+                left_out.append(f"the hidden sheet {sheet.title}")
                 continue
-            sheet.reset_dimensions()  # many programs write them wrong
-            rows = [[_shown(cell) for cell in row] for row in sheet.iter_rows()]
-            source = archive.read(xml_files[sheet.title])
-            for merged in _MERGED.findall(source):
-                _fill_down(rows, merged.decode())
-            if _NEVER_CALCULATED.search(source):
+            layout = _Layout(archive, xml_files[sheet.title])
+            if layout.lacks_results:
                 warn(path, _NO_RESULTS, sheet.title)
-            if table := as_markdown(rows, path, sheet.title):
-                tables[sheet.title] = table
-    names = "\n".join(archive.namelist())
-    warn_left_out(path, (what for what, part in _LEFT_OUT.items() if re.search(part, names)))
-    text = "\n\n".join(f"## {name}\n\n{table}" for name, table in tables.items())
+            rows, headed = _rows(sheet, layout, left_out)
+            if table := as_markdown(rows, path, headed, sheet.title):
+                tables.append(f"## {sheet.title}\n\n{table}")
+    if "xl/styles.xml" in names and _STRUCK_BY_RULE.search(archive.read("xl/styles.xml")):
+        warn(path, "has a rule that may strike cells out, which are read all the same")
+    warn_left_out(path, left_out)
     # A sheet's name, often "Sheet1", is no title for the workbook.
-    yield Content(text, {"title": None})
+    yield Content("\n\n".join(tables), {"title": None})
 
 
-def _fill_down(rows: list[list[str]], merged: str) -> None:
-    """Repeat a merged cell in each of its rows, so that a row stands alone."""
-    left, top, _, bottom = (bound or 1 for bound in range_boundaries(merged))
-    if top <= len(rows) and left <= len(rows[top - 1]):
-        for row in filter(any, rows[top:bottom]):
-            row += [""] * (left - len(row))
-            row[left - 1] = rows[top - 1][left - 1]
+class _Layout:
+    """What openpyxl passes over in its streaming mode, which alone is safe on sparse sheets."""
 
-
-def _shown(cell: Any) -> str:
-    """Write a value as its format means it: 0.07 as `7%`, or 1067 as the postcode `01067`."""
-    value = cell.value
-    if isinstance(value, datetime):
-        return (
-            value.date().isoformat() if value.time() == time() else value.isoformat(" ", "seconds")
+    def __init__(self, archive: ZipFile, file: str) -> None:
+        has_links = (name := get_rels_path(file)) in archive.namelist()  # type: ignore[no-untyped-call]
+        links = (
+            {each.Id: each.target for each in get_dependents(archive, name)} if has_links else {}
         )
-    if isinstance(value, bool) or not isinstance(value, int | float):
-        return "" if value is None else str(value)
-    form = (cell.number_format or "").partition(";")[0]
-    if "%" in re.sub(r'"[^"]*"|\\.', "", form):
-        return f"{value * 100:.12g}%"
-    if re.fullmatch("00+", form) and value == int(value):
-        return f"{int(value):0{len(form)}}"
-    return _with_unit(value, form)
+        self.lacks_results, self.rich_text = False, {}
+        rows: dict[int, dict[str, str]] = {}
+        parser = etree.iterparse(archive.open(file), tag="{*}row", resolve_entities=False)
+        for _, row in parser:
+            rows[int(float(row.get("r") or next(reversed(rows), 0) + 1))] = dict(row.attrib)
+            for cell in (formula.getparent() for formula in find_all(row, "f")):
+                self.lacks_results |= cell.get("t") != "str" and not cell.findtext("{*}v")
+            for cell in row.iterfind("{*}c/{*}is/{*}r/../.."):
+                self.rich_text[cell.get("r")] = CellRichText.from_tree(cell.find("{*}is"))
+            row.clear()
+        columns = {
+            number: dict(each.attrib)
+            for each in find_all(parser.root, "col")
+            for number in range(int(each.get("min")), min(int(each.get("max")), _LAST_COLUMN) + 1)
+        }
+        self.hidden_rows, self.hidden_columns = _hidden(rows), _hidden(columns)
+        tables = [archive.read(links[each.get(_ID)]) for each in find_all(parser.root, "tablePart")]
+        for part in [parser.root, *map(etree.fromstring, tables)]:
+            for saved_filter in part.iterfind(".//{*}autoFilter/{*}filterColumn/.."):
+                _, top, _, bottom = range_boundaries(saved_filter.get("ref"))
+                self.hidden_rows -= set(range(top or 1, (bottom or max(rows)) + 1))
+        self.merged = [each.get("ref") for each in find_all(parser.root, "mergeCell")]
+        self.addresses = {
+            each.get("ref").partition(":")[0]: links.get(each.get(_ID))
+            for each in find_all(parser.root, "hyperlink")
+        }
 
 
-def _with_unit(value: float, form: str) -> str:
-    parts = _FORMAT_PART.findall(form)
-    digits = [at for at, part in enumerate(parts) if part[3] in ("0", "#", "?", "General")]
-    if not digits:
-        return f"{value:.15g}"
-    before, after = (
-        "".join(map("".join, side)) for side in (parts[: digits[0]], parts[digits[-1] + 1 :])
-    )
-    if re.search(r"\[[<>=]", form):  # its words hold only for some values
-        before, after = "".join(c for c in before + after if c in _CURRENCIES), ""
-    thousands = len(after) - len(after.lstrip(","))  # each comma here divides by 1,000
-    before, after = (side.strip(" ,.()+-") for side in (before, after))
-    number = f"{value / 1000**thousands if after else value:.15g}"
-    if after and after in _CURRENCIES:
-        before, after = before + after, ""
-    return f"{before}{' ' * before[-1:].isalpha()}{number} {after}".strip()
+def _hidden(lines: dict[int, dict[str, str]]) -> set[int]:
+    """Find the rows or columns that are hidden, and not just in a group that is folded."""
+    hidden = {
+        number
+        for number, line in lines.items()
+        if line.get("hidden") in ("1", "true") or float(line.get("ht", line.get("width", 1))) == 0
+    }
+    for level in range(1, 8):
+        inside = sorted(n for n, line in lines.items() if int(line.get("outlineLevel", 0)) >= level)
+        for _, run in groupby(enumerate(inside), lambda pair: pair[1] - pair[0]):
+            if (group := {number for _, number in run}) <= hidden:
+                hidden -= group
+    return hidden
+
+
+def _rows(sheet: Any, layout: _Layout, left_out: list[str]) -> tuple[list[list[str]], bool | None]:
+    """Return what the cells show, and whether a first row in bold marks a header."""
+    sheet.reset_dimensions()  # many programs write them wrong
+    rows, bold = [], list[bool]()
+    for cells in sheet.iter_rows():
+        rows.append(["" if c.value is None else _shown(c, layout, left_out) for c in cells])
+        if not bold and len(filled := [c for c in cells if c.value is not None]) > 1:
+            bold = [cell.font.b for cell in filled]
+    for merged in layout.merged:  # a merged cell is repeated, so that each row stands alone
+        left, top, _, bottom = (bound or 1 for bound in range_boundaries(merged))
+        if top <= len(rows) and left <= len(rows[top - 1]):
+            for row in filter(any, rows[top:bottom]):
+                row += [""] * (left - len(row))
+                row[left - 1] = rows[top - 1][left - 1]
+    shown = [
+        [cell for column, cell in enumerate(row, 1) if column not in layout.hidden_columns]
+        for number, row in enumerate(rows, 1)
+        if number not in layout.hidden_rows
+    ]
+    if sum(len("".join(row)) for row in shown) < sum(len("".join(row)) for row in rows):
+        left_out.append(f"the hidden rows or columns of sheet {sheet.title}")
+    return shown, all(bold) or None
+
+
+def _shown(cell: Any, layout: _Layout, left_out: list[str]) -> str:
+    value, text = layout.rich_text.get(cell.coordinate, cell.value), ""
+    if isinstance(value, datetime):
+        value = value.date() if value.time() == time() else value.isoformat(" ", "seconds")
+    elif isinstance(value, int | float) and not isinstance(value, bool):
+        value = formatted(value, cell.number_format)
+    for run in value if isinstance(value, CellRichText) else [value]:
+        font = getattr(run, "font", cell.font)
+        if font.strike or cell.number_format == ";;;":
+            left_out.append(STRUCK if font.strike else "cells that their format hides")
+        else:
+            text += "^" * (font.vertAlign == "superscript" and str(run)[:1].isdigit()) + str(run)
+    return link(text, layout.addresses.get(cell.coordinate))

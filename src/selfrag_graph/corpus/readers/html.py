@@ -6,21 +6,30 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import css_inline
 from bs4 import BeautifulSoup, Tag
 from bs4.dammit import EncodingDetector
 from markdownify import MarkdownConverter
 
-from selfrag_graph.base.file_warnings import warn, warn_left_out
+from selfrag_graph.base.file_warnings import HIDDEN, STRUCK, warn, warn_left_out
 from selfrag_graph.base.files import check_limit, decode
 from selfrag_graph.corpus.chunking import title_in
-from selfrag_graph.corpus.readers.shared.blocks import list_number
+from selfrag_graph.corpus.readers.shared.blocks import link, list_number
 from selfrag_graph.corpus.readers.shared.tables import Cell, merged_table
 from selfrag_graph.corpus.records import Content
 
 _NEVER_CONTENT = """head, title, script, style, noscript, template, svg, nav, dialog,
-    select, [hidden]:not([hidden=until-found]), [role=navigation], [role=banner],
-    [role=contentinfo], [role=search], [role=dialog], a.headerlink,
-    a[href^='#footnote-ref'], a[href^='#endnote-ref']"""
+    select, [role=navigation], [role=banner], [role=contentinfo], [role=search], [role=dialog],
+    a.headerlink, a[href^='#footnote-ref'], a[href^='#endnote-ref']"""
+# What is left out, by its tag or attribute, and by its style.
+_UNREAD = {
+    HIDDEN: (
+        "[hidden]:not([hidden=until-found])",
+        r"display:none|visibility:hidden|(?<![\w-])opacity:0(?![.\d])",
+    ),
+    STRUCK: ("del, s, strike, [class*=line-through], .strikethrough", "line-through"),
+}
+_MEDIA = {"pictures": "img", "other media": "video, audio, object, embed, canvas, iframe"}
 # These frame the page, unless they are part of an article: there they hold its title and notes.
 _FRAME = """header, footer, aside, [role=complementary], div:is(#header, #footer, #nav, #navigation,
     #sidebar, #menu, .footer, .navbar, .sidebar, .breadcrumbs, .cookie-banner)"""
@@ -43,19 +52,16 @@ def read(data: bytes, path: Path) -> Iterator[Content]:
     declared = EncodingDetector.find_declared_encoding(data[:4096], is_html=True)
     page = _parse(decode(data, path, declared=bool(declared)), path)
     title = " ".join(page.title.get_text().split()) if page.title else ""
-    _keep_what_is_shown(page)
-    has_media = page.select_one("img, video, audio, object, embed, canvas, iframe")
-    if not (text := _markdown(page)):
+    left_out: list[str] = []
+    if not (text := _markdown(page, path, left_out)):
         warn(path, "holds no text, only pictures or scripts if anything")
-    elif has_media:
-        warn_left_out(path, ["its pictures and other media"])
+    warn_left_out(path, left_out if text else [])
     yield Content(text, {"title": title} if title and not title_in(text) else {})
 
 
-def to_markdown(html: str, path: Path) -> str:
-    """Convert HTML that is part of a file in another format."""
-    _keep_what_is_shown(page := _parse(html, path))
-    return _markdown(page)
+def to_markdown(html: str, path: Path, left_out: list[str]) -> str:
+    """Convert HTML that is part of a file in another format, and add to what is `left_out`."""
+    return _markdown(_parse(html, path), path, left_out)
 
 
 def _parse(html: str, path: Path) -> BeautifulSoup:
@@ -68,17 +74,18 @@ def _parse(html: str, path: Path) -> BeautifulSoup:
     return page
 
 
-def _keep_what_is_shown(page: BeautifulSoup) -> None:
+def _markdown(page: BeautifulSoup, path: Path, left_out: list[str]) -> str:
+    if any(re.search("none|hidden|opacity|line-through", css.text) for css in page("style")):
+        page = _parse(css_inline.inline(str(page), link_tags="remove"), path)
     _spell_out_fields(page)
     _drop_boilerplate(page)
-
-
-def _markdown(page: BeautifulSoup) -> str:
+    left_out += _drop_unread(page)
+    left_out += [what for what, tags in _MEDIA.items() if page.select_one(tags)]
     for frame in page.select("iframe"):
         frame.extract()
     _spell_out_formulas(page)
     _label_items(page)
-    _mark_formatting(page)
+    _mark_figures_and_links(page)
     converter = _Converter(
         heading_style="atx",
         bullets="-",
@@ -88,6 +95,7 @@ def _markdown(page: BeautifulSoup) -> str:
         wrap_width=None,
         strip=["a", "img", "b", "strong", "i", "em", "video"],
     )
+    converter.path = path
     return converter.convert_soup(page).strip()
 
 
@@ -126,9 +134,6 @@ def _spell_out_formulas(page: BeautifulSoup) -> None:
 def _drop_boilerplate(page: BeautifulSoup) -> None:
     for tag in page.select(_NEVER_CONTENT):
         tag.extract()
-    for tag in page.select("[style]"):
-        if re.search(r"display\s*:\s*none", str(tag["style"]), re.IGNORECASE):
-            tag.extract()
     has_main = page.select_one("main h1, article h1, [role=main] h1")
     for tag in page.select(_FRAME):
         if not (tag.css.closest(_CONTENT) or tag.select_one(_CONTENT)):
@@ -140,6 +145,19 @@ def _drop_boilerplate(page: BeautifulSoup) -> None:
             for tag in [row, *row.find_all(["td", "th"], recursive=False)]:
                 tag.name = "div"
         table.name = "div"
+
+
+def _drop_unread(page: BeautifulSoup) -> Iterator[str]:
+    """Empty what is hidden or struck out, and yield which of these had text."""
+    # A page that hides its whole body has a script that shows it.
+    styles = [
+        (tag, "".join(str(tag["style"]).lower().split())) for tag in page.select("body [style]")
+    ]
+    for what, (tags, style) in _UNREAD.items():
+        for tag in [*page.select(tags), *(tag for tag, own in styles if re.search(style, own))]:
+            if tag.get_text().strip():
+                yield what
+            tag.clear()  # a cell stays, to keep those after it in their columns
 
 
 def _lays_out_the_page(table: Tag) -> bool:
@@ -154,19 +172,16 @@ def _lays_out_the_page(table: Tag) -> bool:
     )
 
 
-def _mark_formatting(page: BeautifulSoup) -> None:
-    """Mark raised, lowered and struck text: 10³ must become 10^3, not 103."""
+def _mark_figures_and_links(page: BeautifulSoup) -> None:
+    """10³ must become 10^3, not 103."""
     for tag in page.find_all(["sup", "sub"]):
         if re.match(r"[-−+]?\d", tag.get_text()):
             if tag.name == "sup":
                 tag.insert_before("^")
             elif (before := tag.find_previous(string=True)) and str(before)[-1:].isdigit():
                 tag.insert_before("_")
-    for tag in page.find_all(["del", "s", "strike"]):
-        if tag.get_text().strip():
-            tag.insert_before("~~")
-            tag.insert_after("~~")
-            tag.name = "span"
+    for tag in page.select(f"a[href]:not(pre a, code a, :has({_BLOCKS}, h1, h2, img))"):
+        tag.string = link(re.sub(r"\s+", " ", tag.get_text()), str(tag["href"]))
 
 
 def _text_of(cell: Tag) -> str:
@@ -211,6 +226,8 @@ def _label_items(page: BeautifulSoup) -> None:
 
 
 class _Converter(MarkdownConverter):
+    path: Path
+
     def convert_table(self, table: Tag, *_: Any, **__: Any) -> str:
         if table.find_parent("table"):  # it becomes the text of the outer table's cell
             return ""
@@ -218,8 +235,14 @@ class _Converter(MarkdownConverter):
         caption = _text_of(table.caption) if table.caption else ""
         if _is_fields(rows):
             return "\n".join(["\n", caption, "", *map(_fields, rows), "\n"])
+        headed = any(len(row) > 1 and all(map(_stands_out, row)) for row in rows[:2]) or None
         cells = [list(map(_cell, row)) for row in rows]
-        return f"\n\n{caption}\n\n{merged_table(cells)}\n\n"
+        return f"\n\n{caption}\n\n{merged_table(cells, self.path, headed)}\n\n"
+
+
+def _stands_out(cell: Tag) -> bool:
+    words = (text for text in cell.find_all(string=True) if text.strip())
+    return all(text.find_parent(["thead", "th", "b", "strong"]) for text in words)
 
 
 def _cell(tag: Tag) -> Cell:

@@ -24,6 +24,7 @@ _FIELDS = ("From", "To", "Cc", "Date")
 _SEPARATOR = re.compile(rb"(?m)^From \S+ (?=.*\d\d:\d\d)(?=.*\d{4}).*\n(?=[!-9;-~]+:|>From )")
 # Mail programs declare the first, and write the second.
 _SUPERSETS = {"iso-8859-1": "cp1252", "gb2312": "gb18030", "ks_c_5601-1987": "cp949"}
+_MARKUP = re.compile(rb"(?is)<(head|style|script)\b.*?</\1>|<[^<>]*>|&nbsp;")
 _ENCRYPTED = ("multipart/encrypted", "application/pkcs7-mime", "application/x-pkcs7-mime")
 
 # Addresses are shown as written. Parsed, an archive's "ada at example.org (Ada)" would lose words.
@@ -91,7 +92,7 @@ class _Reader:
                 for inner in part.get_payload():
                     yield from self._blocks(inner, "##")
             elif kind == "text/html" and not part.is_attachment():
-                yield html.to_markdown(self._text(part), self.path)
+                yield html.to_markdown(self._text(part), self.path, self.left_out)
             elif kind == "text/plain" and not part.is_attachment():
                 yield literal(self._text(part)).rstrip()
             elif not kind.endswith("-signature"):
@@ -127,15 +128,16 @@ def _parts(part: Any) -> Iterator[Any]:
     """Yield the parts that a mail program shows. Of alternatives, that is the richest."""
     if part.get_content_maintype() != "multipart" or not part.is_multipart():
         yield part
-    elif part.get_content_subtype() == "alternative" and (
-        forms := list(filter(_has_text, part.get_payload()))
-    ):
-        yield from _parts(forms[-1])
+    elif part.get_content_subtype() == "alternative":
+        # The richest may be a picture, with a line under it at most.
+        words = [(form, _words_in(form)) for form in part.get_payload()]
+        most = max(count for _, count in words)
+        yield from _parts([form for form, count in words if count >= most / 3][-1])
     else:
         for inner in part.get_payload():
             yield from _parts(inner)
 
 
-def _has_text(part: Any) -> bool:
+def _words_in(part: Any) -> int:
     shown = (each for each in part.walk() if each.get_content_type() in ("text/plain", "text/html"))
-    return any(each.get_payload().strip() for each in shown)
+    return sum(len(_MARKUP.sub(b" ", each.get_payload(decode=True)).split()) for each in shown)

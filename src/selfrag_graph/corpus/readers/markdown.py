@@ -1,27 +1,64 @@
-"""Read Markdown and plain text as they are. Front matter becomes metadata."""
+"""Read Markdown and plain text as they are, but for what is struck out or in a comment.
+
+Front matter becomes metadata.
+"""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-from selfrag_graph.base.file_warnings import warn
+from selfrag_graph.base.file_warnings import STRUCK, warn, warn_left_out
 from selfrag_graph.base.files import check_limit, decode
 from selfrag_graph.corpus.chunking import FRONT_MATTER
+from selfrag_graph.corpus.readers.shared.directives import FENCE
+from selfrag_graph.corpus.readers.shared.mdx import has_components, without_components
 from selfrag_graph.corpus.records import Content
 from selfrag_graph.errors import InputError
 
 _OPENING_BLOCK = re.compile(r"\s*(---|\+\+\+)[ \t]*\n(.*?)^\1", re.DOTALL | re.MULTILINE)
 _FIELD = re.compile(r"^[\w.-]+(?: \w+){0,5}(?::| =) ", re.MULTILINE)
+# Code comes first, to be passed over. The chunker leaves out a comment that begins a line.
+_UNREAD = re.compile(
+    rf"{FENCE.pattern}|(?<!`)(?P<ticks>`++).+?(?P=ticks)"
+    r"|(?<=\n\n)(?: {4}|\t)[^-*+\d].*+(?:\n {4}.*+)*"
+    r"|(?P<struck>(?<![~\\])~~(?=[^\s~])(?:[^~\n]|~(?!~)|\n(?![\n|]))+(?<![\s~])~~(?!~)"
+    r"|<(?P<tag>del|s|strike)(?: [^<>]*)?>(?s:(?!<(?P=tag)>).)*?</(?P=tag)>"
+    r"|<(?P<styled>\w+) [^<>]*line-through[^<>]*>.*?</(?P=styled)>)"
+    r"|^<!--(?s:(?!<!--).)*?-->|(?P<comment><!--(?:(?!<!--|\n\n)(?s:.))*?-->)",
+    re.MULTILINE,
+)
 
 
 def read(data: bytes, path: Path) -> Iterator[Content]:
-    yield content_of(decode(data, path), path)
+    text, suffix = decode(data, path), path.suffix.lower()
+    front, body = split_front_matter(text)
+    if suffix in (".txt", ".text"):
+        yield _with_fields(text, path)
+    elif suffix == ".mdx" or has_components(body):
+        left_out: list[str] = []
+        yield content_of((front + without_components(body, left_out)).strip(), path, left_out)
+    else:
+        yield content_of(text, path)
 
 
-def content_of(text: str, path: Path) -> Content:
+def content_of(markdown: str, path: Path, left_out: Iterable[str] = ()) -> Content:
+    """Take out what is struck, and warn of that and of what else is `left_out`."""
+    missing = list(left_out)
+
+    def kept(found: re.Match[str]) -> str:
+        missing.extend([STRUCK] if found["struck"] else [])
+        return "" if found["struck"] or found["comment"] else found[0]
+
+    front, body = split_front_matter(markdown)
+    text = front + _UNREAD.sub(kept, body)
+    warn_left_out(path, missing)
+    return _with_fields(text, path)
+
+
+def _with_fields(text: str, path: Path) -> Content:
     found = FRONT_MATTER.match(text)
     if not found and (block := _OPENING_BLOCK.match(text)) and _FIELD.search(block[2]):
         warn(

@@ -1,6 +1,7 @@
 """Read PowerPoint files. A slide is a page, headed by its title and followed by its notes."""
 
 import io
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import zip_longest
@@ -12,8 +13,9 @@ from pptx.enum.shapes import PP_PLACEHOLDER
 from pptx.oxml import parse_xml
 from pptx.shapes.group import GroupShape
 
-from selfrag_graph.base.file_warnings import listed, warn_left_out
-from selfrag_graph.corpus.readers.shared.blocks import literal, paragraphs
+from selfrag_graph.base.file_warnings import HIDDEN, STRUCK, listed, warn_left_out
+from selfrag_graph.corpus.readers.shared.blocks import link, literal, paragraphs
+from selfrag_graph.corpus.readers.shared.number_formats import formatted
 from selfrag_graph.corpus.readers.shared.office import checked_archive, find_all
 from selfrag_graph.corpus.readers.shared.tables import Cell, as_markdown, merged_table
 from selfrag_graph.corpus.records import Content
@@ -28,18 +30,22 @@ _UNREAD = {"pic": "the pictures", "oMath": "an equation", "oleObj": "an embedded
 def read(data: bytes, path: Path) -> Iterator[Content]:
     checked_archive(data, path)
     pages, left_out = [], defaultdict[str, list[int]](list)
-    for number, slide in enumerate(Presentation(io.BytesIO(data)).slides, 1):
+    deck = Presentation(io.BytesIO(data))
+    for number, slide in enumerate(deck.slides, 1):
         if slide.element.get("show") in ("0", "false"):
             pages.append("")
             left_out["the hidden slide"].append(number)
             continue
-        title, body, unread = _slide(slide)
+        unread = list(_drop_unread(slide, deck))
+        title, body = _slide(slide, path, unread)
         for what in dict.fromkeys(unread):
             left_out[f"{what} on slide"].append(number)
         heading = f"# {title}" if title and number == 1 else f"## {title or f'Slide {number}'}"
         # A comment ends a chunk, so a slide that is only a title doesn't join the next.
         page = paragraphs([f"<!-- slide {number} -->", heading, body])
         pages.append(page if title or body else "")
+        if re.search("[\uf020-\uf0ff]", body):
+            left_out["the meaning of some symbols on slide"].append(number)
     if not any(pages):
         raise InputError(f"{path} has no text on any slide that is shown, and there is no OCR")
     warn_left_out(path, (f"{what} {listed(numbers)}" for what, numbers in left_out.items()))
@@ -47,24 +53,45 @@ def read(data: bytes, path: Path) -> Iterator[Content]:
     yield Content("\n\f\n\n".join(pages), metadata, paged=True)
 
 
-def _slide(slide: Any) -> tuple[str, str, list[str]]:
-    """Return a slide's title, its text, and what couldn't be read."""
-    unread = [what for tag, what in _UNREAD.items() if find_all(slide.element, tag)]
+def _drop_unread(slide: Any, deck: Any) -> Iterator[str]:
+    """Take out what is hidden, beside the slide or struck out. Yield all that won't be read."""
     # A shape that has an equation or a newer effect is wrapped, and python-pptx would pass it over.
     for wrapper in find_all(slide.element, "AlternateContent"):
         for shape in list(wrapper[0]):
             wrapper.addprevious(shape)
         wrapper.getparent().remove(wrapper)
+    unseen = slide.element.xpath(".//p:cNvPr[@hidden='1' or @hidden='true']/../..")
+    for shape in slide.shapes:
+        if None not in (shape.left, shape.top, deck.slide_width) and not (
+            -shape.width <= shape.left <= deck.slide_width
+            and -shape.height <= shape.top <= deck.slide_height
+        ):
+            unseen.append(shape.element)
+    for element in dict.fromkeys(unseen):
+        element.getparent().remove(element)
+        yield HIDDEN
+    for page in [slide, slide.notes_slide] if slide.has_notes_slide else [slide]:
+        for run in page.element.xpath(".//a:r[a:rPr[@strike!='noStrike']]"):
+            run.getparent().remove(run)
+            yield STRUCK
+    for run in slide.element.xpath(".//a:r[a:rPr/a:hlinkClick]"):
+        target = slide.part.rels.get(run.xpath("string(.//a:hlinkClick/@r:id)"))
+        run.text = link(run.text, target.target_ref if target and target.is_external else None)
+    yield from (what for tag, what in _UNREAD.items() if find_all(slide.element, tag))
+
+
+def _slide(slide: Any, path: Path, unread: list[str]) -> tuple[str, str]:
+    """Return a slide's title and its text, and add to what is `unread`."""
     title, blocks = "", []
     for shape in _ungrouped(slide.shapes):
         role = shape.placeholder_format.type if shape.is_placeholder else None
         if role in _TITLES and not title:
             title = " ".join(_text(shape.element).split())
         elif getattr(shape, "has_table", False):
-            blocks.append(_table(shape.table))
+            blocks.append(merged_table(list(map(_cells, find_all(shape.element, "tr"))), path))
         elif getattr(shape, "has_chart", False):
             try:
-                blocks += _chart(shape.chart)
+                blocks += _chart(shape.chart, path)
             except (ValueError, NotImplementedError):
                 unread.append("a chart")
         elif diagrams := shape.element.xpath(".//*[local-name()='relIds']/@r:dm"):  # SmartArt
@@ -76,7 +103,7 @@ def _slide(slide: Any) -> tuple[str, str, list[str]]:
     notes = slide.notes_slide.notes_placeholder if slide.has_notes_slide else None
     if notes is not None and (said := _lines(notes.element, False)):
         blocks += ["Speaker notes:", said]
-    return title, paragraphs(blocks), unread
+    return title, paragraphs(blocks)
 
 
 def _ungrouped(shapes: Iterable[Any]) -> Iterator[Any]:
@@ -106,7 +133,7 @@ def _lines(element: Any, bulleted: bool) -> str:
 
 
 def _text(element: Any) -> str:
-    """Join the runs of text. A raised figure gives `10^3`, and struck text `~~20~~`."""
+    """Join the runs of text. A raised figure gives `10^3`."""
     parts = []
     for run in element.iter("{*}p", "{*}br", "{*}r", "{*}fld"):
         if run.tag.endswith(("}p", "}br")) or "/math}" in run.tag:
@@ -116,33 +143,29 @@ def _text(element: Any) -> str:
         style: dict[str, str] = next((each.attrib for each in find_all(run, "rPr")), {})
         if style.get("baseline", "0")[0] not in "0-" and text.lstrip("-−+")[:1].isdigit():
             text = f"^{text}"
-        struck = style.get("strike", "noStrike") != "noStrike" and text.strip()
-        parts.append(f"~~{text}~~" if struck else text)
+        parts.append(text)
     return "".join(parts)
 
 
-def _table(grid: Any) -> str:
-    rows = [[cell for cell in row.cells if not cell.is_spanned] for row in grid.rows]
-    return merged_table(
-        [[Cell(_text(c._tc), c.span_width, c.span_height) for c in r] for r in rows]
-    )
+def _cells(row: Any) -> list[Cell]:
+    own = row.xpath("a:tc[not(@hMerge='1' or @vMerge='1' or @hMerge='true' or @vMerge='true')]")
+    return [Cell(_text(c), int(c.get("gridSpan", 1)), int(c.get("rowSpan", 1))) for c in own]
 
 
-def _chart(chart: Any) -> Iterator[str]:
+def _chart(chart: Any, path: Path) -> Iterator[str]:
     """Write a chart's titles, and its figures as a table."""
     yield from (_text(title).strip() for title in find_all(chart.element, "title"))
+    forms = {
+        int(each.xpath("string(c:idx/@val)")): each.xpath("string(c:val//c:formatCode)")
+        for each in chart.element.xpath(".//c:ser")
+    }
     for plot in chart.plots:
         labels = [" ".join(label) for label in plot.categories.flattened_labels]
         if not labels or find_all(chart.element, "dateAx"):  # points on two axes, or serial days
             raise ValueError
         columns = [["Category", *labels]]
         for series in plot.series:
-            percent = any(
-                "%" in (code.text or "") for code in find_all(series._element, "formatCode")
-            )
-            columns.append([series.name or "Value", *(_figure(v, percent) for v in series.values)])
-        yield as_markdown(zip_longest(*columns, fillvalue=""))
-
-
-def _figure(value: float | None, percent: bool) -> str:
-    return "" if value is None else f"{value * 100:.12g}%" if percent else f"{value:.15g}"
+            form = forms[series.index]
+            figures = ("" if value is None else formatted(value, form) for value in series.values)
+            columns.append([series.name or "Value", *figures])
+        yield as_markdown(zip_longest(*columns, fillvalue=""), path, headed=True)

@@ -9,10 +9,10 @@ from typing import Any
 from docutils import frontend, nodes, utils
 from docutils.parsers.rst import Parser
 
-from selfrag_graph.base.file_warnings import warn_left_out
+from selfrag_graph.base.file_warnings import STRUCK, warn_left_out
 from selfrag_graph.base.files import decode
 from selfrag_graph.corpus.readers import html
-from selfrag_graph.corpus.readers.shared.blocks import fenced, item, literal, paragraphs
+from selfrag_graph.corpus.readers.shared.blocks import fenced, item, link, literal, paragraphs
 from selfrag_graph.corpus.readers.shared.directives import CODE, NO_TEXT, label, role_text
 from selfrag_graph.corpus.readers.shared.tables import Cell, merged_table
 from selfrag_graph.corpus.records import Content
@@ -31,6 +31,7 @@ _DIRECTIVE = re.compile(
 )
 _MAX_SUBSTITUTION = 10_000
 _ROLE = re.compile(r"(?s):([\w:.+-]+):`(.*)`")
+_STRUCK = re.compile(":(?:strike(?:through)?|del):`")
 _BUILD_FIELDS = {"orphan", "tocdepth", "nosearch", "no-search", "nocomments"}
 _PROSE_ROLES = {"ref", "doc", "term", "abbr", "guilabel", "menuselection", "download", "dfn"}
 _SIGNATURES = {"function", "method", "classmethod", "staticmethod", "decorator", "exception"}
@@ -51,6 +52,7 @@ class _Writer:
     def __init__(self, path: Path) -> None:
         self.path, self.left_out = path, list[str]()
         self._substitutions: dict[str, Any] = {}
+        self._targets: dict[Any, str | None] = {}
         self._settings = frontend.get_default_settings(Parser)
         vars(self._settings).update(_SETTINGS)
 
@@ -59,6 +61,8 @@ class _Writer:
         # In Sphinx this describes a class. docutils would take it for a style, and drop it.
         Parser().parse(re.sub(r"(?m)^( *\.\. )class::", r"\1py:class::", source), document)
         self._substitutions |= document.substitution_defs
+        for target in document.findall(nodes.target):
+            self._targets |= dict.fromkeys(target["names"], target.get("refuri"))
         for message in document.findall(nodes.system_message):
             if found := _REPLACEMENT.match(_quoted_in(message)):  # refused, for a role in it
                 self._substitutions[found[1]] = self.markdown(" ".join(found[2].split()))
@@ -93,7 +97,8 @@ class _Writer:
                 return f"[{''.join(node['names']) or '#'}] {said}"
             case nodes.tgroup():
                 rows = [row for part in node for row in part.children if isinstance(row, nodes.row)]
-                return merged_table([list(map(self._cell, row)) for row in rows])
+                headed = any(isinstance(part, nodes.thead) for part in node)
+                return merged_table([list(map(self._cell, row)) for row in rows], self.path, headed)
             case nodes.Admonition():
                 return paragraphs([label(type(node).__name__, ""), self._blocks(node)])
             case nodes.TextElement():
@@ -110,6 +115,15 @@ class _Writer:
         match node:
             case nodes.Text():
                 return node.astext()
+            case nodes.Element() if _STRUCK.match(node.rawsource) and isinstance(
+                node, nodes.Inline
+            ):
+                self.left_out.append(STRUCK)
+                return ""
+            case nodes.reference():
+                return link(
+                    node.astext(), node.get("refuri", self._targets.get(node.get("refname")))
+                )
             case nodes.problematic() if role := _ROLE.fullmatch(node.astext()):
                 text = role_text(role[2])
                 return text if role[1].rpartition(":")[2] in _PROSE_ROLES else f"`{text}`"
@@ -140,7 +154,7 @@ class _Writer:
             self.left_out.append(f"the included {argument or 'file'}")
             return ""
         if name == "raw" and argument == "html":
-            return html.to_markdown(body, self.path)
+            return html.to_markdown(body, self.path, self.left_out)
         if name == "raw":
             self.left_out.append(f"its raw {argument}")
             return ""

@@ -8,7 +8,6 @@ from collections import Counter, deque
 from collections.abc import Iterator
 from pathlib import Path
 
-from selfrag_graph.base.file_warnings import warn_left_out
 from selfrag_graph.base.files import decode
 from selfrag_graph.corpus.readers import html, markdown
 from selfrag_graph.corpus.readers.asciidoc.inline import Inline
@@ -34,8 +33,7 @@ def read(data: bytes, path: Path) -> Iterator[Content]:
     front, body = markdown.split_front_matter(decode(data, path))
     writer = _Writer(path)
     written = f"{front}\n\n{writer.markdown(body)}"
-    warn_left_out(path, writer.inline.left_out)
-    yield markdown.content_of(written.strip(), path)
+    yield markdown.content_of(written.strip(), path, writer.inline.left_out)
 
 
 class _Writer:
@@ -114,9 +112,9 @@ class _Writer:
             return ""
         if delimiter[0] in "|,:":
             body = self._without_includes(_COMMENTS.sub("", body).strip())
-            return table(body, delimiter[0], style, self._cell_text)
+            return table(body, delimiter[0], style, self._cell_text, self.path)
         if delimiter.startswith("+") and "<" in body:
-            return html.to_markdown(body, self.path)
+            return html.to_markdown(body, self.path, self.inline.left_out)
         if delimiter[0] in "-.`+" and (delimiter != "--" or "[source" in style):
             body = self._without_includes(body)
             language = re.search(r"\[(?:source[^,\]]*)?, *([\w+#-]+)", style)

@@ -21,9 +21,10 @@ _REWRITES = [
     # Pictures and icons give their description, if any
     (r'image:[^\s\[]*\["?([^\],="]*)(?=[\],"])[^\]]*\]|icon:([\w-]+)\[[^\]]*\]', r"\1\2"),
     (r"image:[^\s\[]*\[[^\]]*\]", ""),
-    # Links and cross-references give their words, or else their target
+    # A link to the web keeps its address. Others give their words, or else their target
+    (r'(?:link:)?(https?://[^\s\[]+)\["?([^\]^]+?)"?\^?(?:,\s*\w+=[^\]]*)?\]', r"[\2](\1)"),
     (rf"(?:{_LINK}|(?=https?://))([^\s\[]+)\[\^?\]", r"\1"),
-    (rf'(?:{_LINK}|https?://|{{[\w-]+}})[^\s\[]*\["?([^\]]+?)"?\^?(?:,\s*\w+=[^\]]*)?\]', r"\1"),
+    (rf'(?:{_LINK}|{{[\w-]+}})[^\s\[]*\["?([^\]]+?)"?\^?(?:,\s*\w+=[^\]]*)?\]', r"\1"),
     (r"<<[\w#:./-]+, *([^<>]+)>>|<<(\w[^<>]*)>>", r"\1\2"),
     # Other macros
     (r"footnote:[\w-]*\[([^\]]*)\]", r" (\1)"),

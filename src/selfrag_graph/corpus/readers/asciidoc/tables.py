@@ -4,6 +4,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
+from pathlib import Path
 
 from selfrag_graph.corpus.readers.shared.tables import MAX_SPAN, Cell, as_markdown, merged_table
 
@@ -11,11 +12,12 @@ from selfrag_graph.corpus.readers.shared.tables import MAX_SPAN, Cell, as_markdo
 _CELL = re.compile(r"(?:(?<!\S)(?:(\d*)(?:\.(\d+))?([+*]))?[<^>]?(?:\.[<^>])?[adehlms]?)?(?<!\\)\|")
 
 
-def table(body: str, separator: str, style: str, text_of: Callable[[str], str]) -> str:
+def table(body: str, separator: str, style: str, text_of: Callable[[str], str], path: Path) -> str:
     """Write a table as Markdown. `style` is the line in brackets above it."""
+    headed = bool(re.search(r"\bheader", style) or re.match(r".*\S.*[|,:].*\n\n", body))
     if separator != "|" or "csv" in style:
         records = csv.reader(body.split("\n"), delimiter=separator.replace("|", ","))
-        return as_markdown(list(map(text_of, record)) for record in records)
+        return as_markdown([list(map(text_of, record)) for record in records], path, headed)
     if own := re.search(r"separator=\"?([^\"\],|])", style):
         body = body.replace("|", "\\|").replace(own[1], "|")
     width = _width(style) or sum(cell.columns for cell in _cells(body.partition("\n")[0]))
@@ -26,7 +28,7 @@ def table(body: str, separator: str, style: str, text_of: Callable[[str], str]) 
             rows.append([])
         rows[-1].append(cell._replace(text=text_of(cell.text)))
         taken.update(dict.fromkeys(range(len(rows), len(rows) + cell.rows), cell.columns))
-    return merged_table(rows)
+    return merged_table(rows, path, headed)
 
 
 def _cells(body: str) -> Iterator[Cell]:

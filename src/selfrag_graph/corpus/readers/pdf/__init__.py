@@ -1,7 +1,7 @@
 """Read PDF files, and warn of what on their pages couldn't be read.
 
-`page` takes words from PDFium. `lines` and `table_borders` put them in lines and cells, and
-`layout` and `tables` write those as Markdown.
+`page` takes words from PDFium, or `ocr` from a scan, and `unread` finds those to leave out. `lines`
+and `table_borders` put them in lines and cells, and `layout` and `tables` write those as Markdown.
 """
 
 import re
@@ -10,32 +10,47 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
+from string import punctuation
 from typing import Any
+from unicodedata import normalize
 
 import pypdfium2 as pdfium
 from pypdfium2 import raw
 
-from selfrag_graph.base.file_warnings import listed, warn
-from selfrag_graph.corpus.readers.pdf.annotations import fill_in, form_fields, has_notes
+from selfrag_graph.base.file_warnings import STRUCK, listed, warn
+from selfrag_graph.corpus.readers import has_ocr
+from selfrag_graph.corpus.readers.pdf.annotations import (
+    add_links,
+    fill_in,
+    form_fields,
+    has_notes,
+    struck_out,
+)
 from selfrag_graph.corpus.readers.pdf.layout import as_text
-from selfrag_graph.corpus.readers.pdf.lines import Box, PdfLine, Word
+from selfrag_graph.corpus.readers.pdf.lines import RIGHT_TO_LEFT, PdfLine, Word
+from selfrag_graph.corpus.readers.pdf.ocr import has_shapes_like_letters, scanned_lines
 from selfrag_graph.corpus.readers.pdf.page import Page
 from selfrag_graph.corpus.readers.pdf.table_borders import lines_of
+from selfrag_graph.corpus.readers.pdf.unread import WATERMARK, unread
 from selfrag_graph.corpus.records import Content
 from selfrag_graph.errors import InputError
 
 _PDFIUM = threading.Lock()  # it isn't safe for threads, even on different files
-_LARGE_PICTURES = 0.05  # of the page, which leaves out most logos
-_WORDS_ON_A_BACKGROUND = 30  # a scan has fewer on it: a stamp, or a page number
+_ICON = 14  # points
 # No Arabic word has a letter three times running. A font with a wrong table of letters gives that.
 _MISSPELT = re.compile(r"([\u0621-\u063a\u0641-\u064a])\1\1")
 # A font's own symbols. At the start of a line they are bullets, but for ticked boxes.
 _PRIVATE = re.compile("(?<=.)[\ue000-\uf8ff\U000f0000-\U0010ffff]|[\uf078\uf0fb-\uf0fe]")
 _MATH_FONT = re.compile("math|cmmi|cmex")
 
-_NO_TEXT = "no text on page %s: if scanned, run OCR"
-_PICTURES = "pictures on page %s: any text in them is left out, unless you run OCR"
-_LETTERS = "characters on page %s that its fonts don't identify: check the text, or run OCR"
+_INSTALL = "pip install 'selfrag-graph[ocr]'"
+_NO_TEXT = f"no text on page %s: to read a scan, {_INSTALL}"
+_ILLEGIBLE = "nothing that OCR can read on page %s"
+_SCANNED = "a scan on page %s, which was read by OCR: check the figures that matter"
+_PICTURES = "pictures on page %s: any text in them is left out"
+_LETTERS = "characters on page %s that its fonts don't identify: check the text"
+_KOREAN = "Korean on page %s, where a word that is broken at a line's end gains a space"
+_SIDES = "figures in right-to-left text on page %s, whose punctuation may have changed sides"
 _TICKS = "drawn boxes on page %s: which of them are ticked is left out"
 _FORMULAS = "formulas on page %s, whose fractions and powers may be lost: check the text"
 _NOTES = "comments or attachments on page %s, which are left out"
@@ -54,23 +69,13 @@ def read(data: bytes, path: Path) -> Iterator[Content]:
             warn(path, "has attached files, which are left out")
         for number, source in enumerate(document, 1):
             with closing(source):
-                page = Page(source)
-                words, (rules, pictures, tick_boxes) = page.words(), page.drawings()
-                pages.append(lines := lines_of(words, rules, page.height))
-                for field in form_fields(source, page) if document.formenv else ():
-                    fill_in(lines, field)
-                found = {
-                    _NO_TEXT: not lines and raw.FPDFPage_CountObjects(source),
-                    _PICTURES: lines and _has_large_pictures(page, pictures, words),
-                    _LETTERS: page.has_unknown_characters() or _is_garbled(lines),
-                    _TICKS: len(tick_boxes) > 1 and not document.formenv,
-                    _FORMULAS: sum(bool(_MATH_FONT.search(w.font)) for w in words) > 2,
-                    _NOTES: has_notes(source),
-                }
-            for doubt in filter(found.get, found):
+                lines, found = _read_page(source)
+            pages.append(lines)
+            for doubt in dict.fromkeys(found):
                 doubts[doubt].append(number)
     if not any(pages):
-        raise InputError(f"{path} has no text, so it is scanned or blank: run OCR on it")
+        advice = "" if has_ocr() else f": if it is scanned, {_INSTALL}"
+        raise InputError(f"{path} has no text that can be seen{advice}")
     text, unclear = as_text(pages)
     for doubt, numbers in [*doubts.items(), (_TABLES, sorted(unclear))]:
         if numbers:
@@ -87,16 +92,54 @@ def _open(data: bytes, path: Path) -> Any:
         raise
 
 
-def _has_large_pictures(page: Page, pictures: list[Box], words: list[Word]) -> bool:
-    """A picture under much text is a background, or a scan that has been through OCR."""
-    area = 0.0
-    for box in pictures:
-        share = (box.right - box.left) * (box.bottom - box.top) / (page.width * page.height or 1)
-        if share < _LARGE_PICTURES or sum(w.is_in(box) for w in words) < _WORDS_ON_A_BACKGROUND:
-            area += share
-    return area >= _LARGE_PICTURES
-
-
-def _is_garbled(lines: list[PdfLine]) -> bool:
+def _read_page(source: Any) -> tuple[list[PdfLine], list[str]]:
+    """Return a page's lines, and the warnings that it calls for."""
+    page = Page(source)
+    words, (rules, pictures, tick_boxes) = page.words(), page.drawings()
+    sizes = [(box.right - box.left, box.bottom - box.top) for box in pictures]
+    scanned = sum(across * down for across, down in sizes) > page.width * page.height / 2
+    # A scanner may stamp a date or a number on a page's margin.
+    is_bare = not words or (scanned and not any(0.1 < w.y / page.height < 0.9 for w in words))
+    needs_ocr = is_bare and (pictures or has_shapes_like_letters(page))
+    if needs_ocr and has_ocr() and (lines := scanned_lines(page)):
+        return lines, [_SCANNED]
+    left_out = dict(unread(page, words, rules, scanned))
+    left_out |= {w: STRUCK for box in struck_out(source, page) for w in words if w.is_in(box)}
+    words = [word for word in words if word not in left_out]
+    add_links(source, page, words)
+    lines = lines_of(words, rules, page.height)
+    for field in form_fields(source, page) if source.formenv else ():
+        fill_in(lines, field)
     text = "\n".join(line.text for line in lines)
-    return len(_MISSPELT.findall(text)) > 2 or bool(_PRIVATE.search(text))
+    found = {
+        _ILLEGIBLE if has_ocr() else _NO_TEXT: needs_ocr,
+        _PICTURES: words and any(min(size) > _ICON for size in sizes),
+        _LETTERS: page.has_unknown_characters() or _is_garbled(text, words),
+        _KOREAN: re.search("[가-힣]\n[가-힣]", text),
+        _SIDES: re.search(rf"{RIGHT_TO_LEFT}(?: ?\d+[^\w\s]| ?[^\w\s]\d)", text),
+        _TICKS: len(tick_boxes) > 1 and not source.formenv,
+        _FORMULAS: sum(bool(_MATH_FONT.search(w.font)) for w in words) > 2,
+        _NOTES: has_notes(source),
+    }
+    reasons = [*left_out.values(), *[WATERMARK] * page.has_slanted_text]
+    return lines, [
+        *filter(found.get, found),
+        *(f"{r} on page %s, which is left out" for r in reasons),
+    ]
+
+
+def _is_garbled(text: str, words: list[Word]) -> bool:
+    by_font: dict[str, list[str]] = defaultdict(list)
+    for word in words:
+        by_font[word.font].append(word.text)
+    is_misspelt = len(_MISSPELT.findall(text)) > 2
+    return is_misspelt or bool(_PRIVATE.search(text)) or any(map(_is_no_language, by_font.values()))
+
+
+def _is_no_language(words: list[str]) -> bool:
+    """A font with a wrong table of letters gives mostly signs, or words with hardly a vowel."""
+    signs = [sign for sign in "".join(words) if sign in punctuation]
+    latin = "".join(word for word in words if re.search("[A-Za-z]{3}", word)).lower()
+    letters = "".join(filter(str.isalpha, normalize("NFD", latin)))
+    few_vowels = len(letters) > 60 and sum(map(letters.count, "aeiouy")) < len(letters) / 4.5
+    return few_vowels or (len(set(signs)) > 3 and len(signs) > sum(map(len, words)) / 2)

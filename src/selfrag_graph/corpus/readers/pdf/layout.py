@@ -8,7 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 from selfrag_graph.corpus.readers.pdf.lines import PdfLine, is_figure
 from selfrag_graph.corpus.readers.pdf.tables import Table
@@ -23,6 +23,8 @@ _PAGE_NUMBER = re.compile(
     r"\W*page \d+(?: ?(?:of|/) ?\d+)?\W*|[-–—] ?\d{1,4} ?[-–—]|\[?(\d{1,4})(?: ?(?:of|/) ?\d+)?]?",
     re.IGNORECASE,
 )
+_ROMAN = re.compile("[IVX]+|[ivx]+")
+_FOOTNOTE = re.compile(r"(\d{1,3}|[*†‡]+)\W{0,2}[^\W\d]")
 _AMOUNT = re.compile(r"-?[$€£¥₽₹] ?[\d.,]+|-?[\d.,]+ ?[%$€£¥₽₹]")
 
 
@@ -91,7 +93,11 @@ def _pages_with_broken_rows(lines: list[PdfLine], loose: set[PdfLine]) -> set[in
 def _headers_and_footers(pages: list[list[PdfLine]], body: PdfLine) -> set[PdfLine]:
     """Find page numbers, and margin lines that recur, such as "Report 3" and "Report 4"."""
     margins = (line for page in pages for line in _margin_lines(page))
-    edges = [line for line in margins if line.size < body.size * _LARGER and not line.grid]
+    edges = [
+        line
+        for line in margins
+        if not line.grid and (line.size < body.size * _LARGER or line.y > line.page_height / 2)
+    ]
 
     def forms(line: PdfLine) -> set[tuple[int, str]]:
         text = line.text
@@ -108,7 +114,43 @@ def _headers_and_footers(pages: list[list[PdfLine]], body: PdfLine) -> set[PdfLi
         return not _AMOUNT.fullmatch(line.text) and any(seen[form] > 1 for form in forms(line))
 
     seen = Counter(form for line in edges for form in forms(line))
-    return set(filter(is_skipped, edges))
+    skipped = set(filter(is_skipped, edges))
+    kept = [[line for line in page if line not in skipped] for page in pages]
+    return skipped | set(_last_numbers(kept)) | set(_interruptions(kept, set(edges), body))
+
+
+def _last_numbers(pages: list[list[PdfLine]]) -> Iterator[PdfLine]:
+    """Find page numbers that follow the text, however high it ends. They count up."""
+    ends = (page[-2:] for page in pages if len(page) > 1)
+    apart = [last for above, last in ends if last.y - above.y > 1.5 * last.size]
+    offsets = {
+        line: int(re.findall(r"\d+", line.text)[0]) - line.page
+        for line in apart
+        if _PAGE_NUMBER.fullmatch(line.text)
+    }
+    counts = Counter(offsets.values())
+    return (line for line, offset in offsets.items() if counts[offset] > 1)
+
+
+def _interruptions(
+    pages: list[list[PdfLine]], edges: set[PdfLine], body: PdfLine
+) -> Iterator[PdfLine]:
+    """Find headers and footers that don't recur, by the sentence that runs on around them."""
+    for page, following in pairwise(pages):
+        foot = list(takewhile(lambda n: n in edges or _ROMAN.fullmatch(n.text), page[:0:-1]))
+        head = list(takewhile(lambda n: n in edges and not n.text[:1].islower(), following[:-1]))
+        if (
+            page
+            and following
+            and _wraps(last := page[-len(foot) - 1], first := following[len(head)])
+        ):
+            for line in foot + head:
+                gap = abs(line.y - (last if line in foot else first).y)
+                is_set_off = (
+                    line.size < body.size - 0.5 or gap > 4 * body.size or len(line.text) < 6
+                )
+                if is_set_off and not _FOOTNOTE.match(foot[-1].text if line in foot else ""):
+                    yield line
 
 
 def _margin_lines(page: list[PdfLine]) -> Iterator[PdfLine]:

@@ -8,9 +8,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+
 RIGHT_TO_LEFT = "[\u0590-\u08ff]"
 # In font sizes: wider than the gaps of justified text, and narrower than two cells' padding.
 _CELL_GAP = 0.9
+_MAX_LINES = 2000  # a page with more is a drawing
+_MAX_LABEL = 40
 _FIGURE = re.compile(r"[-−+]?[$€£¥₽₹]? ?\d[\d .,/:–-]*[%$€£¥₽₹]?(\^\d+)?")
 
 
@@ -31,6 +35,8 @@ class Word(NamedTuple):
     font: str
     line: int
     """Which line of the page it is in, counted in the order of drawing."""
+    at: int = 0
+    """Its first character's index in the page's text."""
 
     def is_in(self, box: Box) -> bool:
         middle = (self.left + self.right) / 2
@@ -96,6 +102,39 @@ def cells_of(words: Sequence[Word], size: float) -> list[Cell]:
         Cell(" ".join(w.text for w in cell), min(w.left for w in cell), max(w.right for w in cell))
         for cell in cells
     ]
+
+
+def in_reading_order(lines: list[PdfLine]) -> list[PdfLine]:
+    """Keep the order given, but make each line wait for those that are above it in its column."""
+    if not 1 < len(lines) < _MAX_LINES:
+        return lines
+    lefts = np.array([min(cell.left for cell in line.cells) for line in lines])
+    rights = lefts + [line.width for line in lines]
+    ys = np.array([line.y for line in lines])
+    tops = ys - [max(line.size, 1) * 0.6 for line in lines]
+    above = (ys[:, None] < tops) & (lefts[:, None] < rights) & (rights[:, None] > lefts)
+    ruled = [line.grid is not None for line in lines]
+    above &= ~np.tril(np.outer(ruled, ruled))  # a ruled table's rows are in order
+    waiting, ordered = above.sum(axis=0).astype(float), []
+    for _ in lines:
+        ordered.append(lines[at := int(waiting.argmin())])
+        waiting -= above[at]
+        waiting[at] = np.inf
+    return ordered
+
+
+def with_values(lines: list[PdfLine]) -> list[PdfLine]:
+    """Join each label to the value beside it, which a form may draw long after the label."""
+    loose, joined = [line for line in lines if not line.grid][:_MAX_LINES], set()
+    for value in sorted(loose, key=lambda line: line.cells[0].left):
+        level = (line for line in loose if abs(line.y - value.y) < value.size / 4)
+        before = [n for n in level if n.cells[-1].right < value.cells[0].left and n not in joined]
+        label = max(before, key=lambda line: line.cells[-1].right, default=None)
+        figures = all(is_figure(cell.text) for cell in value.cells)
+        if label and len(label.cells[-1].text) < _MAX_LABEL and (figures or label.text[-1] == ":"):
+            label.cells += value.cells
+            joined.add(value)
+    return [line for line in lines if line not in joined]
 
 
 def is_figure(text: str) -> bool:

@@ -22,6 +22,8 @@ _LIGATURES = {unicodedata.normalize("NFKC", chr(code)) for code in range(0xFB1D,
 # PDFium may put a vowel sign before its letter, and a space before that.
 _VOWEL_FIRST = re.compile(f"([\u05b0-\u05bd\u064b-\u0652]+)({RIGHT_TO_LEFT})")
 _THIN = 3  # points: a filled shape no thicker than this is a line
+_SLANT = 0.12  # of a quarter turn, which is more than a scan is askew
+_MAX_PIXELS = 2500
 _MAX_SEGMENTS = 5000  # a path with more is a drawing
 
 
@@ -42,11 +44,13 @@ class Page:
             chr(min(raw.FPDFText_GetUnicode(self._text, at), 0x10FFFF)) for at in range(count)
         )
         starts = [word.start() for word in _WORD.finditer(self._characters)]
-        angles = (math.atan2(matrix.b, matrix.a) for matrix in map(self._matrix, starts[::5]))
-        quarters = Counter(round(angle / (math.pi / 2)) % 4 for angle in angles)
-        self._turn = (1, -1j, -1, 1j)[max(quarters, key=quarters.__getitem__, default=0)]
-        self._corner = 0j
-        edges = self.box(*page.get_cropbox())
+        quarters = Counter(
+            round(self.quarters(at)) % 4 for at in starts[::5] if not self.is_slanted(at)
+        )
+        self._quarters = max(quarters, key=quarters.__getitem__, default=page.get_rotation() // 90)
+        self._turn = (1, -1j, -1, 1j)[self._quarters]
+        self._corner, self.has_slanted_text = 0j, False
+        edges = self.box(*page.get_bbox())
         self._corner = complex(edges.left, edges.top)
         self.width, self.height = edges.right - edges.left, edges.bottom - edges.top
 
@@ -54,16 +58,50 @@ class Page:
         """Place a rectangle that is given in the file's own coordinates."""
         return _around([self._place(left, bottom), self._place(right, top)])
 
+    def pixels(self, scale: float) -> Any:
+        """Draw the page upright, in grey. A large one gets fewer pixels for a point."""
+        scale = min(scale, _MAX_PIXELS / max(self.width, self.height, 1))
+        turn = (90 * self._quarters - self._page.get_rotation()) % 360
+        drawn = self._page.render(scale, turn, grayscale=True, may_draw_forms=False)
+        return drawn.to_numpy().reshape(drawn.height, drawn.width).copy()
+
+    def quarters(self, at: int) -> float:
+        """Tell by how many quarter turns a character is rotated in the file."""
+        matrix = self._matrix(at)
+        return math.atan2(matrix.b, matrix.a) / (math.pi / 2)
+
+    def is_slanted(self, at: int) -> bool:
+        return _SLANT < self.quarters(at) % 1 < 1 - _SLANT
+
+    def is_upright(self, at: int) -> bool:
+        return round(self.quarters(at)) % 4 == self._quarters
+
+    def darkness(self, at: int) -> float:
+        """Tell how much a character darkens white paper, from 0 to 1."""
+        *colour, opacity = parts = [ctypes.c_uint() for _ in range(4)]
+        raw.FPDFText_GetFillColor(self._text, at, *parts)
+        return (1 - min(part.value for part in colour) / 255) * opacity.value / 255
+
+    def embeds_font(self, at: int) -> bool:
+        font = raw.FPDFTextObj_GetFont(raw.FPDFText_GetTextObject(self._text, at))
+        return bool(raw.FPDFFont_GetIsEmbedded(font) == 1)
+
     def has_unknown_characters(self) -> bool:
         """Tell whether a font doesn't say which letters its shapes are."""
         printed = (at for at, character in enumerate(self._characters) if not character.isspace())
         return any(raw.FPDFText_HasUnicodeMapError(self._text, at) == 1 for at in printed)
 
     def words(self) -> list[Word]:
-        """The words in the order that the file draws them, which keeps columns apart."""
+        """The words in the order that the file draws them, which keeps columns apart.
+
+        Slanted words, which are mostly a watermark, are left out.
+        """
         words: list[Word] = []
         end = 0
         for found in _WORD.finditer(self._characters):
+            if self.is_slanted(found.start()):
+                self.has_slanted_text = True
+                continue
             word = self._word(range(*found.span()), words[-1].line if words else 0)
             broken, end = _BREAK.search(self._characters, end - 1, found.start()), found.end()
             if words and broken:  # PDFium also breaks a line around a raised figure
@@ -136,6 +174,7 @@ class Page:
             size=self._size(span[0]),
             font=font.value.decode(errors="replace").lower(),
             line=line,
+            at=span[0],
         )
 
     def _in_reading_order(self, span: range) -> list[str]:

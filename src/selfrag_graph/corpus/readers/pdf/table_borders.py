@@ -5,7 +5,7 @@ from bisect import bisect
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import groupby, pairwise
+from itertools import groupby, pairwise, product
 from typing import NamedTuple
 
 import numpy as np
@@ -19,8 +19,10 @@ from selfrag_graph.corpus.readers.pdf.lines import (
     PdfLine,
     Word,
     cells_of,
+    in_reading_order,
     is_figure,
     line_of,
+    with_values,
 )
 
 _NEAR = 3  # points: lines this close are one line, or touch
@@ -48,7 +50,7 @@ def lines_of(words: list[Word], rules: list[Box], page_height: float) -> list[Pd
             words = [word for word in words if not word.is_in(grid.outline)]
     for number, line in groupby(words, lambda word: word.line):
         placed.append((number, line_of(list(line), page_height)))
-    return [line for _, line in sorted(placed, key=lambda pair: pair[0])]
+    return in_reading_order(with_values([line for _, line in sorted(placed, key=lambda p: p[0])]))
 
 
 def _grids(rules: list[Box]) -> list["_Grid"]:
@@ -105,8 +107,16 @@ class _Grid:
         """Return a line for each row, or none if this is a frame or a chart and no table."""
         if len(self._xs) < 3 or len(self._ys) < 2:
             return []
-        pieces = list(self._pieces(words))
-        if not self._is_table(pieces):
+        boxes: dict[tuple[range, range], list[Word]] = defaultdict(list)
+        for word in words:
+            x, y = (word.left + word.right) / 2, word.y - word.size / 3
+            rows = _between(self._ys, self._across, y, x)
+            boxes[rows, _between(self._xs, self._down, x, y)].append(word)
+        # A form's stray rules bound spaces that aren't rectangles, so that these boxes overlap.
+        claims = Counter(place for box in boxes for place in product(*box))
+        shared = [held for box, held in boxes.items() if any(claims[p] > 1 for p in product(*box))]
+        pieces = list(self._pieces(boxes))
+        if sum(map(len, shared)) > len(words) / 4 or not self._is_table(pieces):
             return []
         letters = "".join(filter(str.isalpha, (c for word in words for c in word.text)))
         step = -1 if len(re.findall(RIGHT_TO_LEFT, letters)) > len(letters) / 2 else 1
@@ -147,15 +157,7 @@ class _Grid:
         several = len({piece.columns[0] for piece in pieces}) > 1
         return several and len(filled) > rows * columns / 4 and not (crowded or framed)
 
-    def _pieces(self, words: list[Word]) -> Iterator[_Piece]:
-        boxes: dict[tuple[range, range], list[Word]] = defaultdict(list)
-        for word in words:
-            x, y = (word.left + word.right) / 2, word.y - word.size / 3
-            rows, columns = (
-                _between(self._ys, self._across, y, x),
-                _between(self._xs, self._down, x, y),
-            )
-            boxes[rows, columns].append(word)
+    def _pieces(self, boxes: dict[tuple[range, range], list[Word]]) -> Iterator[_Piece]:
         for (rows, columns), held in boxes.items():
             lines = [list(line) for _, line in groupby(held, lambda word: word.line)]
             cut = [cells_of(line, line[0].size) for line in lines]

@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import groupby
 
 from selfrag_graph.corpus.readers.pdf.lines import Cell, PdfLine, is_figure
+from selfrag_graph.corpus.readers.shared.tables import markdown_row, names_columns
 
 _YEARS = re.compile(r"(19|20)\d\d([/–-]\d\d(\d\d)?)?(\^\d+)?")
 _MAX_HEADER_ROWS = 3
@@ -77,7 +78,8 @@ class Table:
         stressed = first.bold and not any(row.bold for row in self.rows[1:2])
         if first.cells[0].text.endswith(":") and len(self._header) == 2:  # names and values
             return True
-        if plainer or (self._opens_with_data() and not stressed):
+        named = names_columns(self._texts(first), list(map(self._texts, self.rows[1:21])))
+        if plainer or (named is False and not stressed):
             if before and resumes:
                 self._header = before._header
             return any(self._header)
@@ -88,7 +90,8 @@ class Table:
             self._header_rows += 1
         # On the next page, a plain row in the same columns may as well be more of the same table.
         turned = before is not None and resumes and before.rows[-1].page < first.page
-        return stressed or not (before and turned) or before._header == self._header
+        repeated = before is not None and before._header == self._header
+        return stressed or repeated or (bool(named or self._header_rows > 1) and not turned)
 
     def markdown(self) -> Iterator[tuple[PdfLine, str]]:
         """Yield each line of Markdown, with the row whose page it is on."""
@@ -103,7 +106,7 @@ class Table:
         used = [n for n, name in enumerate(self._header) if name or any(t[n] for _, t in body)]
         first, dashes = self.rows[0], ["---"] * len(self._header)
         for row, texts in [(first, self._header), (first, dashes), *body]:
-            yield row, "| " + " | ".join(texts[n].replace("|", "\\|") for n in used) + " |"
+            yield row, markdown_row([texts[n] for n in used])
 
     def _texts(self, row: PdfLine) -> list[str]:
         return _in_columns(self._widest, row) or [""] * (len(self._widest.cells) - 1) + [row.text]
@@ -135,13 +138,6 @@ class Table:
         if above.spans:
             return figures_below or rest[0].bold or lower[0] in ("", upper[0])
         return figures_below and not (all(upper[1:]) and lower[0])
-
-    def _opens_with_data(self) -> bool:
-        """Data has figures, or is written like the row below it, as "5 kg" is like "12 kg"."""
-        return _has_figures(self.rows[0]) or any(
-            a != b and re.sub(r"\d+", "0", a) == re.sub(r"\d+", "0", b) and not _YEARS.fullmatch(a)
-            for a, b in zip(self._texts(self.rows[0]), self._texts(self.rows[1]), strict=True)
-        )
 
     def _was_all_figures(self) -> bool:
         return len(self.rows) > 1 and all(map(_has_figures, self.rows[1:][-20:]))

@@ -3,10 +3,12 @@
 import re
 from collections.abc import Iterable
 from textwrap import indent
+from urllib.parse import quote
 
 _ROMAN = {"m": 1000, "cm": 900, "d": 500, "cd": 400, "c": 100, "xc": 90, "l": 50, "xl": 40}
 _ROMAN |= {"x": 10, "ix": 9, "v": 5, "iv": 4, "i": 1}
 _LARGEST_IN_LETTERS = 4000
+_ADDRESS = re.compile(r"(?i)(https?|ftp|mailto|tel):|[^#:]+(#|$)")
 
 
 def fenced(code: str, language: str = "") -> str:
@@ -17,6 +19,15 @@ def fenced(code: str, language: str = "") -> str:
 
 def item(marker: str, text: str) -> str:
     return f"{marker} {indent(text, ' ' * (len(marker) + 1)).lstrip()}"
+
+
+def link(text: str, address: str | None) -> str:
+    """Write `[text](address)`, unless the text says the address, or that is a place in the file."""
+    target, words = (address or "").strip(), text.strip()
+    if not (words and _ADDRESS.match(target)) or target.removeprefix("mailto:") == words:
+        return text
+    target = re.sub(r"[ \t\n()<>|]", lambda sign: quote(sign[0]), target)
+    return text.replace(words, f"[{words}]({target})", 1)
 
 
 def list_number(number: int, form: str) -> str:

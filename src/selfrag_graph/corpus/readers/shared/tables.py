@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from itertools import pairwise, zip_longest
+from itertools import dropwhile, pairwise, zip_longest
 from pathlib import Path
 from statistics import median_high
 from typing import NamedTuple
@@ -15,6 +15,9 @@ Row = list[str]
 MAX_SPAN = 100
 _MAX_ROW_CHARS = 700
 _MAX_TITLE_ROWS = 20
+_ROWS_COMPARED = 20
+_AMOUNT = re.compile(r"\W*\d[\d\W]*( ?[^\W\d]{1,4})?")
+_PERIOD = re.compile(r"(19|20)\d\d([/–-]\d\d(\d\d)?){0,2}(\^\d+)?")
 
 
 class Cell(NamedTuple):
@@ -23,7 +26,7 @@ class Cell(NamedTuple):
     rows: int = 1
 
 
-def merged_table(rows: list[list[Cell]]) -> str:
+def merged_table(rows: list[list[Cell]], path: Path, headed: bool | None = None) -> str:
     """Write a table with merged cells. Each is repeated, so that a row stands alone."""
     grid: list[dict[int, str]] = [{} for _ in rows]
     for at, cells in enumerate(rows):
@@ -37,32 +40,72 @@ def merged_table(rows: list[list[Cell]]) -> str:
             for below in grid[at : at + min(max(cell.rows, 1), MAX_SPAN)]:
                 below.update(enumerate(across, column))
             column += len(across)
-    return as_markdown([row.get(n, "") for n in range(max(row, default=-1) + 1)] for row in grid)
+    filled = [[row.get(n, "") for n in range(max(row, default=-1) + 1)] for row in grid]
+    return as_markdown(filled, path, headed)
 
 
-def as_markdown(cells: Iterable[Sequence[str]], path: Path | None = None, sheet: str = "") -> str:
+def as_markdown(
+    cells: Iterable[Sequence[str]], path: Path, headed: bool | None = None, sheet: str | None = None
+) -> str:
     """Write a table without empty rows and columns. Rows above its header become paragraphs.
 
-    Given their file's `path`, warn if the cells don't look like one table under one header.
+    `headed` is whether the file marks a header, where it can tell. A spreadsheet gives the name
+    of its `sheet`, which is empty for CSV, since that may hold several tables.
     """
     spaced = [[" ".join(cell.split()) for cell in given] for given in cells]
     at = _header_in(rows := _trimmed(list(filter(any, spaced))))
     if at is None or at == len(rows) - 1:
         return "\n\n".join(map(_paragraph, rows))
     titles, header, body = rows[:at], rows[at], rows[at + 1 :]
-    if titles and len(header) > 2 and _names_groups(titles[-1], [header, *body]):
+    where = f" in sheet {sheet}" if sheet else ""
+    is_header = headed or names_columns(header, body)
+    if headed is None and not is_header:
+        taken = "a header" if (is_header := is_header is None) else "data"
+        warn(path, "has a table%s whose first row was taken for %s: check the text", where, taken)
+    if is_header and titles and len(header) > 2 and _names_groups(titles[-1], [header, *body]):
         header = grouped_names(titles.pop(), header)
     header, *body = _trimmed([header, *body])
-    where = f" in sheet {sheet}" if sheet else ""
-    if path and (_has_unnamed_columns(header, body) or _has_a_second_header(spaced)):
-        warn(path, "may hold several tables%s, which are read as one: check the text", where)
-    elif path and any(len(header) > _filled(row) >= max(3, len(header) - 1) for row in titles):
-        warn(path, "has a short row above its header%s: check which is the header", where)
+    if sheet is not None:
+        if _has_unnamed_columns(header, body) or _has_a_second_header(spaced):
+            warn(path, "may hold several tables%s, which are read as one: check the text", where)
+        elif any(len(header) > _filled(row) >= max(3, len(header) - 1) for row in titles):
+            warn(path, "has a short row above its header%s: check which is the header", where)
+    if not is_header:
+        header, body = [""] * len(header), [header, *body]
     if any(sum(map(len, row)) > _MAX_ROW_CHARS for row in body):  # prose, which has sentences
         blocks = [_as_fields(header, row) for row in body]
     else:
-        blocks = ["\n".join(map(_line, [header, ["---"] * len(header), *body]))]
+        blocks = ["\n".join(map(markdown_row, [header, ["---"] * len(header), *body]))]
     return "\n\n".join([*map(_paragraph, titles), *blocks])
+
+
+def names_columns(row: Row, below: list[Row]) -> bool | None:
+    """Tell a header from data by how its cells compare with those below. None if they don't tell.
+
+    `Fee` over `40` is a name. `40`, or `Plan 1` over `Plan 2`, is data. `City` over `York` may be
+    either, and so may a lone `2024`.
+    """
+    names = data = 0
+    others = [other for other in below[:_ROWS_COMPARED] if other != row]
+    periods = sum(map(bool, map(_PERIOD.fullmatch, row)))
+    for cell, *under in zip(row, *others, strict=False):
+        column = list(filter(None, under))
+        if "0" not in _shape(cell):  # a name may be merged down over several rows
+            column = list(dropwhile(cell.__eq__, column))
+        if not (cell and column):
+            continue
+        if _PERIOD.fullmatch(cell) and not all(map(_PERIOD.fullmatch, column)):
+            names += periods > 1
+        elif _AMOUNT.fullmatch(cell) or _shape(cell) in map(_shape, column):
+            data += 1
+        elif "0" not in _shape(cell):
+            names += sum("0" in _shape(each) for each in column) > 0.6 * len(column)
+    return names > data if names or data else None
+
+
+def _shape(cell: str) -> str:
+    """Write each figure or address as 0."""
+    return re.sub(r"(?<!\S)\S+(?:@|://)\S+|\d[\d.,]*", "0", cell[:100])
 
 
 def _has_unnamed_columns(header: Row, body: list[Row]) -> bool:
@@ -137,5 +180,5 @@ def _as_fields(header: Row, row: Row) -> str:
     return "\n".join(f"- {name}: {cell}" if name else f"- {cell}" for name, cell in pairs if cell)
 
 
-def _line(row: Row) -> str:
+def markdown_row(row: Row) -> str:
     return "| " + " | ".join(cell.replace("|", "\\|") for cell in row) + " |"

@@ -13,11 +13,12 @@ from typing import Any
 import mammoth
 from lxml import etree
 
-from selfrag_graph.base.file_warnings import warn, warn_left_out
+from selfrag_graph.base.file_warnings import HIDDEN, STRUCK, warn, warn_left_out
 from selfrag_graph.corpus.readers.html import to_markdown
+from selfrag_graph.corpus.readers.shared.blocks import link
 from selfrag_graph.corpus.readers.shared.office import checked_archive, find_all
 from selfrag_graph.corpus.readers.word.equations import as_line
-from selfrag_graph.corpus.readers.word.numbering import Numbering, attribute, setting
+from selfrag_graph.corpus.readers.word.numbering import Numbering, attribute, setting, with_styles
 from selfrag_graph.corpus.records import Content
 
 _STYLES = r"""
@@ -46,6 +47,7 @@ _LEFT_OUT = {
     "subDoc": "linked documents",
     "tc/tbl": "the columns of a table that holds another",
 }
+_UNREAD = {"vanish": HIDDEN, "strike": STRUCK, "dstrike": STRUCK}
 _OFF = ("0", "false", "off")
 
 
@@ -55,9 +57,10 @@ def read(data: bytes, path: Path) -> Iterator[Content]:
         name: _xml(archive, name) for name in filter(_TEXT_PARTS.fullmatch, archive.namelist())
     }
     numbering = Numbering(_xml(archive, "word/numbering.xml"), _xml(archive, "word/styles.xml"))
-    left_out = []
+    left_out: list[str] = []
     for part in parts.values():
-        _drop_unseen(part)
+        _drop_deleted(part)
+        left_out += _drop_unread(part, numbering.styles)
         left_out += [what for tag, what in _LEFT_OUT.items() if find_all(part, tag)]
         _unwrap(part)
         _spell_out(part, numbering)
@@ -74,9 +77,10 @@ def read(data: bytes, path: Path) -> Iterator[Content]:
             left_out.append(f"the text in <{tag}>")
     if "w:sym" in said or re.search("[\uf020-\uf0ff]", converted.value):
         left_out.append("the meaning of some symbols")
-    warn_left_out(path, left_out)
-    if not (text := to_markdown(converted.value, path)):
+    page = converted.value.replace("&quot; \\l &quot;", "#")  # how a field names a link's anchor
+    if not (text := to_markdown(page, path, left_out)):
         warn(path, "holds no text")
+    warn_left_out(path, left_out)
     yield Content(_LABELLED.sub(_as_printed, text).replace(_LABEL, ""), {})
 
 
@@ -98,14 +102,33 @@ def _repacked(archive: zipfile.ZipFile, parts: dict[str, Any]) -> io.BytesIO:
     return file
 
 
-def _drop_unseen(part: Any) -> None:
-    """Remove hidden text, and the second copy that a drawing has for older programs."""
-    for hidden in find_all(part, "r/rPr/vanish"):
-        if attribute(hidden) not in _OFF:
-            etree.strip_elements(hidden.getparent().getparent(), "{*}t", "{*}sym")
+def _drop_unread(part: Any, styles: dict[str | None, Any]) -> Iterator[str]:
+    """Empty the runs that are hidden or struck out, directly or by a style. Yield which."""
+    by_style = any(find_all(style, tag) for style in styles.values() for tag in _UNREAD)
+    for run in find_all(part, "r"):
+        sources = [run]
+        if by_style:
+            paragraph = next(run.iterancestors("{*}p"), run)
+            sources = with_styles(run, "rPr/rStyle", styles)
+            sources += with_styles(paragraph, "pPr/pStyle", styles)[1:]
+        for tag, what in _UNREAD.items():
+            said = (source.find(f"{{*}}rPr/{{*}}{tag}") for source in sources)
+            nearest = next((each for each in said if each is not None), None)
+            if nearest is not None and attribute(nearest) not in _OFF:
+                yield from [what] if "".join(run.itertext("{*}t")).strip() else []
+                etree.strip_elements(run, "{*}t", "{*}sym", "{*}footnoteReference")
+    for shape in find_all(part, "docPr[@hidden]"):
+        if shape.get("hidden") not in _OFF:
+            shape.getparent().clear()
+            yield HIDDEN
+
+
+def _drop_deleted(part: Any) -> None:
+    """Remove deleted text, and the second copy that a drawing has for older programs."""
     for choices in find_all(part, "AlternateContent"):
         fallback = choices.find("{*}Fallback")
-        choices[:] = choices[:1] if fallback is None else [fallback]
+        is_first_better = fallback is None or find_all(choices, "docPr[@hidden]")
+        choices[:] = choices[:1] if is_first_better else [fallback]
     etree.strip_tags(part, "{*}AlternateContent", "{*}Choice", "{*}Fallback")
     for tag in ("del", "moveFrom"):
         for deleted in find_all(part, tag):
@@ -114,13 +137,17 @@ def _drop_unseen(part: Any) -> None:
 
 def _unwrap(part: Any) -> None:
     """Bring text out of the fields and shapes that mammoth doesn't look into."""
+    for field in find_all(part, "fldSimple"):
+        if address := re.match(r'\s*HYPERLINK "([^"]+)"', attribute(field, "instr") or ""):
+            for text in find_all(field, "t"):
+                text.text = link(text.text or "", address[1])
     etree.strip_elements(part, "{*}rt", "{*}rubyPr")  # a guide to pronunciation
     etree.strip_tags(part, "{*}fldSimple", "{*}dir", "{*}bdo", "{*}ruby", "{*}rubyBase")
     for box in reversed(find_all(part, "txbxContent")):
         for anchor in list(box.iterancestors("{*}p"))[:1]:
             for block in reversed(box):
                 anchor.addnext(block)
-    for old, new in {"cr": "br", "ptab": "tab", "dstrike": "strike"}.items():
+    for old, new in {"cr": "br", "ptab": "tab"}.items():
         for element in find_all(part, old):
             element.tag = etree.QName(element, new).text
     for skipped in find_all(part, "tr/trPr/gridBefore"):  # a row that starts further right

@@ -19,9 +19,18 @@ def setting(element: Any, path: str) -> str | None:
     return None if element is None else attribute(element.find(steps))
 
 
+def with_styles(element: Any, path: str, styles: dict[str | None, Any]) -> list[Any]:
+    """List a paragraph or a run, the style that it names at `path`, and that style's bases."""
+    sources, style = [element], styles.get(setting(element, path))
+    while style is not None and style not in sources:
+        sources.append(style)
+        style = styles.get(setting(style, "basedOn"))
+    return sources
+
+
 class Numbering:
     def __init__(self, numbering: Any, styles: Any) -> None:
-        self._styles = _by(styles, "style", "styleId")
+        self.styles = _by(styles, "style", "styleId")
         self._lists = _by(numbering, "num", "numId")
         self._schemes = _by(numbering, "abstractNum", "abstractNumId")
         self._counts: dict[str | None, dict[int, int]] = defaultdict(dict)
@@ -29,11 +38,7 @@ class Numbering:
 
     def label(self, paragraph: Any) -> str:
         """Count the next paragraph, and return what is printed before it, such as "2.1" or "b)"."""
-        sources = [paragraph]
-        style = self._styles.get(setting(paragraph, "pPr/pStyle"))
-        while style is not None and style not in sources:
-            sources.append(style)
-            style = self._styles.get(setting(style, "basedOn"))
+        sources = with_styles(paragraph, "pPr/pStyle", self.styles)
         id, depth = (
             next(filter(None, (setting(source, f"pPr/numPr/{name}") for source in sources)), "0")
             for name in ("numId", "ilvl")
@@ -42,7 +47,7 @@ class Numbering:
             return ""
         scheme = setting(self._lists[id], "abstractNumId")
         if linked := setting(self._schemes.get(scheme), "numStyleLink"):
-            shared = self._lists.get(setting(self._styles.get(linked), "pPr/numPr/numId"))
+            shared = self._lists.get(setting(self.styles.get(linked), "pPr/numPr/numId"))
             scheme = setting(shared, "abstractNumId")
         return self._count(id, scheme, int(depth))
 

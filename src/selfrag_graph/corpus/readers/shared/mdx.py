@@ -1,18 +1,12 @@
-"""Read MDX as Markdown, without its imports and its components' tags. No JavaScript is run.
+"""Turn MDX into Markdown, without its imports and its components' tags. No JavaScript is run.
 
 MDX's only parsers are in JavaScript and Rust, so this takes out what isn't Markdown by pattern.
 """
 
 import re
-from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
 
-from selfrag_graph.base.file_warnings import warn_left_out
-from selfrag_graph.base.files import decode
-from selfrag_graph.corpus.readers.markdown import content_of, split_front_matter
 from selfrag_graph.corpus.readers.shared.directives import FENCE, without_directives
-from selfrag_graph.corpus.records import Content
 
 _BRACES = r"\{[^{}]*+\}"
 for _ in range(5):  # braces within braces, as deep as pages go
@@ -42,18 +36,21 @@ _TITLES = ("title", "label", "name", "summary", "caption", "header", "descriptio
 _STYLING = re.compile(
     r"(?i)class(name)?|style|id|key|\w*(href|src|url|icon|color|size|width|height|Id|Key)"
     r"|to|slug|variant|cols|align|target|lang|language|frame|alt|allow|sandbox|slot"
-    r"|defaultValue|data-.*"
+    r"|data-.*|(default)?Open|queryString|lazy|horizontal|wrap"
+)
+_PAGE_CODE = re.compile(
+    r"""(?m)^import .*from ['"][^'"\n]+['"];?$|^<([A-Z][a-z]\w*)\b(?:[^<>]*/>|(?s:.*)</\1>)"""
 )
 
 
-def read(data: bytes, path: Path) -> Iterator[Content]:
-    front, body = split_front_matter(decode(data, path))
-    left_out: list[str] = []
-    clean = partial(_SYNTAX.sub, partial(_shown, left_out))
-    shown = _COMMENT.sub(lambda found: "" if found["comment"] else found[0], body)
-    markdown = front + without_directives(shown, left_out, clean)
-    warn_left_out(path, left_out)
-    yield content_of(markdown.strip(), path)
+def has_components(markdown: str) -> bool:
+    """Tell whether a `.md` file is MDX, as Docusaurus takes it to be."""
+    return bool(_PAGE_CODE.search(FENCE.sub("", markdown)))
+
+
+def without_components(mdx: str, left_out: list[str]) -> str:
+    shown = _COMMENT.sub(lambda found: "" if found["comment"] else found[0], mdx)
+    return without_directives(shown, left_out, partial(_SYNTAX.sub, partial(_shown, left_out)))
 
 
 def _shown(left_out: list[str], found: re.Match[str]) -> str:
@@ -67,10 +64,12 @@ def _shown(left_out: list[str], found: re.Match[str]) -> str:
     words, computed = [], False
     for name, value in _PROPERTY.findall(found["properties"]):
         plain = re.fullmatch(r"""(?s)\{?\s*(["'`])(.*)\1\s*\}?|\{([\d.]+|true|false)\}""", value)
-        is_a_tabs_key = name == "value" and not found["empty"]
-        if _STYLING.fullmatch(name) or is_a_tabs_key or not value:
+        is_a_tabs_key = found["name"] in ("Tabs", "TabItem", "Tab") and name not in _TITLES
+        if not name or _STYLING.fullmatch(name) or is_a_tabs_key:
             continue
-        if not plain:
+        if not value:  # a flag, such as `required`
+            words += [name] if found["name"][0].isupper() else []
+        elif not plain:
             computed = True
         elif said := " ".join((plain[2] or plain[3] or "").split()):
             words.append(said if name in _TITLES else f"{name}: {said}")
