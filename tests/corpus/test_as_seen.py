@@ -259,6 +259,12 @@ def test_a_value_that_is_drawn_later_stays_with_its_label():
     assert read.endswith("Name: Ada Total $40")
 
 
+def test_a_colon_doesnt_join_two_columns_of_prose():
+    left = [(72, 600, "These are the terms and"), (72, 586, "they apply:"), (72, 560, "Owls hoot.")]
+    right = [(320, 600, "Larks sing all through"), (320, 586, "the day.")]
+    assert text("a.pdf", pdf(lines(*left, *right))).endswith("Larks sing all through the day.")
+
+
 def test_a_framed_forms_labels_stay_with_their_amounts():
     rows = [("Parts", "2,100"), ("Labour", "300"), ("Paint", "225"), ("Tax", "278")]
 

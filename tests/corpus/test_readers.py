@@ -287,7 +287,7 @@ def test_without_ocr_a_page_that_is_only_a_picture_is_named(text, caplog, monkey
     canvas = Canvas(file := io.BytesIO())
     canvas.drawString(72, 400, "Owls hoot.")
     canvas.showPage()
-    canvas.drawInlineImage(Image.new("L", (9, 9)), 72, 400)
+    canvas.drawInlineImage(Image.new("L", (90, 90)), 72, 400)
     canvas.save()
     assert text("a.pdf", file.getvalue()) == "Owls hoot."
     assert "no text on page 2: to read a scan, pip install 'selfrag-graph[ocr]'" in caplog.text

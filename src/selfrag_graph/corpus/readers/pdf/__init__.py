@@ -97,10 +97,11 @@ def _read_page(source: Any) -> tuple[list[PdfLine], list[str]]:
     page = Page(source)
     words, (rules, pictures, tick_boxes) = page.words(), page.drawings()
     sizes = [(box.right - box.left, box.bottom - box.top) for box in pictures]
+    sizes = [size for size in sizes if min(size) > _ICON]
     scanned = sum(across * down for across, down in sizes) > page.width * page.height / 2
     # A scanner may stamp a date or a number on a page's margin.
     is_bare = not words or (scanned and not any(0.1 < w.y / page.height < 0.9 for w in words))
-    needs_ocr = is_bare and (pictures or has_shapes_like_letters(page))
+    needs_ocr = is_bare and (sizes or has_shapes_like_letters(page))
     if needs_ocr and has_ocr() and (lines := scanned_lines(page)):
         return lines, [_SCANNED]
     left_out = dict(unread(page, words, rules, scanned))
@@ -113,7 +114,7 @@ def _read_page(source: Any) -> tuple[list[PdfLine], list[str]]:
     text = "\n".join(line.text for line in lines)
     found = {
         _ILLEGIBLE if has_ocr() else _NO_TEXT: needs_ocr,
-        _PICTURES: words and any(min(size) > _ICON for size in sizes),
+        _PICTURES: words and sizes,
         _LETTERS: page.has_unknown_characters() or _is_garbled(text, words),
         _KOREAN: re.search("[가-힣]\n[가-힣]", text),
         _SIDES: re.search(rf"{RIGHT_TO_LEFT}(?: ?\d+[^\w\s]| ?[^\w\s]\d)", text),

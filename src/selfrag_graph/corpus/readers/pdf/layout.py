@@ -121,7 +121,7 @@ def _headers_and_footers(pages: list[list[PdfLine]], body: PdfLine) -> set[PdfLi
 
 def _last_numbers(pages: list[list[PdfLine]]) -> Iterator[PdfLine]:
     """Find page numbers that follow the text, however high it ends. They count up."""
-    ends = (page[-2:] for page in pages if len(page) > 1)
+    ends = (sorted(page, key=lambda line: line.y)[-2:] for page in pages if len(page) > 1)
     apart = [last for above, last in ends if last.y - above.y > 1.5 * last.size]
     offsets = {
         line: int(re.findall(r"\d+", line.text)[0]) - line.page

@@ -131,7 +131,9 @@ def with_values(lines: list[PdfLine]) -> list[PdfLine]:
         before = [n for n in level if n.cells[-1].right < value.cells[0].left and n not in joined]
         label = max(before, key=lambda line: line.cells[-1].right, default=None)
         figures = all(is_figure(cell.text) for cell in value.cells)
-        if label and len(label.cells[-1].text) < _MAX_LABEL and (figures or label.text[-1] == ":"):
+        # The end of a paragraph may be level with the next column's line.
+        is_pair = label and max(len(label.text), len(value.text)) < _MAX_LABEL
+        if label and is_pair and not label.text[0].islower() and (figures or label.text[-1] == ":"):
             label.cells += value.cells
             joined.add(value)
     return [line for line in lines if line not in joined]
