@@ -419,8 +419,8 @@ def test_a_scanned_page_is_read_once_there_is_ocr_and_kept_without_it(tmp_path, 
 @pytest.mark.models
 @pytest.mark.parametrize("turn", [2, 90])
 def test_a_scan_is_read_however_it_lay(caplog, turn):
-    said = ["Refunds take 5 business days after", "the goods have come back to us."]
-    assert text("a.pdf", scanned(pdf(card(*said)), turn)) == " ".join(said)
+    said = ["Refunds take 5 days after the par-", "cel has come back to us."]
+    assert text("a.pdf", scanned(pdf(card(*said)), turn)) == "".join(said).replace("-", "")
     assert "read by OCR" in caplog.text
 
 

@@ -1,5 +1,6 @@
 """Read a scanned page with RapidOCR, whose models come in its package."""
 
+import re
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
@@ -35,7 +36,8 @@ def scanned_lines(page: Page) -> list[PdfLine]:
     if not tries:
         return []
     _, found, height = max(tries, key=lambda each: each[0])
-    pieces = _pieces(found.txts, found.boxes / scale)
+    texts = [re.sub(r"(?<=\w)-$", "\xad", text.strip()) for text in found.txts]  # as PDFium does
+    pieces = _pieces(texts, found.boxes / scale)
     pieces = [p for p, score in zip(pieces, found.scores, strict=True) if p.text and score > 0.5]
     lines = [line_of(row, height) for row in _rows(pieces)]
     return in_reading_order(sorted(lines, key=lambda line: line.cells[0].left))
@@ -49,7 +51,7 @@ def _pieces(texts: list[str], corners: Any) -> list[Word]:
     usual = round(median(heights))  # heights are rough, so only a much larger one is a heading's
     sizes = np.where(heights > 1.4 * usual, 1.5 * usual, usual).tolist()
     return [
-        Word(text.strip(), box.real.min(), box.real.max(), box.imag.mean() + usual / 3, size, "", 0)
+        Word(text, box.real.min(), box.real.max(), box.imag.mean() + usual / 3, size, "", 0)
         for text, box, size in zip(texts, points, sizes, strict=True)
     ]
 
