@@ -191,6 +191,35 @@ def test_a_file_that_leaves_a_private_folder_is_not_published(corpus, tmp_path):
     assert seen(corpus, PUBLIC) == []
 
 
+@pytest.mark.parametrize("remains", ["nothing", "the folder"])
+@pytest.mark.parametrize(("old", "new"), [("site/hr", "people"), ("hr", "site/people")])
+def test_private_files_are_not_published_by_a_move_between_added_folders(
+    corpus, tmp_path, add, old, new, remains
+):
+    docs = write(tmp_path / "docs", {"news.md": "News.", "site/home.md": "Home."})
+    add(corpus, write(docs / old, {"pay.md": "Salaries."}), metadata=HR)
+    add(corpus, docs / "site", metadata=PUBLIC)
+    add(corpus, docs, metadata=PUBLIC)
+    (docs / old).rename(docs / new)
+    if remains == "the folder":
+        (docs / old).mkdir()
+    for _ in range(2):
+        with pytest.raises(InputError, match="had other metadata"):
+            corpus.add(docs)
+    assert seen(corpus, PUBLIC) == ["Home.", "News."]
+    corpus.add(docs / new, metadata=HR)
+    corpus.add(docs)
+    assert (seen(corpus, PUBLIC), set(seen(corpus, HR))) == (["Home.", "News."], {"Salaries."})
+
+
+@pytest.mark.parametrize("beside", [{}, {"b.md": "Of B."}])
+def test_a_corrupt_upload_under_anothers_name_takes_nothing_over(corpus, tmp_path, add, beside):
+    add(corpus, up := write(tmp_path / "up", {"a.md": "Of A."}), metadata=A)
+    with pytest.raises(InputError, match="force=True"):
+        corpus.add(write(up, {"a.md": b"\0"} | beside), metadata=B)
+    assert seen(corpus) == seen(corpus, A) == ["Of A."]
+
+
 @pytest.mark.parametrize("slip", ["---\ntitle: Pay: secret\n---\nRedacted.", b"\0"])
 @pytest.mark.parametrize("named", ["its folder", "the file"])
 def test_the_old_text_of_a_file_that_no_longer_reads_is_withheld(corpus, tmp_path, slip, named):

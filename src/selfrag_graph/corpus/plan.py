@@ -42,6 +42,8 @@ class Plan:
     chunk_size: int | None
     """Without one, each document keeps the size that it has."""
     changed: dict[str, Record] = field(default_factory=dict)
+    new: set[str] = field(default_factory=set)
+    """Those of `changed` that the store lacks."""
     unchanged: set[str] = field(default_factory=set)
     gone: set[str] = field(default_factory=set)
     rewritten: list[Version] = field(default_factory=list)
@@ -55,7 +57,6 @@ class Plan:
     """Digests of each file's bytes and documents. While they match, the file isn't parsed."""
     synced: set[str] = field(default_factory=set)
     """The roots that the call itself has named."""
-    _new: set[str] = field(default_factory=set)
 
     @property
     def removed(self) -> list[str]:
@@ -79,7 +80,7 @@ class Plan:
         for record in records:
             old, new = stored.get(record.key), record.entry
             if old is None:
-                self._new.add(record.key)
+                self.new.add(record.key)
             if old and old.content == new.content and catalog.holds(version_of(record)):
                 self.unchanged.add(record.key)
                 if old != new and not self.store.is_read_only:
@@ -89,7 +90,7 @@ class Plan:
 
     def check_unclaimed(self, versions: list[Version], catalog: Tables) -> None:
         """Refuse to replace a document that another's call has added since the plan was made."""
-        new = {v.entry.key: v.entry.recipe.metadata for v in versions if v.entry.key in self._new}
+        new = {v.entry.key: v.entry.recipe.metadata for v in versions if v.entry.key in self.new}
         for entry in catalog.entries("key", new):
             if entry.recipe.metadata != new[entry.key]:
                 raise InputError(f"another call has just added {entry.id!r}, with other metadata")

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Collection
 from dataclasses import replace
 from hashlib import blake2b
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import quote
@@ -35,6 +36,29 @@ def sync_path(plan: Plan, path: Path, call: Call) -> None:
     root = absolute(path) if ".." in path.parts else path.absolute().as_posix()
     _PathSync(plan, path, root, call).run()
     plan.synced.add(root)
+    names = [Path(root), Path(absolute(path))]
+    if inner := [each for each in plan.roots if _within(Path(each).parent, names)]:
+        with plan.store.reading() as catalog:
+            _check_arrivals(plan, inner, catalog)
+
+
+def _check_arrivals(plan: Plan, roots: list[str], catalog: Tables) -> None:
+    """Refuse a new file whose text has left one of these paths, which had other metadata."""
+    held, leaving = grouped(catalog.entries("root", roots), "root"), {*plan.removed, *plan.changed}
+    left = {
+        catalog.version(entry).text_digest: entry
+        for entry in chain(*held.values())
+        if entry.key in leaving or not os.path.exists(str(entry.file))  # noqa: PTH110
+    }
+    for record in (plan.changed[key] for key in sorted(plan.new) if left):
+        entry = left.get(text) if (text := version_of(record).text_digest) else None
+        if entry is None or entry.root == record.root:
+            continue
+        if given_to(held[str(entry.root)], catalog) != record.given:
+            raise InputError(
+                f"{record.file} has the text of {entry.file}, which had other metadata: add it "
+                f"on its own, or to give it its folder's, {moves.removal_of(str(entry.file))}"
+            )
 
 
 class _File(NamedTuple):
@@ -94,7 +118,6 @@ class _PathSync:
             self._hold_back_new_files(unaccounted)
             gone = [entry for entry in gone if entry.root not in unaccounted]
         with self.plan.store.reading() as catalog:
-            self._check_arrivals(catalog)
             if not self.call.force:
                 self._check_owner(gone, before, catalog)
                 self._check_losses(gone, catalog)
@@ -212,19 +235,6 @@ class _PathSync:
             f"and {moves.removal_of(unaccounted[0])}"
         )
 
-    def _check_arrivals(self, catalog: Tables) -> None:
-        """Refuse a new file whose text has just left an inner path with other metadata."""
-        leaving = {*self.plan.removed, *self.plan.changed}
-        stored = [e for e in catalog.entries("root", self.inner.values()) if e.key in leaving]
-        left = {catalog.version(entry).text_digest: entry for entry in stored}
-        for record in self._new_records() if left else []:
-            entry = left.get(text) if (text := version_of(record).text_digest) else None
-            if entry and given_to([entry], catalog) != record.given:
-                raise InputError(
-                    f"{record.file} has the text of {entry.file}, which had other metadata: add "
-                    f"it on its own, or to give it this call's, first add {entry.root} again"
-                )
-
     def _new_records(self) -> list[Record]:
         return [r for at, file in self.parsed.items() if not self.by_file[at] for r in file.records]
 
@@ -278,7 +288,10 @@ class _PathSync:
             for old in (catalog.version(entry) for file in files for entry in self.by_file[file]):
                 entry, is_stale = old.entry, old.entry.file in self.changed and bool(old.chunks)
                 metadata = updated(old.fields if is_stale else old.metadata, self.call.metadata)
-                if is_stale or metadata != updated(old.metadata, {}):
+                is_relabelled = updated(old.fields, self.call.metadata) != updated(old.fields, {})
+                if is_stale and is_relabelled and not self.call.force:
+                    check_text_is_kept(entry, None, catalog)
+                if is_stale or is_relabelled:
                     if (recipe := entry.recipe).metadata is not None:
                         recipe = recipe._replace(
                             metadata=updated(recipe.metadata, self.call.metadata)
