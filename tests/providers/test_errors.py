@@ -127,6 +127,16 @@ def test_bedrock_is_always_given_a_limit(server, provider):
     assert server.requests[0].limit == 2048
 
 
+@pytest.mark.parametrize(
+    ("provider", "field"),
+    [("bedrock_converse", "additional_model_request_fields"), ("bedrock", "model_kwargs")],
+)
+def test_bedrocks_limit_leaves_room_for_a_thinking_budget(server, provider, field):
+    thinking = {"thinking": {"type": "enabled", "budget_tokens": 10_000}}
+    written(server.model(provider, max_tokens=None, **{field: thinking}))
+    assert server.requests[0].limit == 12_048
+
+
 @both_ways
 def test_ollama_gets_a_context_that_holds_the_prompt_and_may_not_cut_it(server, how):
     long = REQUEST.model_copy(update={"draft": "Refunds take 5 days. " * 4000})

@@ -11,18 +11,21 @@ from typing import Any
 
 from langchain_core.messages import BaseMessage
 
+from selfrag_graph.backends.chat.options import BoundModel
+
 _BEDROCK_TOKENS = 2048
 _OLLAMA_CONTEXT = 16384
 
 
 def adapted(chat: Any, retries: int) -> tuple[Any, int]:
     """Return the model to call, and the retries that its SDK could not be given."""
-    packages = {kind.__module__.partition(".")[0] for kind in type(chat).__mro__}
+    packages = BoundModel(chat).packages
     if "langchain_ollama" in packages:
         return _refusing_long_prompts(chat), retries
     if "langchain_aws" in packages and getattr(chat, "max_tokens", 0) is None:
         # With no limit, Bedrock holds the model's largest against the minute's quota.
-        return chat.model_copy(update={"max_tokens": _BEDROCK_TOKENS}), retries
+        limit = _BEDROCK_TOKENS + (BoundModel(chat).thinking.get("budget_tokens") or 0)
+        return chat.model_copy(update={"max_tokens": limit}), retries
     if retries and "langchain_openai" in packages:
         return _with_sdk(chat, lambda sdk: sdk.with_options(max_retries=retries)), 0
     if retries and "langchain_anthropic" in packages and not getattr(chat, "client", None):

@@ -58,6 +58,18 @@ class BoundModel:
         limit = self.get(*_LIMITS)
         return limit if isinstance(limit, int) and limit > 0 else None  # Ollama's -1 is no limit
 
+    @property
+    def packages(self) -> set[str]:
+        """Those of its class and its base classes."""
+        return {kind.__module__.partition(".")[0] for kind in type(self.chat).__mro__}
+
+    @property
+    def thinking(self) -> Mapping[str, Any]:
+        """Claude's setting of that name, wherever its client keeps it."""
+        extra = self.get("additional_model_request_fields", "model_kwargs") or {}
+        thinking = self.get("thinking") or extra.get("thinking")
+        return thinking if isinstance(thinking, Mapping) else {}
+
     def with_settings(self, settings: Settings) -> "BoundModel":
         """Set fields on a copy, since only the class knows how its provider wants each one sent.
 
@@ -66,8 +78,7 @@ class BoundModel:
         limit = self.limit_name or "max_tokens"
         settings = {limit if name == "max_tokens" else name: v for name, v in settings.items()}
         fields = {name: value for name, value in settings.items() if self.has(name)}
-        packages = {kind.__module__.partition(".")[0] for kind in type(self.chat).__mro__}
-        if not any(name.startswith("langchain_") for name in packages - {"langchain_core"}):
+        if not any(name.startswith("langchain_") for name in self.packages - {"langchain_core"}):
             keywords = {k: v for k, v in fields.items() if k not in ("streaming", "stream_usage")}
             return BoundModel(self.chat, {**self.bound, **keywords})
         if limit in settings:  # it may be bound under another name than the field's
@@ -187,9 +198,8 @@ class ModelOptions:
 
     def _is_known_to_think(self, model: BoundModel) -> bool:
         """A Claude that takes a temperature has a default effort, but thinks only if asked."""
-        extra = model.get("additional_model_request_fields") or {}
-        if isinstance(thinking := model.get("thinking") or extra.get("thinking"), Mapping):
-            return thinking.get("type") != "disabled"
+        if model.thinking:
+            return model.thinking.get("type") != "disabled"
         if "claude" in model.name and "temperature" not in self._refused:
             return False
         effort = self._profile.get("reasoning_effort_default", "none")
