@@ -6,8 +6,9 @@ import pytest
 from bs4 import BeautifulSoup
 from langchain_core.documents import Document
 
-from selfrag_graph import Answer, Corpus, build_graph, check
+from selfrag_graph import Answer, Corpus, Passage, build_graph, check
 from selfrag_graph.cli.display import show_result
+from selfrag_graph.core.citation import cite
 from selfrag_graph.integrations.tool import for_a_model
 from selfrag_graph.testing import FakeBackend
 from selfrag_graph.web.rendering import render
@@ -93,3 +94,8 @@ def test_no_source_is_linked_to_a_hash(found):
     assert message.text == f"{FACT} [1]\n\nSources:\n\n1. Untitled: “{FACT}”"
     [annotation] = message.content_blocks[0]["annotations"]
     assert message.text[annotation["start_index"] : annotation["end_index"]] == FACT
+
+
+@pytest.mark.parametrize("url", ["/docs/a%20b.md", "/view?id=7", "HTTPS://docs.example/a%20b"])
+def test_an_address_is_not_escaped_again(url):
+    assert cite(Passage(text="Hi.", metadata={"url": url})).link == url

@@ -135,3 +135,25 @@ def test_the_quote_from_a_long_line_of_json_is_one_record(wrapped):
     [sentence] = check("T-1207 got a van.", exchange(result), judge=lambda request: "full")
     [citation] = sentence.citations
     assert json.loads(citation.quote) == ({"rows": rows[1207]} if wrapped else rows[1207])
+
+
+def test_calls_with_one_id_keep_their_own_arguments():
+    messages = exchange("paid", invoice=104) + exchange("overdue", invoice=103)
+    assert shown(messages) == {
+        "billing > called with invoice=104": "paid",
+        "billing > called with invoice=103": "overdue",
+    }
+
+
+@pytest.mark.parametrize(
+    ("content", "text"),
+    [
+        ([{"type": "text", "text": "Price: 5"}, "3 left"], "Price: 5\n\n3 left"),
+        ([{"type": "file", "name": "Zoë.txt"}], '{"type": "file", "name": "Zoë.txt"}'),
+        ([{"type": "image", "base64": "iVBO" * 999}], '{"type": "image", "base64": "…"}'),
+        ('{"a": 19.90, "b": 0.00001, "c": 2.5}', '{"a": "19.90", "b": "0.00001", "c": 2.5}'),
+    ],
+    ids=["texts", "records with a block's type", "picture", "figures"],
+)
+def test_no_block_or_figure_is_lost_or_changed(content, text):
+    assert shown([ToolMessage(content, name="billing", tool_call_id="1")]) == {"billing": text}

@@ -145,6 +145,17 @@ def test_after_our_tool_abstains_only_an_admission_passes(said, status):
     assert last(agent_saying(asking, said, said, tools=tools)[0])[1]["status"] == status
 
 
+def test_a_reply_of_only_a_sources_number_is_checked_as_text():
+    asking, tools = calling("a", name="ask_documents", **QUESTION), [as_tool(Script().graph)]
+    assert last(agent_saying(asking, "[1]", "[1]", tools=tools)[0])[0] == WITHHELD
+
+
+def test_results_keep_their_arguments_when_the_model_repeats_an_id():
+    calls = [calling("a", topic="refunds"), calling("a", name="slots", day="Monday")]
+    _, about = last(agent_saying(*calls, RIGHT, tools=[policy, slots])[0])
+    assert about["sentences"][0]["citations"][0]["section"] == 'called with topic="refunds"'
+
+
 def test_a_sentence_that_our_tool_flagged_is_no_evidence():
     flagging = Script(writer=f"{RIGHT} {WRONG}", policy={"on_unsupported": "flag"})
     call = {"name": "ask_documents", "args": QUESTION, "id": "1", "type": "tool_call"}

@@ -10,7 +10,7 @@ from selfrag_graph.base.passage import Passage, document_name, file_name
 from selfrag_graph.text.markup import readable
 from selfrag_graph.text.sentences import split_sentences
 
-_WEB = re.compile(r"https?://|file://")
+_WEB = re.compile(r"(?i)https?://|file://")
 _HASH = re.compile(r"(?i)[\da-f-]{16,}")
 _DIGEST = re.compile(r"[\da-f]{24}")  # the id of a passage that came without one
 _HEADING = re.compile(r"(#+) +(.*?)[ #]*")
@@ -66,7 +66,8 @@ class Citation(BaseModel):
         if _HASH.fullmatch(target):
             return None
         # Documents are untrusted: a `javascript:` address must not become a live link.
-        link = quote(target, safe="/:?#&=%+@," if _WEB.match(target) else "/")
+        is_address = _WEB.match(target) or (self.url or "").startswith("/")
+        link = quote(target, safe="/:?#&=%+@," if is_address else "/")
         return f"{link}#{quote(self.anchor, safe='=')}" if self.anchor and "#" not in link else link
 
     def linked(self, words: str) -> str:

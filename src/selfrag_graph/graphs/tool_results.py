@@ -16,6 +16,7 @@ from selfrag_graph.text.sentences import split_sentences
 from selfrag_graph.text.words import coverage, terms
 
 _DOCUMENTS = TypeAdapter(list[Document])
+_BYTES = re.compile(r'(?<=[",])[A-Za-z0-9+/=]{500,}(?=")')  # a picture or a file, in base64
 _MAX_CHARS_OF_AN_ARGUMENT = 500
 _WORDS_OF_A_STATEMENT = 3
 
@@ -23,14 +24,17 @@ _WORDS_OF_A_STATEMENT = 3
 def with_tool_results(evidence: Sequence[Any], answer: str) -> list[Any]:
     """Turn the tool messages among an answer's evidence into passages.
 
-    An `AIMessage` is no evidence itself. It says what each tool was called with.
+    An `AIMessage` is no evidence itself. It says what each tool was called with. Some models give
+    every call the same id, so a result belongs to the last such call before it.
     """
     calls = {c["id"]: c["args"] for m in evidence if isinstance(m, AIMessage) for c in m.tool_calls}
     passages = []
     for each in evidence:
-        if isinstance(each, ToolMessage):
+        if isinstance(each, AIMessage):
+            calls |= {call["id"]: call["args"] for call in each.tool_calls}
+        elif isinstance(each, ToolMessage):
             passages += _passages_in(each, calls.get(each.tool_call_id, {}), answer)
-        elif not isinstance(each, AIMessage):
+        else:
             passages.append(each)
     return passages
 
@@ -51,7 +55,7 @@ def _passages_in(message: ToolMessage, arguments: Mapping[str, Any], answer: str
     sent = [*_strings_in(arguments)]
     if message.status == "error":
         # An error often repeats its input. Where that is unknown, it may be the answer itself.
-        error = _without_echoes(by_record(message.text), sent or claims, claims)
+        error = _without_echoes(_text_of(message), sent or claims, claims)
         text = f"The tool failed.\n\n{error}".strip()
     elif result := answer_in(message):
         if cited := _behind(result):
@@ -60,7 +64,7 @@ def _passages_in(message: ToolMessage, arguments: Mapping[str, Any], answer: str
     elif documents := _documents_in(message.artifact):
         return documents
     else:
-        text = _without_echoes(by_record(message.text), sent, claims)
+        text = _without_echoes(_text_of(message), sent, claims)
     return [
         Passage(
             id=message.tool_call_id,
@@ -70,6 +74,18 @@ def _passages_in(message: ToolMessage, arguments: Mapping[str, Any], answer: str
             metadata={"tool_arguments": arguments, "tool_failed": message.status == "error"},
         )
     ]
+
+
+def _text_of(message: ToolMessage) -> str:
+    """A paragraph for each record or block. `message.text` runs blocks together, and drops some."""
+    paragraphs = []
+    for block in [message.content] if isinstance(message.content, str) else message.content:
+        if isinstance(block, dict) and block.get("type") == "text" and "text" in block:
+            block = str(block["text"])
+        elif isinstance(block, dict):
+            block = json.dumps(block, default=str)
+        paragraphs.append(_BYTES.sub("…", by_record(block)))
+    return "\n\n".join(filter(None, paragraphs))
 
 
 def _behind(answer: Answer) -> list[Passage]:

@@ -95,7 +95,7 @@ class GroundingMiddleware(AgentMiddleware[Any, Any, Any]):
         results = [
             m for m in turn if m.type == "tool" and (not self._tools or m.name in self._tools)
         ]
-        evidence = [m for m in turn if m.type == "ai"] + results
+        evidence = [m for m in turn if m.type == "ai" or m in results]
         # A model that is sent back may call a tool again. That call's message keeps the count.
         redrafts = max((_about(message).get("redrafts", 0) for message in turn), default=0)
         messages = [*map(_as_written, request.messages)]
@@ -132,7 +132,8 @@ class GroundingMiddleware(AgentMiddleware[Any, Any, Any]):
         sources = sources_in(evidence)
         numbers = range(1, max(sources, default=0) + 1)
         quotes = [sources[number].quote if number in sources else "" for number in numbers]
-        text, cites = take_markers(text, quotes, keep_unknown=True)
+        unmarked, cites = take_markers(text, quotes, keep_unknown=True)
+        text = unmarked or text  # a `[1]` that stands alone is the answer
         claims = yield from call(self._checker, (text, evidence, question))
         return text, [
             claim

@@ -25,14 +25,19 @@ def by_record(text: str) -> str:
 
 
 def _values(text: str) -> Iterator[Any]:
-    """One JSON value, or several in a row: a tool may return one a line, or one a content block."""
+    """One JSON value, or several in a row: a tool may return one a line."""
     at = 0
     while at < len(text):
         if text[at] not in '[{"':
             raise ValueError("not JSON")
-        value, at = json.JSONDecoder().raw_decode(text, at)
+        value, at = json.JSONDecoder(parse_float=_as_written).raw_decode(text, at)
         yield value
         at = space.end() if (space := _SPACE.match(text, at)) else at
+
+
+def _as_written(number: str) -> float | str:
+    """Keep `19.90` or `0.00001` as text, since a float would be shown as 19.9 or 1e-05."""
+    return float(number) if repr(float(number)) == number else number
 
 
 def _records(value: Any) -> list[Any]:
