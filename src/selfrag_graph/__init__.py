@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from selfrag_graph.errors import InputError, ModelError, StoreError
     from selfrag_graph.evaluation import calibrate, evaluate
     from selfrag_graph.graphs import acheck, build_graph, build_long_graph, build_plain_graph, check
+    from selfrag_graph.graphs.extraction import aextract, extract
     from selfrag_graph.integrations.middleware import GroundingMiddleware
     from selfrag_graph.integrations.stepper import Stepper
     from selfrag_graph.integrations.tool import as_tool
@@ -30,6 +31,7 @@ __all__ = [
     "StoreError",
     "Verdict",
     "acheck",
+    "aextract",
     "as_tool",
     "build_graph",
     "build_long_graph",
@@ -37,6 +39,7 @@ __all__ = [
     "calibrate",
     "check",
     "evaluate",
+    "extract",
 ]
 
 # Names load on first use, so that `selfrag --help` doesn't wait for Chroma or LangGraph.
@@ -48,6 +51,7 @@ _MODULES = {
     "errors": ["InputError", "ModelError", "StoreError"],
     "evaluation": ["calibrate", "evaluate"],
     "graphs": ["acheck", "build_graph", "build_long_graph", "build_plain_graph", "check"],
+    "graphs.extraction": ["aextract", "extract"],
     "integrations.middleware": ["GroundingMiddleware"],
     "integrations.stepper": ["Stepper"],
     "integrations.tool": ["as_tool"],

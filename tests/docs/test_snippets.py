@@ -16,7 +16,10 @@ SERVERS = {
     r"http://(?:host|localhost):8000": "chroma_url",
     r"postgres(?:ql)?://[^\"'#]*": "postgres_url",
 }
-REPLIES = {"joint_check": '1: yes 98 "Refunds take 5"\nUSEFUL: 90', "custom": "On Thursday."}
+REPLIES = {
+    "joint_check": '1: yes 98 "Refunds take 5"\nUSEFUL: 90',
+    "custom": lambda body: '{"refund_days": 5}' if "You fill in" in str(body) else "On Thursday.",
+}
 
 
 @pytest.fixture

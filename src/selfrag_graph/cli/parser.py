@@ -104,6 +104,14 @@ def build_parser() -> ArgumentParser:
     check.add_argument("--model-kwargs", metavar="JSON", help=_LOADING)
     _add_policy(check)
 
+    add = (extract := command("extract", "fill in a schema from each document")).add_argument
+    add("path", type=_path, metavar="PATH", help="a folder or a file")
+    add("--schema", required=True, metavar="MODULE:NAME", help="a pydantic model")
+    add("--model", required=True, metavar="SPEC", help="a chat model, as PROVIDER:NAME")
+    add("--base-url", metavar="URL", help="its server")
+    add("--out", type=_path, required=True, metavar="FILE", help="the CSV file to write")
+    _add_count(extract, "--jobs", "documents at a time (8)", 8)
+
     _add_stages(command("train", "train a critic or a reflection model"))
     return parser
 

@@ -1,6 +1,6 @@
-"""The support check alone, for text from anywhere."""
+"""The support check alone, for text or structured values from anywhere."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Annotated, Any
 
@@ -10,6 +10,7 @@ from selfrag_graph.backends.resolve import Resolver, RoleLike
 from selfrag_graph.base.passage import Passage
 from selfrag_graph.base.sync_async import Steps, Stepwise, call, call_each
 from selfrag_graph.core.claims import Claim, candidate_from, checks_given, claims_of, verdicts_in
+from selfrag_graph.core.fields import CheckedField, Place, as_text, checked_fields
 from selfrag_graph.core.policy import Policy
 from selfrag_graph.core.result import Sentence
 from selfrag_graph.errors import InputError, ModelError, validating
@@ -38,7 +39,7 @@ class _Input(BaseModel):
 
 
 def check(
-    answer: str,
+    answer: str | Mapping[str, Any] | BaseModel,
     passages: Sequence[Any],
     *,
     judge: RoleLike = "critics",
@@ -48,18 +49,19 @@ def check(
     """Check each sentence of a text against evidence, and return it with its verdict and quotes.
 
     Args:
-        answer: The text to check.
+        answer: The text to check. A dict or a pydantic model gives a `CheckedField` for each value.
         passages: The evidence: strings, dicts with `text`, LangChain documents or tool messages.
             Add the `AIMessage` that called a tool, and the judge sees the call's arguments too.
         judge: The support judge: a spec, a chat model, a backend or a function of a `Request`.
         question: What the text answers, if that shows what its sentences refer to.
         policy: For `min_support`, `calls` and `group_calls`.
     """
-    return sentences_of(Checker(judge, policy).invoke((answer, passages, question)), question)
+    checking = Stepwise(Checker(judge, policy).either, "check", traced=False)
+    return checking.invoke((answer, passages, question))
 
 
 async def acheck(
-    answer: str,
+    answer: str | Mapping[str, Any] | BaseModel,
     passages: Sequence[Any],
     *,
     judge: RoleLike = "critics",
@@ -67,8 +69,18 @@ async def acheck(
     policy: Policy | None = None,
 ) -> list[Sentence]:
     """Check each sentence of a text against evidence, in async code. It has `check`'s arguments."""
-    claims = await Checker(judge, policy).ainvoke((answer, passages, question))
-    return sentences_of(claims, question)
+    checking = Stepwise(Checker(judge, policy).either, "check", traced=False)
+    return await checking.ainvoke((answer, passages, question))
+
+
+def meanings(schema: type[BaseModel]) -> list[str]:
+    """Each field's name and description, those of nested models included."""
+    whole = schema.model_json_schema(by_alias=False)
+    return [
+        f"{name.replace('_', ' ')}: {field.get('description', '')}".removesuffix(": ")
+        for model in [whole, *whole.get("$defs", {}).values()]
+        for name, field in model.get("properties", {}).items()
+    ]
 
 
 def sentences_of(claims: list[Claim], question: str) -> list[Sentence]:
@@ -86,6 +98,27 @@ class Checker(Stepwise[tuple[str, Sequence[Any], str], list[Claim]]):
         super().__init__(self._claims, "support")
         self._judge = as_judge("support", Resolver("critics").role("support", judge))
         self._policy = policy or Policy()
+
+    def either(self, input: tuple[Any, Sequence[Any], str]) -> Steps[list[Sentence]]:
+        if isinstance(input[0], Mapping | BaseModel):
+            return [*(yield from self.fields(*input)).values()]
+        return sentences_of((yield from call(self, input)), input[2])
+
+    def fields(
+        self, value: Any, passages: Sequence[Any], question: str
+    ) -> Steps[dict[Place, CheckedField]]:
+        if not (text := as_text(value)):
+            return {}
+        claims = yield from call(self, (text, passages, self.asking_for(value, question)))
+        sentences_of(claims, question)  # raises for one that the judge couldn't read
+        return checked_fields(value, text, claims)
+
+    def asking_for(self, value: Any, question: str) -> str:
+        """Tell a chat judge what a model's fields mean."""
+        if not (isinstance(value, BaseModel) and self._judge.remote):
+            return question
+        asked = [question, type(value).__doc__ or "", "Give these fields, a list item by item:"]
+        return "\n".join([*asked, *meanings(type(value))]).strip()
 
     def _claims(self, input: tuple[str, Sequence[Any], str]) -> Steps[list[Claim]]:
         answer, passages, question = input

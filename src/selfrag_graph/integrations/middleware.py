@@ -11,11 +11,13 @@ from langchain_core.runnables import Runnable, RunnableLambda
 from langchain_core.tools import BaseTool
 from langgraph.constants import TAG_NOSTREAM
 from pydantic import TypeAdapter
+from pydantic_core import to_json
 
 from selfrag_graph.backends.resolve import RoleLike
 from selfrag_graph.base.sync_async import Steps, Stepwise, call
 from selfrag_graph.core.citation import Citation
 from selfrag_graph.core.claims import Claim
+from selfrag_graph.core.fields import as_text, by_field, checked_fields, sifted
 from selfrag_graph.core.policy import Policy
 from selfrag_graph.core.result import Answer, Status
 from selfrag_graph.errors import InputError, validating
@@ -43,7 +45,7 @@ class GroundingMiddleware(AgentMiddleware[Any, Any, Any]):
 
     Add it to `create_agent`'s `middleware`. The answer's `response_metadata["selfrag"]` then has
     its `status`, and its `sentences` with their support and citations. An answer that was rejected
-    is never streamed or stored.
+    is never streamed or stored. A structured response is checked field by field.
 
     Args:
         judge: The support judge, as for `check`.
@@ -101,17 +103,22 @@ class GroundingMiddleware(AgentMiddleware[Any, Any, Any]):
         messages = [*map(_as_written, request.messages)]
         while True:
             response = yield from call(model, request.override(messages=messages))
-            message, structured = response.result[0], response.structured_response is not None
-            if cast(AIMessage, message).tool_calls and not structured:
+            message, value = response.result[0], response.structured_response
+            if cast(AIMessage, message).tool_calls and value is None:
                 if message.text:  # words beside a call are unchecked, so only the model sees them
                     return _marked(response, "", redrafts=redrafts, written=message.content)
                 return _marked(response, None, redrafts=redrafts) if redrafts else response
-            if structured or not (results and message.text.strip()):
+            said = message.text if value is None else as_text(value)
+            if not (results and said.strip()):
                 return _marked(
                     response, None, status="unchecked", reason=None, sentences=[], redrafts=redrafts
                 )
 
-            text, claims = yield from self._claims(message.text, evidence, question)
+            asked = self._checker.asking_for(value, question)
+            text, claims = yield from self._claims(said, evidence, asked)
+            if value is not None:
+                claims = [claim for field in by_field(text, claims) for claim in field]
+                message = AIMessage(_json(value))
             failed = [claim.span.text for claim in claims if claim.support != "full"]
             for sentence in failed:
                 logger.info("the tool results don't back %r", sentence)
@@ -119,7 +126,9 @@ class GroundingMiddleware(AgentMiddleware[Any, Any, Any]):
             if not (failed and self._policy.on_unsupported == "redraft" and may_redraft):
                 answer = self._mended(text, claims, question)
                 about = answer.model_dump(include={"status", "reason", "sentences"})
-                shown = _shown(answer) if failed else None
+                if value is not None:
+                    response, about["sentences"] = self._sifted(response, answer, text, claims)
+                shown = _shown(answer) if failed and value is None else None
                 return _marked(response, shown, **about, redrafts=redrafts)
             feedback = _FEEDBACK.format(failed="\n".join(f"- {each}" for each in failed))
             messages = [*messages, cast(AIMessage, message), HumanMessage(feedback)]
@@ -141,6 +150,21 @@ class GroundingMiddleware(AgentMiddleware[Any, Any, Any]):
             else replace(claim, support="none", backers=[])
             for claim in claims
         ]
+
+    def _sifted(
+        self, response: ModelResponse[Any], answer: Answer, text: str, claims: list[Claim]
+    ) -> tuple[ModelResponse[Any], list[dict[str, Any]]]:
+        """Mend a structured response, and list its fields. No message keeps what is taken out."""
+        if answer.status == "abstained":
+            return _rewritten(response, answer.answer, None), []
+        value, (message, *rest) = response.structured_response, response.result
+        fields = checked_fields(value, text, claims)
+        if self._policy.on_unsupported == "remove" and any(c.support != "full" for c in claims):
+            value, fields = sifted(value, fields)
+            response = _rewritten(response, _json(value), value)
+        elif rest and message.text:  # unchecked words beside the call that gave the response
+            response = replace(response, result=[message.model_copy(update={"content": ""}), *rest])
+        return response, [field.model_dump() for field in fields.values()]
 
     def _mended(self, text: str, claims: list[Claim], question: str) -> Answer:
         """Apply `on_unsupported`, once the model has had its chances."""
@@ -177,6 +201,16 @@ def _marked(response: ModelResponse[Any], text: str | None, **about: Any) -> Mod
     changed = {} if text is None else {"content": text}
     marked = message.model_copy(update={"response_metadata": metadata, **changed})
     return replace(response, result=[marked, *rest])
+
+
+def _rewritten(response: ModelResponse[Any], text: str, value: Any) -> ModelResponse[Any]:
+    old = cast(AIMessage, response.result[0])
+    message = AIMessage(text, id=old.id, name=old.name, usage_metadata=old.usage_metadata)
+    return replace(response, result=[message], structured_response=value)
+
+
+def _json(value: Any) -> str:
+    return to_json(value, fallback=str).decode()
 
 
 def _about(message: AnyMessage) -> dict[str, Any]:

@@ -315,3 +315,17 @@ OPEN_QUESTION = Prompt(
     "Write one question on the passage's subject that it does NOT answer: ask for a detail that it "
     "leaves out. Reply in one line:\nQUESTION: the question",
 )
+
+# For `extract`, which sends it in the same way.
+EXTRACT = Prompt(
+    "extract-1",
+    f"""\
+You fill in a form from passages. The question is the form, as a JSON schema.
+- Give only what the passages state or plainly imply, about the very thing that the field asks for.
+- Where they don't give a value, or leave a blank for it, write null, or [] for a list. Do so even \
+if the field is required, has a default, or is true or false. Never guess.
+- Copy names as they are written. Put dates, numbers and choices in the schema's form.
+- A list has every item that the passages give, once each.
+{_DATA}""",
+    "Reply with the filled-in JSON object alone.",
+)
