@@ -15,15 +15,22 @@ from selfrag_graph.graphs.compiled import about
 from selfrag_graph.models.concurrency import share_cores
 
 _LIGHT_JOBS = 2
+_SPREADSHEETS = (".csv", ".tsv", ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".numbers")
 
 
 def run(args: Namespace) -> int:
     if args.batch is None and not args.question.strip():
         raise InputError("the question is empty: ask something")
-    if str(args.batch).lower().endswith((".csv", ".tsv")):
-        raise InputError('--batch reads JSON Lines, such as {"question": "..."} on each line')
-    lines = None if args.batch is None else read_lines(Path(args.batch))
-    if lines is not None:
+    sheet = lines = None
+    if str(args.batch).lower().endswith(_SPREADSHEETS):
+        from selfrag_graph.cli.questionnaire import Questionnaire  # slow to import
+
+        sheet = Questionnaire(args)
+    elif args.column or args.choice:
+        raise InputError("--column and --choice are for --batch with a spreadsheet")
+    elif args.batch is not None:
+        lines = read_lines(Path(args.batch))
+    if args.batch is not None:
         share_one_heap()
     assembly = Assembly(args)
     graph = assembly.graph(corpus_from(args).as_retriever())
@@ -36,12 +43,17 @@ def run(args: Namespace) -> int:
         input.pop("messages", None)
         return assembly.answer(graph, input).model_dump(mode="json")
 
-    if lines and assembly.light:
+    def answer_all(jobs: int) -> int:
+        if sheet:
+            return sheet.fill(assembly, graph, jobs)
+        return run_batch(lines or [], answer, "Answering", jobs)
+
+    if (count := len(sheet.rows if sheet else lines or [])) and assembly.light:
         # Questions that share the cores each take longer, so with a time limit one runs at a time.
         timed = assembly.policy and assembly.policy.max_seconds
-        with share_cores(min(args.jobs or (1 if timed else _LIGHT_JOBS), len(lines))) as jobs:
-            return run_batch(lines, answer, "Answering", args.jobs or jobs)
-    if lines is not None:
-        return run_batch(lines, answer, "Answering", args.jobs or about(graph).get("jobs", 1))
+        with share_cores(min(args.jobs or (1 if timed else _LIGHT_JOBS), count)) as jobs:
+            return answer_all(args.jobs or jobs)
+    if args.batch is not None:
+        return answer_all(args.jobs or about(graph).get("jobs", 1))
     show_result(answer_live(assembly, graph, args.question), args)
     return 0

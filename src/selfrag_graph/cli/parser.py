@@ -38,7 +38,9 @@ def build_parser() -> ArgumentParser:
     ask = command("ask", "answer a question")
     asked = ask.add_mutually_exclusive_group(required=True)
     asked.add_argument("question", nargs="?", metavar="QUESTION")
-    asked.add_argument("--batch", metavar="FILE", help="JSON Lines of inputs; - is standard input")
+    asked.add_argument("--batch", metavar="FILE", help=".xlsx, .csv, or JSON Lines (- is stdin)")
+    ask.add_argument("--column", metavar="NAME", help="of a spreadsheet's questions (Question)")
+    _add_repeated(ask, "--choice", "TEXT", "an answer to allow for them, such as Yes")
     chat = command("chat", "hold a conversation")
     for each in (ask, chat):
         _add_graph(each)
@@ -266,6 +268,9 @@ def _add_serving(serve: ArgumentParser) -> None:
     add("--labels", type=_path, default="labels.jsonl", metavar="FILE", help=kept)
     add("--max-error", type=target, default=0.1, metavar="SHARE", help="the target (0.1)")
     add("--questions", type=_path, metavar="FILE", help="questions to answer, for marking")
+    keyed = "may use /v1, with the key in SELFRAG_API_KEY"
+    _add_repeated(serve, "--allow-host", "HOST", f"such as host.docker.internal, {keyed}")
+    _add_repeated(serve, "--allow-origin", "ORIGIN", f"such as http://localhost:3000, {keyed}")
 
 
 def _add_documents(parser: ArgumentParser, required: bool = True) -> None:

@@ -1,5 +1,6 @@
 """`selfrag serve`."""
 
+import os
 import socket
 import sys
 from argparse import Namespace
@@ -23,12 +24,17 @@ def run(args: Namespace) -> int:
     from selfrag_graph.web.app import build_app
     from selfrag_graph.web.site import Site
 
+    key, hosts, origins = os.environ.get("SELFRAG_API_KEY", ""), args.allow_host, args.allow_origin
+    if {*":/*"} & {*"".join(hosts)} or any(origin.count("/") != 2 for origin in origins):
+        raise InputError("give a host without a port, and an origin as http://HOST:PORT")
+    if (hosts or origins) and not key:
+        raise InputError("--allow-host and --allow-origin need a key: set SELFRAG_API_KEY")
     with _listen(args.port) as listener:
         assembly = Assembly(args)
         questions = read_questions(args.questions) if args.questions else []
         labels = LabelsFile(args.labels, sorted({*map(_place, args.docs or [args.store])}))
         site = Site(assembly.graph(corpus_from(args).as_retriever()), assembly.context, labels)
-        app = build_app(site, questions, args.max_error)
+        app = build_app(site, questions, args.max_error, key, hosts=hosts, origins=origins)
         print(f"Serving at http://{_LOOPBACK}:{listener.getsockname()[1]}", file=sys.stderr)
         print(one_line(f"Answers and marks go to {args.labels}. Ctrl-C stops."), file=sys.stderr)
         config = uvicorn.Config(app, log_level="warning", lifespan="off", ws="none")

@@ -53,14 +53,18 @@ class AskTab:
             yield {"type": "error", "message": explain(error)}
 
 
-def _input(body: bytes) -> Json:
+def fields_in(body: bytes) -> Json:
     try:
         given = parse_object(body.decode(), "the request")
     except UnicodeDecodeError:
         raise InputError("the request is not UTF-8 text") from None
     if misplaced := given.keys() & _THE_SERVERS:
         raise InputError(f"a request can't set {min(misplaced)}: only the server's options do")
-    return {key: value for key, value in given.items() if key in _INPUT}
+    return given
+
+
+def _input(body: bytes) -> Json:
+    return {key: value for key, value in fields_in(body).items() if key in _INPUT}
 
 
 def _reply(turn: Turn) -> Json:

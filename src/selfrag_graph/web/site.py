@@ -29,7 +29,7 @@ class Turn(NamedTuple):
 
 class Site:
     def __init__(self, graph: Runnable[Any, Any], context: Json, labels: LabelsFile) -> None:
-        self._graph, self.labels = graph, labels
+        self.graph, self.context, self.labels = graph, context, labels
         self._options: Json = {"context": context}
         self.policy = policy_of(graph, context.get("policy"))
         self.setup = setup_of(graph, context.get("policy"), context["filter"])
@@ -39,14 +39,14 @@ class Site:
 
     def standing(self) -> Json:
         """How the policy's certificate stands now. Empty if it has none."""
-        proof, retriever = self.policy.certificate, getattr(self._graph, "retriever", None)
+        proof, retriever = self.policy.certificate, getattr(self.graph, "retriever", None)
         return proof.standing(self.setup, retriever) if proof else {}
 
     def sample(self) -> Sample:
         return self.labels.sample(self.setup, self.documents())
 
     def documents(self) -> Documents:
-        now = Documents(self._graph, self.setup["filter"])
+        now = Documents(self.graph, self.setup["filter"])
         if now.fingerprint != self._documents.fingerprint:  # or else what it has checked holds
             self._documents = now
         return self._documents
@@ -58,15 +58,15 @@ class Site:
         """
         state: Any = None
         documents = await run_in_threadpool(self.documents)
-        if isinstance(self._graph, Pregel):
-            run: Any = self._graph.astream(input, stream_mode=["custom", "values"], **self._options)
+        if isinstance(self.graph, Pregel):
+            run: Any = self.graph.astream(input, stream_mode=["custom", "values"], **self._options)
             async for mode, chunk in run:
                 if mode == "values":
                     state = chunk
                 elif isinstance(chunk, dict):
                     yield chunk
         else:
-            state = await self._graph.ainvoke(input, **self._options)
+            state = await self.graph.ainvoke(input, **self._options)
         with validating("result from the graph"):
             result = Answer.model_validate(state)
         history = dict(state).get("conversation") or input.get("history") or []

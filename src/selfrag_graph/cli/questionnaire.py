@@ -1,0 +1,115 @@
+"""`selfrag ask --batch` on a spreadsheet: the same rows, with an answer beside each question."""
+
+from argparse import Namespace
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from selfrag_graph.base.jobs import run_jobs
+from selfrag_graph.cli import describe, say
+from selfrag_graph.cli.assembly import Assembly
+from selfrag_graph.cli.progress import progress_bar
+from selfrag_graph.cli.spreadsheets import UNCALCULATED, Added, Delimited, Table, Workbook
+from selfrag_graph.core.result import Answer
+from selfrag_graph.core.state import Json
+from selfrag_graph.errors import InputError
+from selfrag_graph.evaluation.documents import Documents
+from selfrag_graph.evaluation.journal import Journal
+from selfrag_graph.graphs.compiled import about
+
+_NAMES = ("question", "questions", "question text")
+_COLUMNS = ["Answer", "Status", "Confidence", "Source", "Quote", "Reason"]
+
+
+class Questionnaire:
+    """Whatever can be refused is refused here, before any answer is paid for."""
+
+    def __init__(self, args: Namespace) -> None:
+        path = Path(args.batch).expanduser()
+        if (kind := path.suffix.lower()) not in (".csv", ".tsv", ".xlsx"):
+            raise InputError(f"{path} can't be filled in: save it as .xlsx or .csv")
+        self._names = [_plain(args.column)] if args.column else _NAMES
+        self._file = Workbook(path) if kind == ".xlsx" else Delimited(path, self._header_in)
+        self._added: dict[str, Added] = {}
+        self.rows: dict[tuple[str, int], Json] = {}
+        for sheet, table in self._file.tables.items():
+            if (header := self._header_in(table)) is not None:
+                self._added[sheet] = {header: _COLUMNS}
+                self._read(sheet, table, header, args.choice)
+        wanted = f'column "{args.column or "Question"}"'
+        if not self.rows:
+            raise InputError(f"{path} has no {wanted} with questions: name one with --column")
+        if passed := ", ".join(name for name in self._file.tables if name not in self._added):
+            say(f"warning: these sheets have no {wanted}, and stay as they are: {passed}")
+        # No copy is overwritten, since someone may have corrected the answers in it.
+        copies = (path.with_stem(f"{path.stem}-answered-{n}") for n in count(1))
+        self._out = next(copy for copy in copies if not copy.exists())
+        self._kept = path.with_name(f".{path.name}.answers.jsonl")
+        self._journal, self._graph_name = Journal(self._kept), args.graph
+
+    def fill(self, assembly: Assembly, graph: Any, jobs: int) -> int:
+        """Write the copy, and return the exit status. A stopped run's answers are taken up."""
+        documents = Documents(graph, assembly.context["filter"]).fingerprint
+        setup = [self._graph_name, about(graph), assembly.context, documents and documents.digest]
+
+        def answered(row: Json) -> tuple[list[Any], int]:
+            return self._journal.once([setup, row], lambda: _cells(assembly.answer(graph, row))), 0
+
+        def failed(row: Json, error: Exception) -> tuple[list[Any], int]:
+            message, status = describe(error)
+            return ["", "error", None, "", "", message], status
+
+        with progress_bar("Answering") as progress:
+            results = [*run_jobs(answered, [*self.rows.values()], jobs, progress, failed)]
+        for (sheet, at), (cells, _) in zip(self.rows, results, strict=True):
+            self._added[sheet][at] = cells
+        failures = [(status, cells[-1]) for cells, status in results if status]
+        if len(failures) < len(results):
+            self._out.write_bytes(self._file.saved(self._added))
+            given = sum(bool(cells[0]) for cells, _ in results)
+            print(f"{self._out}: {given} of {len(results)} questions answered.")
+        if not failures:
+            for file in (self._kept, self._kept.with_name(f".{self._kept.name}.lock")):
+                file.unlink(missing_ok=True)
+            return 0
+        say(f"error: {len(failures)} of {len(results)} rows failed, first: {failures[0][1]}")
+        return min(failures)[0]
+
+    def _header_in(self, table: Table) -> int | None:
+        """The first row that names the questions' column. A title may, but has no other cell."""
+        named = [at for at, row in enumerate(table) if any(_plain(c) in self._names for c in row)]
+        return max(named, key=lambda at: sum(map(bool, table[at])) > 1, default=None)
+
+    def _read(self, sheet: str, table: Table, header: int, usual_choices: list[str]) -> None:
+        names = [*map(_plain, table[header])]
+        asking = next(name for name in self._names if name in names)
+        if names.count(asking) > 1:
+            raise InputError(f'two columns are called "{asking}": rename one')
+        for at in range(header + 1, len(table)):
+            cells = dict(zip(names, table[at], strict=False))
+            question = cells.get(asking, "").strip()
+            if UNCALCULATED in (question, cells.get("choices")):
+                raise InputError(f"row {at + 1} has a formula without a result: save it in Excel")
+            choices = [c.strip() for c in cells.get("choices", "").split("|") if c.strip()]
+            if any(map(str.isalnum, question)) and _plain(question) != asking:
+                self.rows[sheet, at] = {"question": question, "choices": choices or usual_choices}
+
+
+def _plain(name: str) -> str:
+    return " ".join(name.split()).casefold()
+
+
+def _cells(result: Answer) -> list[Any]:
+    if result.status == "abstained":
+        reason = result.answer if result.reason == "ambiguous" else result.reason
+        return ["", result.status, None, "", "", reason or ""]
+    status = [result.status, *(f for f in ("conflict", "incomplete") if getattr(result, f))]
+    beyond = [s for s in result.sentences if s.text not in result.answer]  # a choice's reason
+    return [
+        result.marked() if result.status == "partial" and not beyond else result.answer,
+        ", ".join(status),
+        None if result.confidence is None else round(result.confidence, 2),
+        "\n".join(citation.whereabouts for citation in result.citations),
+        "\n".join(" ".join(citation.quote.split()) for citation in result.citations),
+        " ".join(s.text + " (unverified)" * (s.support != "full") for s in beyond),
+    ]
