@@ -63,15 +63,18 @@ def test_a_saved_policy_notices_that_all_is_deleted_under_any_binding(certified,
         assert begun(retriever, Policy.load(path))["uncertified"].startswith("100% of")
 
 
-def test_what_cannot_be_known_is_said_and_voids_nothing(certified):
+def test_what_cannot_be_known_is_said_and_only_another_search_voids_it(certified):
     older = certified.model_dump()
     del older["certificate"]["documents"]
-    for retriever, policy, cause in [
-        (lambda query, filter: crates([100]), certified, "the retriever is not a corpus's"),
-        (stocked().as_retriever(), older, "the certificate has no record of them"),
+    for retriever, policy, cause, void in [
+        (lambda query, filter: crates([100]), certified, "is not a corpus's", "search was"),
+        (stocked().as_retriever(), older, "the certificate has no record of them", ""),
     ]:
         entry = begun(retriever, policy)
-        assert (entry["documents"].endswith(cause), "uncertified" in entry) == (True, False)
+        assert (entry["documents"].endswith(cause), entry.get("uncertified", "")[:10]) == (
+            True,
+            void,
+        )
 
 
 def test_the_text_is_read_only_after_a_change(place, certified, monkeypatch):

@@ -207,6 +207,8 @@ STRICT = {"min_confidence": 0.9}
         lambda graph: graph.invoke(QUESTION | SOUTH, context={"filter": None}),
         lambda graph: graph.invoke(QUESTION, {"policy": STRICT}),
         lambda graph: graph.invoke(QUESTION, context=STRICT),
+        lambda graph: graph.invoke(QUESTION, context={"review": "always"}),
+        lambda graph: graph.invoke(QUESTION | {"instructions": "Be brief."}),
         lambda graph: parent_of(graph, None).invoke(QUESTION | {"policy": STRICT}),
         lambda _: by_hand(Policy()).invoke(QUESTION | {"policy": STRICT}),
         lambda _: by_hand(Policy()).invoke(QUESTION | SOUTH, context={"filter": {"shop": "north"}}),

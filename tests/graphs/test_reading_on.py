@@ -261,16 +261,18 @@ def test_writer_and_checker_are_told_what_the_askers_own_values_may_do(provider,
 
 
 @pytest.mark.models
-def test_the_local_writer_reads_on_for_a_whole_procedure(tmp_path):
+@pytest.mark.parametrize("asked", ["How do I assemble the bike?", "How do I fit rack number 30?"])
+@pytest.mark.parametrize("mark", ["{n}.", "1."])
+def test_the_local_writer_reads_on_for_a_whole_procedure(tmp_path, mark, asked):
     parts = ["wheel", "saddle", "pedal", "bell", "lamp", "rack"] * 5
     steps = "\n".join(
-        f"{n}. Fit {part} number {n} to the frame with the long key, and turn its bolt until tight."
+        f"{mark.format(n=n)} Fit {part} number {n} to the frame with the long key, and tighten."
         for n, part in enumerate(parts, 1)
     )
     corpus = corpus_of(
         tmp_path, bike_md=f"# Bike\n\n## Assembly\n\nTo assemble the bike:\n\n{steps}"
     )
-    result = build_graph(corpus.as_retriever()).invoke({"question": "How do I assemble the bike?"})
+    result = build_graph(corpus.as_retriever()).invoke({"question": asked})
     assert (steps in result["answer"], result["incomplete"]) == (True, False)
 
 

@@ -239,7 +239,7 @@ def test_an_unknown_store_that_silently_finds_too_little_is_an_error(how):
     retriever, runs = PlainValues().as_retriever(), RunCollectorCallbackHandler()
     hits = found(retriever, {"tenant": "A"}, how=how, config={"callbacks": [runs]})
     assert hits == expected(STAFF, {"tenant": "A"})
-    [search] = runs.traced_runs[0].child_runs
+    [search] = runs.traced_runs
     assert {each.metadata["tenant"] for each in search.outputs["documents"]} == {"A"}
     with pytest.raises(InputError, match=r"PlainValues can't apply a filter: it left out"):
         found(retriever, CASE_17, how=how)

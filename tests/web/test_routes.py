@@ -154,7 +154,7 @@ def test_a_certificate_for_other_settings_is_not_advertised(serve, http):
     certificate = {"max_error": 0.1, "certainty": 0.95, "setup": {"top_k": 5}, **counts}
     certificate["covers"] = "model-written questions"
     for top_k, covered in [(5, True), (3, False)]:
-        url = serve(policy={"certificate": certificate, "top_k": top_k})
+        url = serve(lambda query, filter: [], policy={"certificate": certificate, "top_k": top_k})
         said = re.search("(?s)certified for at most 10%.*model-written", http.get(url).text)
         assert bool(said) == covered
         assert ("top_k was 5" in http.post(f"{url}/turn", json=REFUNDS).text) != covered
@@ -317,7 +317,8 @@ def test_the_page_says_how_much_has_changed_since_the_certificate(marked_crates,
             True,
             covered,
         )
-    other = serve(lambda query, filter: [], policy=policy, utility=5)
+    older = policy.certificate.model_copy(update={"documents": None})
+    other = serve(graph=graph, policy=policy.replace(certificate=older))
     assert "t be known" in http.get(other).text
 
 

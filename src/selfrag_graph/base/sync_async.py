@@ -11,6 +11,7 @@ from functools import cache
 from typing import Any, NamedTuple, TypeVar, cast
 
 from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
+from langchain_core.runnables.config import var_child_runnable_config
 
 In = TypeVar("In")
 Out = TypeVar("Out")
@@ -94,8 +95,9 @@ class Stepwise(Runnable[In, Out]):
         raise AssertionError("a blocking call was suspended")
 
     async def _drive(self, input: In, config: RunnableConfig, *, blocking: bool = False) -> Out:
-        steps = settle(self.logic(input))
+        token = var_child_runnable_config.set(config or var_child_runnable_config.get())
         try:
+            steps = settle(self.logic(input))
             step = next(steps)
             while True:
                 try:
@@ -106,6 +108,8 @@ class Stepwise(Runnable[In, Out]):
                     step = steps.send(outputs)
         except StopIteration as done:
             return cast(Out, done.value)
+        finally:
+            var_child_runnable_config.reset(token)
 
 
 def as_runnable(function: Any, name: str | None = None) -> Runnable[Any, Any]:

@@ -29,7 +29,13 @@ def call_context() -> Context:
     if not isinstance(context, Mapping):
         # A parent graph's context may be an object of its own.
         context = {k: getattr(context, k) for k in Context.__annotations__ if hasattr(context, k)}
-    refuse_misplaced(context.keys() - {*Context.__annotations__, "review"}, "context")
+    # A parent's context may have a `review` of its own.
+    theirs = (
+        set()
+        if context.get("review") == "always" or type(context.get("review")) is float
+        else {"review"}
+    )
+    refuse_misplaced(context.keys() - Context.__annotations__.keys() - theirs, "context")
     return context  # type: ignore[no-any-return]
 
 
@@ -53,7 +59,7 @@ def _meant_by(name: str) -> str | None:
     """The context that someone who writes `where=`, `polcy=` or `review=` has in mind."""
     if name in ("review", "min_confidence", "require_filter"):
         return f'{{"policy": {{"{name}": ...}}}}'
-    close = get_close_matches(name, ["filter", "where", "policy"], cutoff=0.82)
+    close = get_close_matches(name, ["filter", "where", "policy", "instructions"], cutoff=0.82)
     return f'{{"{close[0].replace("where", "filter")}": ...}}' if close else None
 
 

@@ -194,8 +194,10 @@ class Corpus:
             version = catalog.version(entry)
         return Document(text_of(version), id=entry.id, metadata=version.fields)
 
-    def search(self, query: str, *, k: int = 5, filter: Filter | None = None) -> list[Document]:
-        """Return the `k` best chunks, each with the rest of its section if that is short."""
+    def search(
+        self, query: str, *, k: int = 5, filter: Filter | None = None, sections: bool = True
+    ) -> list[Document]:
+        """Return the `k` best chunks, with `sections` each with the rest of a short section."""
         if not query.strip():
             raise InputError("the query is empty: give some words to search for")
         if not isinstance(k, int) or k < 1:
@@ -210,7 +212,7 @@ class Corpus:
         found = [each for each in found if not each.is_stub] or found
         hits: dict[tuple[str, int], Document] = {}
         for each in reranking.reranked(query, found) if self._reranks() else found:
-            hit = each.hit()
+            hit = each.hit(sections=sections)
             hits.setdefault((each.version.entry.key, hit.metadata[CHUNK]["start"]), hit)
             if len(hits) == k:
                 break

@@ -49,12 +49,12 @@ class Found(NamedTuple):
         is_heading = re.fullmatch(r"(#+ .*\s*)+|.+\n[=-]+", self.chunk.text)
         return not words or bool(is_heading and set(words) <= set(re.findall(r"\w+", self.heading)))
 
-    def hit(self) -> Document:
+    def hit(self, *, sections: bool) -> Document:
         """Return the chunk, or its whole section if that is short, and say what is left out."""
         version, at = self.version, self.at
         own, size = _own_section(version, at), version.entry.recipe.chunk_size or MAX_CHARS
         shown = range(at, at + 1)
-        if len(own) <= NEIGHBOURS and _length(version, own) <= _SHORT * size:
+        if sections and len(own) <= NEIGHBOURS and _length(version, own) <= _SHORT * size:
             shown = next(part for part in _unbroken(version, own) if at in part)
         notes = {} if _section(version, at) == shown else _cut(version, shown)
         return excerpt(version, shown, score=self.score, **notes)

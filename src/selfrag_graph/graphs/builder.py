@@ -17,7 +17,7 @@ from selfrag_graph.errors import InputError
 from selfrag_graph.graphs.compiled import Graph
 from selfrag_graph.nodes.finish import answer_in, refuse_unreviewed
 from selfrag_graph.nodes.own import name_of
-from selfrag_graph.retrievers.search import RetrieverLike
+from selfrag_graph.retrievers.search import RetrieverLike, in_chunks
 
 # The policy bounds every loop. This only lifts the limit of 25 that a tool's call would inherit.
 _RECURSION_LIMIT = 10_000
@@ -41,6 +41,8 @@ class Builder:
 
     def __post_init__(self) -> None:
         self.graph = StateGraph(self.schema, Context, **_with_own_keys(self.schema))
+        if getattr(self.roles["writer"], "chunks", False):
+            self.retriever = in_chunks(self.retriever)
         self.replaced, self.followed = self.replace or {}, self.after or {}
         self._last: dict[str, str] = {}
         models = {f"{name}_model": _identity(role) for name, role in self.roles.items()}

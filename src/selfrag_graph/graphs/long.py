@@ -51,7 +51,7 @@ def build_long_graph(
     add_core(builder, reads_on=False)
     builder.add(
         nodes.gate_segment(roles["gate"]),
-        nodes.retrieve_segment(retriever, fallback=fallback),
+        nodes.retrieve_segment(builder.retriever, fallback=fallback),
         nodes.draft_segment(roles["writer"], instructions=instructions),
         nodes.prune(),
     )

@@ -28,7 +28,7 @@ def build_plain_graph(
     builder = Builder("plain_rag", retriever, roles, policy, instructions)
     builder.add(
         builder.begin,
-        nodes.retrieve(retriever, follow_leads=False),
+        nodes.retrieve(builder.retriever, follow_leads=False),
         draft_unchecked(roles["writer"], instructions=instructions),
         finish_unchecked(),
         nodes.abstain(),

@@ -55,10 +55,10 @@ def draft(writer: WriterLike, *, instructions: str | None = None) -> Node:
         chosen = state.get("chosen")
         added = yield from start(state, run) if chosen is None else revise(state, run, chosen)
         earlier = state.get("candidates", [])
-        for new in added:  # saying it again, or mending a sentence, makes no list whole
-            like = [
-                old for at, old in enumerate(earlier) if at == chosen or old["text"] == new["text"]
-            ]
+        for new in added:
+            # Mending a sentence makes no list whole. Nor does repeating one that a checker flagged.
+            like = [old for old in earlier if old["text"] == new["text"] and old.get("together")]
+            like += [] if chosen is None else [earlier[chosen]]
             new["incomplete"] = any(each.get("incomplete") for each in [new, *like])
         return {"candidates": [*earlier, *added], "chosen": None}
 

@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 from langchain_core.documents import Document
 from langchain_core.retrievers import BaseRetriever
@@ -93,6 +93,14 @@ def read_whole(
         partial(_unbound(retriever).read, whole=whole, filter=both), name="read"
     )
     return list((yield from call(reading, passage)))
+
+
+def in_chunks(retriever: Any) -> RetrieverLike:
+    """A corpus's retriever whose hits don't bring their sections. Any other stays as it is."""
+    own = can_read(retriever) and retriever is _unbound(retriever)
+    return cast(
+        RetrieverLike, retriever.model_copy(update={"sections": False}) if own else retriever
+    )
 
 
 def search_settings(retriever: RetrieverLike | None) -> dict[str, Any]:

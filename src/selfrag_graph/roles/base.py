@@ -60,6 +60,8 @@ class Role(Runnable[Request, Out], Generic[Out]):
     """A rule that tells the questions, such as summaries, for which "auto" means `pooled`."""
     blind: bool = False
     """For a gate that can't tell what documents may cover: a search precedes its direct replies."""
+    chunks: bool = False
+    """For a writer that learned on chunks, and picks worse from a whole section."""
     groups: bool = False
     """Whether this judge serves a batch of `grouped` requests with one call."""
     quotes: bool = False

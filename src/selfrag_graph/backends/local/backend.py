@@ -104,7 +104,7 @@ class LocalBackend(Critics):
 
         whole = _one_at_a_time(writer_for, name)
         role = Role(whole, identity=self._identity(name), drafts="best_first", split=parts_of)
-        role.pools = relevance.wants_summary
+        role.pools, role.chunks = relevance.wants_summary, True
         return rules.with_conflicts(role)
 
 

@@ -67,7 +67,13 @@ class ReflectionBackend:
 
     def _role(self, name: str, method: str) -> Role[Any]:
         whole = RunnableLambda(lambda batch: getattr(self._roles(), method)(batch), name=name)
-        return Role(whole, identity=self._source.identity, remote=bool(self._base_url), blind=True)
+        return Role(
+            whole,
+            identity=self._source.identity,
+            remote=bool(self._base_url),
+            blind=True,
+            chunks=True,
+        )
 
     def _roles(self) -> ReflectionRoles:
         with self._loading:
