@@ -17,7 +17,7 @@ install: .venv/installed
 		$(PIP) '$(TORCH)+cpu' 2>/dev/null || \
 		{ $(PIP) uv && $(BIN)/uv pip install --python $(BIN)/python --torch-backend cpu '$(TORCH)'; }; \
 	fi
-	$(PIP) --editable '.[local,anthropic,mcp,postgres,serve,dev]'
+	$(PIP) --editable '.[local,anthropic,mcp,ocr,postgres,serve,dev]'
 	@touch $@
 
 demo: install

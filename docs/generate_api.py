@@ -6,7 +6,16 @@ from pathlib import Path
 import griffe
 
 DOCS = Path(__file__).parent
-MODULES = ["", ".backends", ".evaluation", ".events", ".nodes", ".retrievers", ".testing"]
+MODULES = [
+    "",
+    ".backends",
+    ".evaluation",
+    ".events",
+    ".nodes",
+    ".retrievers",
+    ".testing",
+    ".web.completions",
+]
 RETURNED = [
     "core.citation.Citation",
     "core.result.Sentence",

@@ -1,6 +1,8 @@
 import os
 import socket
+from datetime import date
 from pathlib import Path
+from unittest.mock import Mock
 from uuid import uuid4
 
 import pytest
@@ -35,6 +37,12 @@ def no_real_providers(monkeypatch):
     for name in list(os.environ):
         if name.startswith(("OPENAI_", "ANTHROPIC_", "LANGSMITH_", "SELFRAG_")):
             monkeypatch.delenv(name)
+
+
+@pytest.fixture
+def same_day(monkeypatch):
+    """A tiny model's reply can change with the date in its prompt."""
+    monkeypatch.setattr("selfrag_graph.nodes.begin.date", Mock(today=lambda: date(2027, 1, 2)))
 
 
 @pytest.fixture

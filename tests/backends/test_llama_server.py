@@ -21,7 +21,7 @@ from selfrag_graph import (
 from selfrag_graph.cli import main
 from tests.fakes import QUESTION, REFUNDS, documents, entry_of, path_of
 
-pytestmark = pytest.mark.server
+pytestmark = [pytest.mark.server, pytest.mark.usefixtures("same_day")]
 
 # The model is tiny, so these tests ask that its verdicts be read, not that they be wise.
 TRUSTING = Policy(

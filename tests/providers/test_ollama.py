@@ -15,7 +15,7 @@ from tests.fakes import QUESTION, REFUNDS
 from tests.providers.calls import REQUEST, run
 from tests.services import answers, chat_model, free_port, installed, running
 
-pytestmark = pytest.mark.server
+pytestmark = [pytest.mark.server, pytest.mark.usefixtures("same_day")]
 
 MODELFILE = '''FROM {model}
 TEMPLATE """{{{{ range .Messages }}}}<|im_start|>{{{{ .Role }}}}

@@ -10,6 +10,7 @@ from selfrag_graph.backends.chat.client import Client, Exchange
 from selfrag_graph.backends.chat.drafts import read_draft, settled, traced, whole_sentences
 from selfrag_graph.backends.chat.prompts import Prompt
 from selfrag_graph.backends.chat.rendering import (
+    as_judged,
     compose,
     conversation,
     for_writer,
@@ -37,6 +38,8 @@ class ChatWriter:
             )
             return self._traced(Draft(text=whole_sentences(exchange)), exchange, prompt)
 
+        if not self._client.remote:  # a small model is distracted by a date that it doesn't need
+            request = request.model_copy(update={"today": as_judged("support", request).today})
         prompt, show = instructed(self._prompts[_task(request)], request), request.on_text
         exchange = yield from self._client.write(
             lambda share: compose(prompt, for_writer(shortened(request, share))),
