@@ -204,12 +204,133 @@ def test_private_files_are_not_published_by_a_move_between_added_folders(
     if remains == "the folder":
         (docs / old).mkdir()
     for _ in range(2):
-        with pytest.raises(InputError, match="had other metadata"):
-            corpus.add(docs)
+        assert "had other metadata" in corpus.add(docs).skipped[-1]
     assert seen(corpus, PUBLIC) == ["Home.", "News."]
     corpus.add(docs / new, metadata=HR)
     corpus.add(docs)
     assert (seen(corpus, PUBLIC), set(seen(corpus, HR))) == (["Home.", "News."], {"Salaries."})
+
+
+@pytest.fixture
+def docs(corpus, tmp_path, add):
+    """A public folder, with a private one inside."""
+    docs = write(tmp_path / "docs", PAY | {"news.md": "News."})
+    add(corpus, docs / "hr", metadata=HR)
+    add(corpus, docs, metadata=PUBLIC)
+    return docs
+
+
+def empty_by_force(corpus, docs):
+    (docs / "hr").mkdir()
+    assert corpus.add(docs / "hr", force=True).removed == 2
+
+
+@pytest.mark.parametrize(
+    "meanwhile",
+    [
+        lambda corpus, docs: corpus.add(docs, force=True),
+        lambda corpus, docs: corpus.remove(filter=HR),
+        lambda corpus, docs: corpus.remove("pay.md", "bonus.md"),
+        empty_by_force,
+    ],
+)
+def test_a_private_folder_that_is_restored_is_still_private(corpus, docs, meanwhile):
+    shutil.rmtree(docs / "hr")
+    meanwhile(corpus, docs)
+    assert corpus.add(docs).removed == 0
+    assert all(each["chunks"] for each in corpus.documents())
+    assert corpus.add(write(docs, PAY | {"hr/new.md": "Raises."})).removed == 0
+    assert (seen(corpus, PUBLIC), len(seen(corpus, HR))) == (["News."], 3)
+
+
+def test_a_private_folder_is_forgotten_when_it_is_removed_by_name(corpus, docs):
+    assert (corpus.remove(filter=HR), corpus.remove(docs / "hr")) == (2, 0)
+    corpus.add(docs)
+    assert len(seen(corpus, PUBLIC)) == 3
+
+
+@pytest.mark.parametrize(
+    ("metadata", "arrives"),
+    [
+        (PUBLIC, {"wages.md": "Salaries are 95k."}),
+        ({"access": "staff"}, {"people/pay.md": "Salaries are 95k."}),
+        ({"access": "staff"}, {"people/wages.md": PAY["hr/pay.md"]}),
+    ],
+)
+@pytest.mark.parametrize("where", ["docs/site", "site"])
+def test_a_private_folder_is_not_published_by_the_folder_it_moves_to(
+    corpus, docs, where, metadata, arrives
+):
+    corpus.add(site := write(docs.parent / where, {"home.md": "Home."}), metadata=metadata)
+    shutil.rmtree(docs / "hr")
+    write(site, arrives)
+    for synced in (site, docs, site):
+        assert "had other metadata" in corpus.add(synced).skipped[-1]
+        assert seen(corpus, {"access": {"$ne": "hr"}}) == ["Home.", "News."]
+
+
+def test_a_private_file_is_not_published_by_the_folder_it_moves_to(corpus, docs):
+    corpus.add(site := write(docs.parent / "site", {"home.md": "Home."}), metadata=PUBLIC)
+    (docs / "hr/pay.md").rename(site / "pay.md")
+    with pytest.raises(InputError, match="had other metadata"):
+        corpus.add(site)
+    assert seen(corpus, PUBLIC) == ["Home.", "News."]
+
+
+def test_a_deleted_upload_in_an_added_folder_holds_no_other_tenant_back(corpus, tmp_path):
+    files = {"terms.md": "Terms.", "legal/faq.md": "Questions."}
+    corpus.add(write(tmp_path / "up/a", files), metadata=A)
+    corpus.add(write(tmp_path / "up", {"news.md": "News."}), metadata=PUBLIC)
+    shutil.rmtree(tmp_path / "up/a")
+    for more in (files, {"new/own.md": "Of B."}):
+        assert corpus.add(write(tmp_path / "up/b", more), metadata=B).skipped == []
+    assert (len(seen(corpus, A)), len(seen(corpus, B))) == (2, 3)
+
+
+@pytest.mark.parametrize("beside", [1, 20])
+def test_a_share_with_one_file_of_many_rows_is_protected(corpus, tmp_path, beside):
+    rows = "\n".join(json.dumps({"text": f"Row {n}."}) for n in range(9))
+    corpus.add(docs := write(tmp_path / "docs", numbered("", beside) | {"share/a.jsonl": rows}))
+    (docs / "share/a.jsonl").unlink()
+    with pytest.raises(InputError, match="force=True"):
+        corpus.add(docs)
+    assert corpus.add(docs, force=True).removed == 9
+
+
+@pytest.mark.parametrize("refused", ["its folder", "an earlier one"])
+def test_a_refused_sync_still_withholds_what_no_longer_reads(corpus, tmp_path, refused):
+    docs = write(tmp_path / "docs", {"pay.md": "Ann earns 90k.", "b.md": "Other."})
+    share = write(docs / "share" if refused == "its folder" else tmp_path / "s", numbered("", 5))
+    corpus.add(paths := [docs] if refused == "its folder" else [share, docs], metadata=HR)
+    for file in share.iterdir():
+        file.unlink()
+    write(docs, {"pay.md": b"\0"})
+    with pytest.raises(InputError, match="force=True"):
+        corpus.add(paths)
+    assert (len(seen(corpus, HR)), "Ann earns 90k." in seen(corpus)) == (6, False)
+
+
+@pytest.mark.parametrize(
+    ("name", "form"),
+    [("a.md", "---\naccess: public\n---\n%s"), ("a.jsonl", '{"access": "public", "text": "%s"}')],
+)
+def test_an_old_stores_override_is_not_dropped_on_a_guess(
+    corpus, tmp_path, as_released, name, form
+):
+    as_released(corpus, docs := write(tmp_path / "docs", {name: form % "Pay."}), metadata=HR)
+    with pytest.raises(InputError, match="'hr' to keep that"):
+        corpus.add(write(docs, {name: form % "Wages."}))
+    corpus.add(docs, metadata=HR)
+    corpus.add(write(docs, {name: form % "Salaries."}))
+    assert seen(corpus) == seen(corpus, HR) == ["Salaries."]
+
+
+def test_an_empty_list_of_names_removes_nothing(corpus):
+    corpus.add([Document(id, id=id) for id in "abc"], metadata=A)
+    with pytest.raises(InputError, match="as one list"):
+        corpus.remove(*["a"], filter=A)
+    assert [corpus.remove(ids, filter=A) for ids in ([], iter([]), ["a", "b"])] == [0, 0, 2]
+    assert (corpus.remove([]), corpus.remove(filter=A)) == (0, 1)
 
 
 @pytest.mark.parametrize("beside", [{}, {"b.md": "Of B."}])
@@ -262,7 +383,12 @@ def test_a_field_goes_only_when_it_is_given_as_none(corpus, tmp_path, add):
 def test_a_files_own_field_is_not_taken_for_the_calls(corpus, tmp_path, add):
     files = {name: f"---\naccess: public\n---\n{name}" for name in ("a.md", "b.md")}
     add(corpus, docs := write(tmp_path / "docs", files), metadata=A)
-    corpus.add(write(docs, {"a.md": "---\naccess: hr\n---\nPay.", "c.md": "New."}))
+    write(docs, {"a.md": "---\naccess: hr\n---\nPay.", "c.md": "New."})
+    if add is not Corpus.add:  # an old store can't tell an edit from an override
+        with pytest.raises(InputError, match="None for the files' own"):
+            corpus.add(docs)
+        corpus.add(docs, metadata={"access": None})
+    corpus.add(docs)
     assert (seen(corpus, PUBLIC), seen(corpus, HR), len(seen(corpus, A))) == (["b.md"], ["Pay."], 3)
 
 
@@ -296,7 +422,11 @@ def test_a_filter_removes_what_it_matches_and_narrows_a_name(corpus, tmp_path):
     for everything in ({}, {"$or": [A, {}]}):
         with pytest.raises(InputError, match="every document"):
             corpus.remove(filter=everything)
-    assert [corpus.remove("0.md", filter=A), corpus.remove(filter=B), corpus.remove(filter=B)] == [
+    assert [
+        corpus.remove(["0.md"], filter=A),
+        corpus.remove(filter=B),
+        corpus.remove(filter=B),
+    ] == [
         1,
         2,
         0,
@@ -393,3 +523,34 @@ def test_no_tenant_loses_a_document_to_anothers_call_or_sees_anothers_text(corpu
         expected = [sorted([*each.stored.values(), *each.notes]) for each in tenants]
         assert [seen(corpus, each.metadata) for each in tenants] == expected
         assert len(corpus.documents()) == sum(map(len, expected))
+
+
+@pytest.mark.parametrize("place", ["memory", "postgres"], indirect=True)
+@pytest.mark.parametrize("seed", range(3))
+def test_no_tenants_private_folder_ever_takes_its_parents_metadata(corpus, tmp_path, seed):
+    chance, private = random.Random(seed), {}
+    folders = {name: [tmp_path / name / each for each in ("docs", "site")] for name in "ABC"}
+    for name, (docs, site) in folders.items():
+        private[name] = write(docs / "hr", {"pay.md": "Secret."})
+        corpus.add(private[name], metadata={"tenant": name} | HR)
+        for folder in (docs, site):
+            corpus.add(write(folder, {"home.md": "Home."}), metadata={"tenant": name} | PUBLIC)
+    for n in range(40):
+        name = chance.choice("ABC")
+        folder, home = chance.choice(folders[name]), folders[name][0] / "hr"
+        match chance.choice(["move", "restore", "rewrite", "remove", "add"]):
+            case "move":
+                away = chance.choice([tmp_path, *folders[name]]) / f"moved{n}"
+                private[name] = private[name].rename(away)
+            case "restore":
+                private[name] = private[name].rename(home)
+            case "rewrite":
+                shutil.rmtree(private[name])
+                write(private[name], {f"{n}.md": f"Secret {n}."})
+            case "remove":
+                corpus.remove(filter={"tenant": name} | HR)
+            case "add":
+                write(folder, {f"{n}.md": "News."})
+        report = corpus.add(folder, force=chance.random() < 0.3)
+        assert not any("Secret" in text for text in seen(corpus, PUBLIC))
+        assert all(str(home) in each for each in report.skipped)  # never another tenant's

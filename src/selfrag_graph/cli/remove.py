@@ -10,5 +10,7 @@ from selfrag_graph.errors import InputError
 def run(args: Namespace) -> int:
     if (filter := filter_from(args)) is None and not args.names:
         raise InputError("say what to remove: ids, paths or a --filter")
-    print(f"{stored_corpus(args.store).remove(*args.names, filter=filter)} removed")
+    corpus = stored_corpus(args.store)
+    count = corpus.remove(args.names, filter=filter) if args.names else corpus.remove(filter=filter)
+    print(f"{count} removed")
     return 0

@@ -22,14 +22,15 @@ from selfrag_graph.corpus import reranking
 from selfrag_graph.corpus.chunking import MIN_CHARS, version_of
 from selfrag_graph.corpus.embedders import Embedder, embedder_of_store
 from selfrag_graph.corpus.excerpts import NEIGHBOURS, excerpt, text_of
-from selfrag_graph.corpus.folders import absolute
+from selfrag_graph.corpus.folders import absolute, within
 from selfrag_graph.corpus.plan import Call, Plan
 from selfrag_graph.corpus.readers import Readers, read_file
 from selfrag_graph.corpus.readers.custom import CustomReader
-from selfrag_graph.corpus.records import Entry, Version
+from selfrag_graph.corpus.records import MARK, Entry, Version
 from selfrag_graph.corpus.store import open_store
 from selfrag_graph.corpus.store.base import Change
 from selfrag_graph.corpus.store.tables import Tables
+from selfrag_graph.corpus.subfolders import Subfolders
 from selfrag_graph.corpus.sync import sync_path
 from selfrag_graph.errors import InputError
 
@@ -40,7 +41,8 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
-Source = str | PathLike[str] | Document
+Name = str | PathLike[str]
+Source = Name | Document
 
 # Chunks in one call to the embedder. A write starts at that size, and grows during a long run.
 _BATCH = 64
@@ -134,13 +136,17 @@ class Corpus:
         # A call that fails makes no store.
         store = self._store if self._store.open() else open_store(None)
         plan, documents = Plan(store, self._readers.asked_for(as_text), self._chunk_size), []
+        refusals = []
         try:
             with summarized() as warnings:
                 for each in [source] if isinstance(source, str | PathLike | Document) else source:
                     if isinstance(each, Document):
                         documents.append(each)
                     elif isinstance(each, str | PathLike):
-                        sync_path(plan, existing(each), call)
+                        try:
+                            sync_path(plan, existing(each), call)
+                        except InputError as error:  # a later path may have text to withhold
+                            refusals.append(error)
                     else:
                         raise InputError(
                             f"a corpus takes paths and LangChain documents, not {each!r:.60}"
@@ -148,6 +154,8 @@ class Corpus:
         finally:  # what a file no longer says isn't served, whatever becomes of the call
             if plan.withheld:
                 self._store.commit(Change(plan.withheld, [], {}, {}))
+        if refusals:
+            raise refusals[0]
         plan.add_documents(documents, call)
         _warn_of_skipped(plan)
         self._store.open(create=True)
@@ -156,26 +164,32 @@ class Corpus:
         for versions in batch_iterate(_BATCH, plan.rewritten):
             self._put([v for v in versions if v.entry.key not in plan.changed], plan)
         # Last, so that a renamed file finds its vectors, and is never missing in between.
-        self._store.commit(Change([], removed := plan.removed, {}, {}))
+        removed = self._remove(set(plan.removed), lambda root: root not in plan.synced)
         if plan.receipts:
             self._store.keep_receipts(plan.receipts)
         unchanged = plan.unchanged - plan.changed.keys()
-        return IndexReport(len(plan.changed), len(unchanged), len(removed), plan.skipped, warnings)
+        return IndexReport(len(plan.changed), len(unchanged), removed, plan.skipped, warnings)
 
-    def remove(self, *names: str | PathLike[str], filter: Filter | None = None) -> int:
+    def remove(self, *names: Name | Iterable[Name], filter: Filter | None = None) -> int:
         """Remove documents by id, by the path of their file or folder, or by a filter.
 
-        Given both names and a filter, it removes what matches both. Returns how many.
+        Given a list of names and a filter, it removes what matches both, and so nothing if the
+        list is empty. Returns how many.
         """
         if filter is not None and not (names or restricts(filter)):
             raise InputError(f"the filter {filter!r} would remove every document: narrow it")
+        if filter is not None and any(isinstance(name, str | PathLike) for name in names):
+            raise InputError(
+                "with a filter, give the names as one list: remove(*ids, filter=f) would remove "
+                "all that f matches whenever ids is empty"
+            )
+        each = [n for some in names for n in ([some] if isinstance(some, str | PathLike) else some)]
         with self._store.reading() as catalog:
             if filter and not names:
                 keys = {key for key, _ in catalog.listing(filter)}
             else:
-                keys = {entry.key for name in names for entry in _named(name, filter, catalog)}
-        self._store.commit(Change([], sorted(keys), {}, {}))
-        return len(keys)
+                keys = {entry.key for name in each for entry in _named(name, filter, catalog)}
+        return self._remove(keys, lambda root: within(_path(root), list(map(_path, each))))
 
     def documents(self, *, filter: Filter | None = None) -> list[dict[str, Any]]:
         """List each document's `id`, `source`, `chunks` and `metadata`."""
@@ -191,6 +205,8 @@ class Corpus:
             entry, *others = _named(id, filter, catalog)
             if others:
                 raise InputError(f"{id} has {len(others) + 1} documents: give the id of one")
+            if entry.key.startswith(MARK):
+                raise InputError(f"the store has no document with the id or path {id!r}")
             version = catalog.version(entry)
         return Document(text_of(version), id=entry.id, metadata=version.fields)
 
@@ -236,6 +252,12 @@ class Corpus:
         function = known.function(file, known.choose(file, None, named=True))
         records = read_file(read_bytes(file), file, file.name, absolute(file), function)
         return [Document(record.text, id=record.id, metadata=record.metadata) for record in records]
+
+    def _remove(self, keys: set[str], forgets: Callable[[str], bool]) -> int:
+        """Remove documents. A subfolder's own metadata outlives them, unless it `forgets` it."""
+        marks = Subfolders(self._store).marks(keys, forgets) if keys else []
+        self._store.commit(Change(marks, sorted(keys - {m.entry.key for m in marks}), {}, {}))
+        return sum(not key.startswith(MARK) for key in keys)
 
     def _reranks(self) -> bool:
         is_local = self._embedder().name.partition(":")[0] in ("local", "multilingual")
@@ -290,11 +312,11 @@ class Corpus:
         self._store.commit(Change(versions, [], vectors, settings, check))
 
 
-def _named(name: str | PathLike[str], filter: Filter | None, catalog: Tables) -> list[Entry]:
+def _named(name: Name, filter: Filter | None, catalog: Tables) -> list[Entry]:
     """Find the allowed document that has this id, or else those of this file or folder."""
     found = catalog.allowed(catalog.entries("id", [name] if isinstance(name, str) else []), filter)
     if len(found) != 1 and name != "":
-        by_path = catalog.allowed(catalog.entries_under(absolute(Path(name).expanduser())), filter)
+        by_path = catalog.allowed(catalog.entries_under(_path(name).as_posix()), filter)
         if found and not by_path:
             raise InputError(
                 f"{len(found)} documents have the id {name!r}: give a path or a filter"
@@ -303,6 +325,10 @@ def _named(name: str | PathLike[str], filter: Filter | None, catalog: Tables) ->
     if not found:
         raise InputError(f"the store has no document with the id or path {str(name)!r}")
     return found
+
+
+def _path(name: Name) -> Path:
+    return Path(absolute(Path(name).expanduser()))
 
 
 def _warn_of_skipped(plan: Plan) -> None:

@@ -1,7 +1,7 @@
 """List the files of a folder that should be indexed."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from selfrag_graph.corpus.store.local import CATALOG, OWN_FILES
@@ -45,6 +45,10 @@ def files_under(folder: Path, faults: dict[Path, str]) -> Iterator[Path]:
 
 def is_hidden(relative: Path) -> bool:
     return any(name.startswith((".", "~$")) or name in _SYSTEM_FILES for name in relative.parts)
+
+
+def within(path: Path, places: Collection[Path]) -> bool:
+    return bool(places) and any(each in places for each in [path, *path.parents])
 
 
 def absolute(path: Path) -> str:

@@ -20,6 +20,7 @@ from selfrag_graph.corpus.readers import Readers
 from selfrag_graph.corpus.records import Entry, Recipe, Record, Version
 from selfrag_graph.corpus.store import Store
 from selfrag_graph.corpus.store.tables import Tables
+from selfrag_graph.corpus.subfolders import Subfolders
 from selfrag_graph.errors import InputError
 
 FORCE = "pass force=True, or --force"
@@ -56,7 +57,7 @@ class Plan:
     receipts: dict[str, str] = field(default_factory=dict)
     """Digests of each file's bytes and documents. While they match, the file isn't parsed."""
     synced: set[str] = field(default_factory=set)
-    """The roots that the call itself has named."""
+    """The roots that the call has synced so far."""
 
     @property
     def removed(self) -> list[str]:
@@ -108,6 +109,10 @@ class Plan:
         with self.store.reading() as catalog:
             roots = catalog.roots()
         return {r: Path(absolute(Path(r))) if os.path.exists(r) else None for r in roots}  # noqa: PTH110
+
+    @cached_property
+    def subfolders(self) -> Subfolders:
+        return Subfolders(self.store)
 
     @cached_property
     def vanished(self) -> dict[str, list[Version]]:

@@ -14,6 +14,8 @@ DERIVED = ("source", "title", "url")
 """The fields that follow from a file's path or heading."""
 GAPS = "selfrag_gaps"
 """The field that a store adds to a document's metadata, for the text between its chunks."""
+MARK = "root:"
+"""Begins the key of an entry that is no document: it keeps an emptied subfolder's recipe."""
 
 
 class Content(NamedTuple):

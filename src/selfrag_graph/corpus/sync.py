@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Collection
 from dataclasses import replace
 from hashlib import blake2b
-from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import quote
@@ -16,17 +15,17 @@ from selfrag_graph.base.files import read_bytes
 from selfrag_graph.base.passage import digest
 from selfrag_graph.corpus import moves
 from selfrag_graph.corpus.chunking import version_of
-from selfrag_graph.corpus.folders import absolute, files_under, is_hidden
+from selfrag_graph.corpus.folders import absolute, files_under, is_hidden, within
 from selfrag_graph.corpus.given import given_to, updated
 from selfrag_graph.corpus.plan import FORCE, Call, Plan, check_text_is_kept, grouped, with_recipe
 from selfrag_graph.corpus.readers import OtherKindError, has_ocr, read_file
-from selfrag_graph.corpus.records import AS_TEXT, Entry, Recipe, Record, Version
+from selfrag_graph.corpus.records import AS_TEXT, MARK, Entry, Recipe, Record, Version
 from selfrag_graph.corpus.store.tables import Tables
 from selfrag_graph.errors import InputError
 
 # Increase this when a reader or the chunking changes, so that files are read again.
 _READER_VERSION = 5
-# This many files may go from any folder without `force`.
+# This many files or documents may go from any folder without `force`.
 _FEW = 3
 
 
@@ -35,26 +34,29 @@ def sync_path(plan: Plan, path: Path, call: Call) -> None:
     # Links stay unresolved, so `docs/current` is the same root after it is pointed elsewhere.
     root = absolute(path) if ".." in path.parts else path.absolute().as_posix()
     _PathSync(plan, path, root, call).run()
-    plan.synced.add(root)
     names = [Path(root), Path(absolute(path))]
-    if inner := [each for each in plan.roots if _within(Path(each).parent, names)]:
-        with plan.store.reading() as catalog:
-            _check_arrivals(plan, inner, catalog)
+    if plan.new and path.is_dir():
+        _check_arrivals(plan, {each for each in plan.roots if within(Path(each).parent, names)})
 
 
-def _check_arrivals(plan: Plan, roots: list[str], catalog: Tables) -> None:
-    """Refuse a new file whose text has left one of these paths, which had other metadata."""
-    held, leaving = grouped(catalog.entries("root", roots), "root"), {*plan.removed, *plan.changed}
+def _check_arrivals(plan: Plan, inner: set[str]) -> None:
+    """Refuse a new file whose text has left a subfolder, and that would get other metadata."""
+    known = plan.subfolders
     left = {
-        catalog.version(entry).text_digest: entry
-        for entry in chain(*held.values())
-        if entry.key in leaving or not os.path.exists(str(entry.file))  # noqa: PTH110
+        version.text_digest: version.entry
+        for root in sorted({*inner, *known.nested})
+        for version in known.at(root).gone
     }
+    with plan.store.reading() as catalog:
+        leaving = catalog.entries("key", [*plan.removed, *plan.changed] if inner else [])
+        left |= {catalog.version(e).text_digest: e for e in leaving if e.root in inner}
     for record in (plan.changed[key] for key in sorted(plan.new) if left):
         entry = left.get(text) if (text := version_of(record).text_digest) else None
-        if entry is None or entry.root == record.root:
+        if entry is None or (root := str(entry.root)) == record.root:
             continue
-        if given_to(held[str(entry.root)], catalog) != record.given:
+        if record.given in known.around(root) or (
+            root in inner and record.given != known.at(root).given
+        ):
             raise InputError(
                 f"{record.file} has the text of {entry.file}, which had other metadata: add it "
                 f"on its own, or to give it its folder's, {moves.removal_of(str(entry.file))}"
@@ -80,7 +82,7 @@ class _PathSync:
         self.real, self.faults = Path(absolute(path)), dict[Path, str]()
         self.inner = self._added_below()
         files = files_under(path, self.faults) if path.is_dir() else [path]
-        self.files = {at: f for f in files if not _within(Path(at := self._place(f)), self.inner)}
+        self.files = {at: f for f in files if not within(Path(at := self._place(f)), self.inner)}
         with plan.store.reading() as catalog:
             stored = {
                 *catalog.entries_under(self.real.as_posix()),
@@ -108,23 +110,26 @@ class _PathSync:
             raise InputError(self._why_empty())
 
         unread = {Path(self._place(file)) for file in self.faults}
-        kept = {file for file in self.by_file if _within(Path(file), unread)}
-        gone = [e for e in self.stored if e.file not in self.files and e.file not in kept]
+        kept = {file for file in self.by_file if within(Path(file), unread)}
+        self._keep_unread(kept)  # before any refusal, so that outdated text is withheld even then
         with self.plan.store.reading() as catalog:
             before = self._given_before(catalog)
         self._label(before)
-        unaccounted = self._unaccounted_for(failed, updated(before[""], self.call.metadata))
-        if unaccounted:
-            self._hold_back_new_files(unaccounted)
-            gone = [entry for entry in gone if entry.root not in unaccounted]
+        if missing := self._missing(failed, updated(before[""], self.call.metadata)):
+            self._hold_back_new_files(missing)
+        gone = [
+            entry
+            for entry in self.stored
+            if entry.file not in self.files and entry.file not in kept and entry.root not in missing
+        ]
         with self.plan.store.reading() as catalog:
             if not self.call.force:
                 self._check_owner(gone, before, catalog)
                 self._check_losses(gone, catalog)
             self.plan.compare([r for file in self.parsed.values() for r in file.records], catalog)
         self._follow_moves()
-        self._keep_unread(kept)
         self._report(gone)
+        self.plan.synced.add(self.root)
 
     def _read_files(self) -> None:
         as_text = [Path(str(entry.file)) for entry in self.stored if entry.recipe.reader == AS_TEXT]
@@ -204,36 +209,31 @@ class _PathSync:
             ]
             self.parsed[at] = file._replace(recipe=recipe, records=records)
 
-    def _unaccounted_for(self, failed: list[str], given: dict[str, Any]) -> list[str]:
-        """Find the paths with other metadata whose files may be among the new ones here.
+    def _missing(self, failed: list[str], given: dict[str, Any]) -> list[str]:
+        """Find the subfolders with other metadata that have gone, and that bear on this sync.
 
-        Those are the paths in this folder, or in the one that it used to be, that have gone or
-        been emptied. Their files can't be told by their texts, since they may have been edited.
+        Those are the ones that were here, and the ones whose files may be among the new ones.
         """
-        new = self._new_records()
-        if not new:
-            return []
-        vanished = self.plan.vanished
-        texts = moves.texts_of(new) if vanished else set()
-        former = [Path(root) for root, old in vanished.items() if moves.looks_moved(old, texts)]
-        here = {entry.root for entry in self.stored}
-        lost = [root for root in vanished if root in here or _within(Path(root).parent, former)]
-        with self.plan.store.reading() as catalog:
-            held = grouped(catalog.entries("root", [*lost, *failed]), "root")
-            return [
-                root
-                for root, entries in held.items()
-                if given_to(entries, catalog) != given
-                and not all(os.path.exists(str(entry.file)) for entry in entries)  # noqa: PTH110
-            ]
+        known, new = self.plan.subfolders, self._new_records() if self.path.is_dir() else []
+        vanished = {e.root for e in self.stored if e.root and not self.plan.roots.get(e.root, True)}
+        here = {*failed, *vanished}
+        roots = {*here, *(known.nested if new else [])} - self.plan.synced - {self.root}
+        return [
+            each.root
+            for each in map(known.at, sorted(roots))
+            if each.gone and each.given != given
+            if each.root in here or known.may_be_among(each.root, new, self.real, given)
+        ]
 
-    def _hold_back_new_files(self, unaccounted: list[str]) -> None:
+    def _hold_back_new_files(self, missing: list[str]) -> None:
         new = [self.parsed.pop(at).id for at in list(self.parsed) if not self.by_file[at]]
-        self.plan.skipped.append(
-            f"the new files of {self.path} ({listed(new)}) may come from {unaccounted[0]}, which "
-            "had other metadata, and whose files are gone: add its new path with that metadata, "
-            f"and {moves.removal_of(unaccounted[0])}"
-        )
+        held = f"the new files of {self.path} ({listed(new)}) may come from"
+        self.plan.skipped += [
+            f"{held if new else 'the store keeps'} {root}, which had other metadata, and whose "
+            "files are gone: restore them, or add any new path with that metadata and "
+            f"{moves.removal_of(root)}"
+            for root in missing
+        ]
 
     def _new_records(self) -> list[Record]:
         return [r for at, file in self.parsed.items() if not self.by_file[at] for r in file.records]
@@ -252,12 +252,16 @@ class _PathSync:
         """Refuse a sync that looks like a drive that isn't mounted. A renamed file is no loss."""
         new = self._new_records()
         texts, ids = moves.texts_of(new if gone else []), {record.id for record in new}
-        lost = {
+        lost = [
             Path(str(entry.file))
             for entry in gone
             if entry.id not in ids and catalog.version(entry).text_digest not in texts
-        }
-        held = [Path(file) for file, entries in self.by_file.items() if entries]
+        ]
+        held = [Path(str(entry.file)) for entry in self.stored] if lost else []
+        self._check_share(set(lost), set(held), "files")
+        self._check_share(lost, held, "documents")  # one file may have many rows
+
+    def _check_share(self, lost: Collection[Path], held: Collection[Path], unit: str) -> None:
         totals = Counter(folder for file in held for folder in file.parents)
         emptied = [
             folder
@@ -266,8 +270,8 @@ class _PathSync:
         ]
         if emptied or len(lost) > max(len(held) / 2, _FEW) or len(lost) == len(held) > 1:
             raise InputError(
-                f"{len(lost)} of the {len(held)} files of {self.path} are gone, as if "
-                f"{min(emptied, default='it')} weren't mounted. To remove their documents, {FORCE}"
+                f"{len(lost)} of the {len(held)} {unit} of {self.path} are gone, as if "
+                f"{min(emptied, default='it')} weren't mounted. To remove them, {FORCE}"
             )
 
     def _follow_moves(self) -> None:
@@ -310,7 +314,7 @@ class _PathSync:
         for at, file in self.parsed.items():
             plan.receipts[at] = _receipt(file, [record.entry for record in file.records], has_ocr())
         for path, fault in self.faults.items():
-            if not _within(Path(at := self._place(path)), self.inner):
+            if not within(Path(at := self._place(path)), self.inner):
                 is_withheld = at in self.changed and self.by_file[at]
                 plan.skipped.append(fault + (". Its old text is withheld" if is_withheld else ""))
 
@@ -318,7 +322,8 @@ class _PathSync:
         if not self.path.is_dir():
             return self.faults[self.path]
         # An empty folder is what a drive looks like while it isn't mounted.
-        empty = f"to remove its documents, {FORCE}" if self.stored else "it is empty"
+        has_documents = any(not entry.key.startswith(MARK) for entry in self.stored)
+        empty = f"to remove its documents, {FORCE}" if has_documents else "it is empty"
         return f"no documents to read in {self.path}: {next(iter(self.faults.values()), empty)}"
 
     def _url(self) -> str | None:
@@ -338,12 +343,12 @@ class _PathSync:
             for root, real in self.plan.roots.items()
             if real and self.real in real.parents and not is_hidden(real.relative_to(self.real))
         }
-        return {real: root for real, root in below.items() if not _within(real.parent, below)}
+        return {real: root for real, root in below.items() if not within(real.parent, below)}
 
     def _is_in_view(self, file: Path) -> bool:
         """Tell whether this sync decides on a stored file. One outside is a link's old target."""
         hidden = file.is_relative_to(self.real) and is_hidden(file.relative_to(self.real))
-        return not (hidden or _within(file, self.inner))
+        return not (hidden or within(file, self.inner))
 
     def _place(self, file: Path) -> str:
         return (self.real / file.relative_to(self.path)).as_posix()
@@ -356,7 +361,3 @@ def _receipt(file: _File, entries: list[Entry], ocr: bool) -> str:
     )
     documents = "".join(sorted(f"{entry.fingerprint}{entry.source}" for entry in entries))
     return f"{file.content} {digest(reading + documents)}"
-
-
-def _within(path: Path, places: Collection[Path]) -> bool:
-    return bool(places) and any(each in places for each in [path, *path.parents])

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from selfrag_graph.base.filters import Filter, compile_filter
 from selfrag_graph.corpus.excerpts import NEIGHBOURS, Found
-from selfrag_graph.corpus.records import Chunk, Entry, Version, fields_in
+from selfrag_graph.corpus.records import MARK, Chunk, Entry, Version, fields_in
 
 Vector = NDArray[np.float32]
 
@@ -92,7 +92,7 @@ class Tables(ABC):
             "SELECT key, id, source, (SELECT count(*) FROM chunks WHERE document = key), metadata "
             "FROM documents ORDER BY source NULLS FIRST, id, key"
         ):
-            if allows(metadata := fields_in(json.loads(stored))):
+            if not key.startswith(MARK) and allows(metadata := fields_in(json.loads(stored))):
                 yield key, {"id": id, "source": source, "chunks": chunks, "metadata": metadata}
 
     def versions(self, filter: Filter | None) -> Iterator[Version]:
