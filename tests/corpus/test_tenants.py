@@ -243,6 +243,18 @@ def test_a_private_folder_that_is_restored_is_still_private(corpus, docs, meanwh
     assert (seen(corpus, PUBLIC), len(seen(corpus, HR))) == (["News."], 3)
 
 
+def test_a_private_folder_outlives_the_removal_of_its_parents_documents_too(corpus, docs):
+    corpus.remove(filter={"access": {"$in": ["hr", "public"]}})
+    corpus.add(docs, metadata=PUBLIC)
+    assert (seen(corpus, PUBLIC), len(seen(corpus, HR))) == (["News."], 2)
+
+
+def test_a_parents_sync_says_which_folder_needs_force(corpus, docs):
+    for name in PAY:
+        (docs / name).unlink()
+    assert f"add {docs / 'hr'} itself and pass force" in corpus.add(docs, force=True).skipped[0]
+
+
 def test_a_private_folder_is_forgotten_when_it_is_removed_by_name(corpus, docs):
     assert (corpus.remove(filter=HR), corpus.remove(docs / "hr")) == (2, 0)
     corpus.add(docs)

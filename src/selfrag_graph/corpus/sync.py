@@ -178,7 +178,7 @@ class _PathSync:
         try:
             (inner := _PathSync(self.plan, path, root, Call({}))).run()
         except InputError as error:
-            self.plan.skipped.append(str(error))
+            self.plan.skipped.append(str(error).replace(FORCE, f"add {path} itself and {FORCE}"))
             return False
         with self.plan.store.reading() as catalog:
             given = given_to(inner.beside, catalog)
@@ -230,7 +230,7 @@ class _PathSync:
         held = f"the new files of {self.path} ({listed(new)}) may come from"
         self.plan.skipped += [
             f"{held if new else 'the store keeps'} {root}, which had other metadata, and whose "
-            "files are gone: restore them, or add any new path with that metadata and "
+            "files are gone: restore them, or first add any new path with that metadata, then "
             f"{moves.removal_of(root)}"
             for root in missing
         ]
