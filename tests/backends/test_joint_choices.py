@@ -5,6 +5,8 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 
 from selfrag_graph import Policy, build_graph
+from selfrag_graph.backends import ChatBackend, Prompt
+from selfrag_graph.evaluation.marks import setup_of
 from tests.fakes import QUESTION, REFUNDS, SHIPPING, documents
 
 ASKED = {"question": "Are refunds paid within a week?", "choices": ["Yes", "No", "N/A"]}
@@ -71,6 +73,27 @@ def test_a_disagreement_or_a_reply_without_a_choice_goes_to_a_vote(graph, provid
     voting = graph(draft)
     provider.script["writer"] = "No"
     assert (voting.invoke(ASKED)["answer"], calls(provider).count("writer")) == ("No", 2)
+
+
+@pytest.mark.parametrize(("verdict", "status"), [(BACKED, "supported"), ("no 2", "partial")])
+def test_a_draft_chosen_by_hand_gives_its_choice_alone(graph, verdict, status):
+    first = {"select": lambda state: {"route": "finish", "chosen": 0}}
+    result = graph(choice=verdict, replace=first).invoke(ASKED)
+    assert (result["status"], result["answer"], len(result["sentences"])) == (status, "Yes", 2)
+
+
+def test_a_node_after_select_sees_what_was_chosen(graph):
+    seen = []
+    graph(after={"select": lambda state: seen.append(state["chosen"]) or {}}).invoke(ASKED)
+    assert seen == [0]
+
+
+def test_a_certificate_covers_the_prompt_for_choices(provider):
+    usual, own = (
+        setup_of(build_graph(lambda query, filter: [], ChatBackend(provider.model(), prompts=each)))
+        for each in ({}, {"choice_with_reason": Prompt("mine-1", "Choose.", "")})
+    )
+    assert [name for name in usual if usual[name] != own[name]] == ["joint_draft"]
 
 
 def test_a_reviewer_approves_the_choice_alone(graph):

@@ -9,6 +9,7 @@ import sys
 import pytest
 from openpyxl import Workbook, load_workbook
 
+from selfrag_graph.cli.spreadsheets import inert
 from tests.provider import Says
 
 COLUMNS = ["Answer", "Status", "Confidence", "Source", "Quote", "Reason"]
@@ -102,6 +103,24 @@ def test_a_cell_that_starts_like_a_formula_stays_text(fill, provider, tmp_path):
     assert (own.data_type, answer.data_type, answer.value) == ("f", "s", "=SUM(A1) is due.")
 
 
+def test_only_a_number_or_a_dash_may_open_with_a_sign():
+    plain, run = ["-1", "+2.5", "-1,200.50", "-3%", "-", -4], ["+1-555-0100", "-2+3", " @A1", "="]
+    assert [*map(inert, plain + run)] == plain + [f"'{cell}" for cell in run]
+
+
+def test_a_copy_that_appears_during_the_run_is_kept(fill, provider, tmp_path):
+    theirs = tmp_path / "q-answered-1.csv"
+    provider.script["joint_draft"] = lambda body: theirs.write_text("Theirs.") and draft(body)
+    fill("q.csv", "question\nOne?\n")
+    assert (theirs.read_text(), len(rows_of(tmp_path / "q-answered-2.csv"))) == ("Theirs.", 2)
+
+
+def test_a_count_of_questions_above_the_header_is_not_the_header(fill, tmp_path):
+    fill("q.csv", "Questions,1,\n\nID,Question,Notes\nA1,One?,\n")
+    rows = rows_of(tmp_path / "q-answered-1.csv")
+    assert [row[3:4] for row in rows] == [[], [], ["Answer"], [FACT]]
+
+
 def test_each_sheet_with_questions_is_filled_beyond_its_own_cells(fill, tmp_path):
     book = workbook(["Question", "Answer"], [ASKED, "Ours"], ["Part 2"], [ASKED])
     book.active.merge_cells("A3:C3")
@@ -117,6 +136,18 @@ def test_each_sheet_with_questions_is_filled_beyond_its_own_cells(fill, tmp_path
     ]
     columns = sheet.column_dimensions
     assert (columns["C"].max, columns["D"].hidden, "Cover" in err) == (3, False, True)
+
+
+def test_questions_without_a_heading_are_found_by_their_sheet_and_cell(fill, provider, tmp_path):
+    book = workbook(["Vendor", "Acme"], ["Part 1"], ["A-1", ASKED], ["Part 2"])
+    book.create_sheet("Scores").append(["ID", "Question"])
+    book["Scores"]["B3"] = "Did they pass?"
+    fill("q.xlsx", book, "--sheet", "Sheet", "--header", "B2")
+    sheet = load_workbook(tmp_path / "q-answered-1.xlsx").active
+    assert [cell.value for cell in sheet["C"]] == [None, "Answer", FACT, None]
+    assert len(provider.asked("joint_draft")) == 1
+    fill("q.csv", "Vendor;Acme\nPart 1;\nA-1;Why, then?\n", "--header", "b2")
+    assert rows_of(tmp_path / "q-answered-1.csv", ";")[2][:3] == ["A-1", "Why, then?", FACT]
 
 
 def test_a_failed_row_is_an_error_and_is_all_that_the_next_run_pays_for(fill, provider, tmp_path):
@@ -151,6 +182,9 @@ def test_saved_answers_lapse_with_what_they_rest_on(fill, selfrag, provider, tmp
         ("q.csv", "question,Question\nWhy?,How?", [], "two columns"),
         ("q.xlsx", "question", [], "can't be read as a workbook"),
         ("q.xlsx", workbook(["question"], ["=B1"], ["Why?"]), [], "formula without a result"),
+        ("q.csv", "question,choices\nWhy?,Yes/No", [], "as Yes | No"),
+        ("q.csv", "id,\n1,Why?", ["--header", "B"], "such as B12"),
+        ("q.xlsx", workbook(["question"], ["Why?"]), ["--sheet", "Ours"], "no sheet 'Ours'"),
         ("q.ods", "", [], "save it as .xlsx"),
         ("q.jsonl", "{}", ["--choice", "Yes"], "with a spreadsheet"),
     ],

@@ -10,10 +10,11 @@ from functools import partial
 
 import pytest
 from langchain.agents import create_agent
+from langchain.agents.middleware import ModelCallLimitMiddleware
 from langchain.agents.structured_output import ProviderStrategy, ToolStrategy
 from langchain_core.documents import Document
 from langchain_core.language_models import SimpleChatModel
-from langchain_core.messages import AIMessage
+from langchain_core.messages import AIMessage, ToolMessage
 from pydantic import BaseModel, Field, field_validator, model_validator
 
 from selfrag_graph import (
@@ -226,6 +227,18 @@ def test_the_command_writes_a_row_for_each_document_and_no_formula(command, tmp_
     assert main([*command, "--out", str(tmp_path / "orders/a.csv")]) == 2
 
 
+def test_the_command_overwrites_no_file(command, tmp_path, capsys):
+    (tmp_path / "out.csv").write_text("Corrected.")
+    assert (main(command), "exists" in capsys.readouterr().err) == (2, True)
+    assert (tmp_path / "out.csv").read_text() == "Corrected."
+
+
+def test_files_with_the_same_text_each_get_a_row(command, tmp_path):
+    (tmp_path / "orders/c.md").write_text(TEXT)
+    assert main(command) == 0
+    assert [row["document"] for row in rows_in(tmp_path)] == ["a.md", "b.md", "c.md"]
+
+
 def test_the_command_goes_on_past_a_broken_file_and_a_failed_call(
     command, tmp_path, capsys, monkeypatch
 ):
@@ -323,6 +336,37 @@ def test_a_flagged_response_stays_and_names_its_unbacked_field():
     result, about = run_agent(ToolStrategy, Refunds, "flag", 9)
     assert (about["status"], result["structured_response"].days) == ("partial", 9)
     assert [field["support"] for field in about["sentences"]] == ["none", "full"]
+
+
+@pytest.mark.parametrize("strategy", [ToolStrategy, lambda schema: schema])
+def test_a_response_that_broke_its_schema_is_no_evidence_for_the_next(strategy):
+    broken = calling("2", name="Refunds", days=98765)
+    again = calling("3", name="Refunds", days=98765, window=30)
+    agent = create_agent(
+        Model(messages=iter([calling("1"), broken, again])),
+        [policy],
+        response_format=strategy(Refunds),
+        middleware=[GroundingMiddleware(has_the_value, "abstain")],
+    )
+    assert agent.invoke(ASKED)["structured_response"] is None
+
+
+def run_without_tools(*others):
+    agent = create_agent(
+        Model(messages=iter([calling("2", name="Refunds", days=98765, window=30)])),
+        response_format=ToolStrategy(Refunds),
+        middleware=[GroundingMiddleware(has_the_value, "abstain"), *others],
+    )
+    given = [*ASKED["messages"], calling("1"), ToolMessage("30 days", tool_call_id="1")]
+    return agent.invoke({"messages": given})
+
+
+def test_an_agent_without_tools_is_not_called_again_once_its_response_is_withheld():
+    with pytest.raises(InputError, match="withheld"):
+        run_without_tools(ModelCallLimitMiddleware(run_limit=9))
+    result = run_without_tools()
+    assert result["structured_response"] is None
+    assert result["messages"][-1].response_metadata["selfrag"]["status"] == "abstained"
 
 
 def test_the_example_cites_a_value(provider, pytestconfig, monkeypatch, capsys):

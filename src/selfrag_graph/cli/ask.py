@@ -26,8 +26,10 @@ def run(args: Namespace) -> int:
         from selfrag_graph.cli.questionnaire import Questionnaire  # slow to import
 
         sheet = Questionnaire(args)
-    elif args.column or args.choice:
-        raise InputError("--column and --choice are for --batch with a spreadsheet")
+    elif args.column or args.header or args.sheet or args.choice:
+        raise InputError(
+            "--column, --header, --sheet and --choice are for --batch with a spreadsheet"
+        )
     elif args.batch is not None:
         lines = read_lines(Path(args.batch))
     if args.batch is not None:

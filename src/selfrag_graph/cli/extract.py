@@ -12,6 +12,7 @@ from selfrag_graph.base.passage import Passage
 from selfrag_graph.cli import describe
 from selfrag_graph.cli.assembly import imported
 from selfrag_graph.cli.progress import progress_bar
+from selfrag_graph.cli.spreadsheets import inert
 from selfrag_graph.errors import InputError, ModelError
 from selfrag_graph.graphs.extraction import Extractor, passages_in
 
@@ -21,6 +22,8 @@ def run(args: Namespace) -> int:
     extractor = Extractor(schema, backend_from(args.model, base_url=args.base_url))
     if out.suffix.lower() != ".csv" or out.resolve().is_relative_to(args.path.resolve()):
         raise InputError(f"--out takes a .csv file that is outside {args.path}")
+    if out.exists():  # its rows were paid for, and someone may have corrected them
+        raise InputError(f"{out} exists: delete it, or name another file")
     documents = [[*own] for _, own in groupby(passages_in(args.path), lambda p: (p.source, p.id))]
     if not documents:
         raise InputError(f"{args.path} has no document that can be read")
@@ -36,10 +39,10 @@ def run(args: Namespace) -> int:
         return [document[0].id, errors[-1]]
 
     columns = [name + end for name in schema.model_fields for end in ("", ".quote", ".reason")]
-    with out.open("w", 1, "utf-8-sig", newline="") as file, progress_bar("Extracting") as progress:
+    with out.open("x", 1, "utf-8-sig", newline="") as file, progress_bar("Extracting") as progress:
         csv.writer(file).writerow(["document", "error", *columns])
         for cells in run_jobs(row, documents, args.jobs, progress, error_row):
-            csv.writer(file).writerow(map(_as_text, cells))
+            csv.writer(file).writerow(map(inert, cells))
     if errors:
         raise ModelError(f"{len(errors)} of {len(documents)} documents failed, first: {errors[0]}")
     return 0
@@ -49,11 +52,6 @@ def _cells(found: dict[str, Any], name: str) -> list[Any]:
     own = [field for path, field in found["fields"].items() if path.partition(".")[0] == name]
     quotes = dict.fromkeys(citation["quote"] for field in own for citation in field["citations"])
     reasons = dict.fromkeys(field["reason"] for field in own if field["reason"])
-    return [found["value"].get(name), "\n".join(quotes), ", ".join(reasons)]
-
-
-def _as_text(cell: Any) -> Any:
-    """A spreadsheet would run text that begins like a formula."""
-    if isinstance(cell, list | dict):
-        return json.dumps(cell, ensure_ascii=False) if cell else None
-    return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(tuple("=+-@")) else cell
+    if isinstance(value := found["value"].get(name), list | dict):
+        value = json.dumps(value, ensure_ascii=False) if value else None
+    return [value, "\n".join(quotes), ", ".join(reasons)]

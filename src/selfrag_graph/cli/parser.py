@@ -40,6 +40,8 @@ def build_parser() -> ArgumentParser:
     asked.add_argument("question", nargs="?", metavar="QUESTION")
     asked.add_argument("--batch", metavar="FILE", help=".xlsx, .csv, or JSON Lines (- is stdin)")
     ask.add_argument("--column", metavar="NAME", help="of a spreadsheet's questions (Question)")
+    ask.add_argument("--header", metavar="CELL", help="or the cell above them, such as B12")
+    _add_repeated(ask, "--sheet", "NAME", "a sheet to fill in (all)")
     _add_repeated(ask, "--choice", "TEXT", "an answer to allow for them, such as Yes")
     chat = command("chat", "hold a conversation")
     for each in (ask, chat):

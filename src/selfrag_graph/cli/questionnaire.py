@@ -1,9 +1,12 @@
 """`selfrag ask --batch` on a spreadsheet: the same rows, with an answer beside each question."""
 
+import re
 from argparse import Namespace
 from itertools import count
 from pathlib import Path
 from typing import Any
+
+from openpyxl.utils import coordinate_to_tuple
 
 from selfrag_graph.base.jobs import run_jobs
 from selfrag_graph.cli import describe, say
@@ -18,6 +21,7 @@ from selfrag_graph.evaluation.journal import Journal
 from selfrag_graph.graphs.compiled import about
 
 _NAMES = ("question", "questions", "question text")
+_CELL = re.compile(r"[A-Za-z]{1,3}[1-9][0-9]*")
 _COLUMNS = ["Answer", "Status", "Confidence", "Source", "Quote", "Reason"]
 
 
@@ -29,21 +33,27 @@ class Questionnaire:
         if (kind := path.suffix.lower()) not in (".csv", ".tsv", ".xlsx"):
             raise InputError(f"{path} can't be filled in: save it as .xlsx or .csv")
         self._names = [_plain(args.column)] if args.column else _NAMES
+        if args.header and (args.column or not _CELL.fullmatch(args.header)):
+            raise InputError("--header takes a cell, such as B12, in place of --column")
+        self._cell = args.header and [n - 1 for n in coordinate_to_tuple(args.header)]
         self._file = Workbook(path) if kind == ".xlsx" else Delimited(path, self._header_in)
         self._added: dict[str, Added] = {}
         self.rows: dict[tuple[str, int], Json] = {}
-        for sheet, table in self._file.tables.items():
-            if (header := self._header_in(table)) is not None:
+        tables = self._file.tables
+        if unknown := {*args.sheet} - tables.keys():
+            raise InputError(f"{path} has no sheet {min(unknown)!r}, only {[*tables]}")
+        for sheet in (sheets := args.sheet or tables):
+            if (header := self._header_in(tables[sheet])) is not None:
                 self._added[sheet] = {header: _COLUMNS}
-                self._read(sheet, table, header, args.choice)
-        wanted = f'column "{args.column or "Question"}"'
+                self._read(sheet, tables[sheet], header, args.choice)
+        wanted = f'column "{args.header or args.column or "Question"}"'
         if not self.rows:
-            raise InputError(f"{path} has no {wanted} with questions: name one with --column")
-        if passed := ", ".join(name for name in self._file.tables if name not in self._added):
-            say(f"warning: these sheets have no {wanted}, and stay as they are: {passed}")
-        # No copy is overwritten, since someone may have corrected the answers in it.
-        copies = (path.with_stem(f"{path.stem}-answered-{n}") for n in count(1))
-        self._out = next(copy for copy in copies if not copy.exists())
+            remedy = "name one with --column, or the cell above them with --header"
+            raise InputError(f"{path} has no {wanted} with questions: {remedy}")
+        if passed := ", ".join(name for name in sheets if name not in self._added):
+            filled = f"filling in {', '.join(self._added)}"
+            say(f"warning: {filled}. These sheets have no {wanted}, and stay as they are: {passed}")
+        self._copies = (path.with_stem(f"{path.stem}-answered-{n}") for n in count(1))
         self._kept = path.with_name(f".{path.name}.answers.jsonl")
         self._journal, self._graph_name = Journal(self._kept), args.graph
 
@@ -65,9 +75,11 @@ class Questionnaire:
             self._added[sheet][at] = cells
         failures = [(status, cells[-1]) for cells, status in results if status]
         if len(failures) < len(results):
-            self._out.write_bytes(self._file.saved(self._added))
+            # No copy is overwritten, since someone may have corrected the answers in it.
+            out = next(copy for copy in self._copies if not copy.exists())
+            out.write_bytes(self._file.saved(self._added))
             given = sum(bool(cells[0]) for cells, _ in results)
-            print(f"{self._out}: {given} of {len(results)} questions answered.")
+            print(f"{out}: {given} of {len(results)} questions answered.")
         if not failures:
             for file in (self._kept, self._kept.with_name(f".{self._kept.name}.lock")):
                 file.unlink(missing_ok=True)
@@ -76,22 +88,28 @@ class Questionnaire:
         return min(failures)[0]
 
     def _header_in(self, table: Table) -> int | None:
-        """The first row that names the questions' column. A title may, but has no other cell."""
+        """The first row that names the questions' column, if it is no title and no count."""
+        if self._cell:
+            return self._cell[0] if self._cell[0] < len(table) else None
         named = [at for at, row in enumerate(table) if any(_plain(c) in self._names for c in row)]
-        return max(named, key=lambda at: sum(map(bool, table[at])) > 1, default=None)
+        labels = {at: sum(any(map(str.isalpha, cell)) for cell in table[at]) for at in named}
+        return max(named, key=lambda at: labels[at] > 1, default=None)
 
     def _read(self, sheet: str, table: Table, header: int, usual_choices: list[str]) -> None:
         names = [*map(_plain, table[header])]
-        asking = next(name for name in self._names if name in names)
-        if names.count(asking) > 1:
+        asking = next((name for name in self._names if name in names), "")
+        if not self._cell and names.count(asking) > 1:
             raise InputError(f'two columns are called "{asking}": rename one')
+        column = self._cell[1] if self._cell else names.index(asking)
         for at in range(header + 1, len(table)):
             cells = dict(zip(names, table[at], strict=False))
-            question = cells.get(asking, "").strip()
+            question = table[at][column].strip() if column < len(table[at]) else ""
             if UNCALCULATED in (question, cells.get("choices")):
                 raise InputError(f"row {at + 1} has a formula without a result: save it in Excel")
             choices = [c.strip() for c in cells.get("choices", "").split("|") if c.strip()]
             if any(map(str.isalnum, question)) and _plain(question) != asking:
+                if len(choices) == 1:
+                    raise InputError(f"row {at + 1} has one choice: write them as Yes | No")
                 self.rows[sheet, at] = {"question": question, "choices": choices or usual_choices}
 
 

@@ -26,8 +26,13 @@ UNCALCULATED = "\0"
 """The text of a formula that was saved without its result."""
 
 _NO_SEPARATOR = "\x1f"  # a single column may have commas that nobody quoted
-_FORMULA = re.compile(r"\s*(=|[-+@].*[^\W\d])", re.DOTALL)
+_FORMULA = re.compile(r"\s*([=@]|[-+](?![\d.,%\s]*$))")  # a number or a dash is none
 _WIDTH = 40
+
+
+def inert(cell: Any) -> Any:
+    """A spreadsheet runs a CSV file's cell that begins like a formula, as `+1-555-0100` does."""
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
 
 
 class Delimited:
@@ -60,12 +65,12 @@ class Delimited:
         self._separator = separator.replace(_NO_SEPARATOR, "\t" if path.suffix == ".tsv" else ",")
 
     def saved(self, added: dict[str, Added]) -> bytes:
-        """Excel needs the byte-order mark, and would run a formula that has no apostrophe."""
+        """Excel needs the byte-order mark."""
         writer = csv.writer(file := io.StringIO(), delimiter=self._separator)
         width = max(map(len, self.tables[""]))
         for at, row in enumerate(self.tables[""]):
             cells = row + [""] * (width - len(row)) + added[""][at] if at in added[""] else row
-            writer.writerow(f"'{cell}" if _FORMULA.match(str(cell)) else cell for cell in cells)
+            writer.writerow(map(inert, cells))
         return file.getvalue().encode("utf-8-sig")
 
 

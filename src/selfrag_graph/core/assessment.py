@@ -34,6 +34,11 @@ class Assessment:
     def backed(self) -> list[Claim]:
         return [claim for claim in self.claims if claim.support == "full" and not claim.idle]
 
+    def choice(self, choices: Sequence[str]) -> str | None:
+        """The choice that it is, or that it gives above its reason."""
+        opening = [choice for choice in choices if f"{self.text}\n\n".startswith(f"{choice}\n\n")]
+        return max(opening, key=len, default=None)
+
 
 def evidence_in(state: State) -> dict[str, Passage]:
     """The passages held, in order, by key."""

@@ -14,7 +14,10 @@ from selfrag_graph.text.sentences import extended
 
 
 def finding(state: State, policy: Policy) -> Finding | None:
-    """What the candidate `chosen` says. None if it is a direct reply."""
+    """What the candidate `chosen` says. None if it is a direct reply.
+
+    For a closed set the text is the choice alone, and its reason is in the sentences.
+    """
     ranked = assess(state, policy)
     if not (best := next((draft for draft in ranked if draft.index == state["chosen"]), None)):
         raise InputError("the draft `chosen` has no text, or a passage of it is no longer held")
@@ -36,7 +39,7 @@ def finding(state: State, policy: Policy) -> Finding | None:
     sentences = [claim.as_sentence(question).model_dump() for claim in claims]
     return {
         "parts": best.answers,
-        "text": reduce(extended, closing, text),
+        "text": best.choice(state.get("options", [])) or reduce(extended, closing, text),
         "sentences": [*opening, *sentences, *map(_remark, closing)],
         "confidence": best.confidence,
         "conflict": bool(opening or state.get("contested")),

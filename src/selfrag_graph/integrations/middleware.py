@@ -6,10 +6,13 @@ from dataclasses import replace
 from typing import Any, Literal, cast
 
 from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
+from langchain.agents.middleware.types import ExtendedModelResponse, ModelCallResult
+from langchain.agents.structured_output import ToolStrategy
 from langchain_core.messages import AIMessage, AnyMessage, BaseMessage, HumanMessage, ToolMessage
 from langchain_core.runnables import Runnable, RunnableLambda
 from langchain_core.tools import BaseTool
 from langgraph.constants import TAG_NOSTREAM
+from langgraph.types import Command
 from pydantic import TypeAdapter
 from pydantic_core import to_json
 
@@ -35,6 +38,7 @@ The tool results don't back these sentences of your answer:
 {failed}
 Write the whole answer again, for the user, without mentioning this note. Correct those sentences \
 from the tool results, or leave them out. If the results don't hold the answer, say so."""
+_ENDLESS = "the response was withheld, and this agent can't end without one: give it a tool"
 _ABSTENTION = "I could not find a reliable answer to that."  # the tools needn't be documents
 
 Model = Runnable[ModelRequest[Any], ModelResponse[Any]]
@@ -73,30 +77,32 @@ class GroundingMiddleware(AgentMiddleware[Any, Any, Any]):
         if self._tools == []:
             raise InputError("tools=[] would check nothing: name a tool, or leave it out")
         self._checker = Checker(judge, self._policy)
-        self._guard: Stepwise[Any, ModelResponse[Any]] = Stepwise(
+        self._guard: Stepwise[Any, ModelCallResult] = Stepwise(
             self._guarded, "grounding", traced=False
         )
 
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
-    ) -> ModelResponse[Any]:
+    ) -> ModelCallResult:
         return self._guard.invoke((request, _unstreamed(handler)))
 
     async def awrap_model_call(
         self,
         request: ModelRequest[Any],
         handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]],
-    ) -> ModelResponse[Any]:
+    ) -> ModelCallResult:
         return await self._guard.ainvoke((request, _unstreamed(handler)))
 
-    def _guarded(self, given: tuple[ModelRequest[Any], Model]) -> Steps[ModelResponse[Any]]:
+    def _guarded(self, given: tuple[ModelRequest[Any], Model]) -> Steps[ModelCallResult]:
         """Call the model, and send it back until its answer passes or its chances are spent."""
         request, model = given
         _require_known(self._tools or [], request)
         question, turn = _this_turn(request.state["messages"])
-        results = [
-            m for m in turn if m.type == "tool" and (not self._tools or m.name in self._tools)
-        ]
+        withheld = turn and _about(turn[-1]).get("status") == "abstained"
+        if withheld and request.response_format and not request.tools:
+            raise InputError(_ENDLESS)  # an `after_model` hook has cleared our `jump_to`
+        results = [m for m in turn if m.type == "tool" and m.name not in _response_tools(request)]
+        results = [m for m in results if not self._tools or m.name in self._tools]
         evidence = [m for m in turn if m.type == "ai" or m in results]
         # A model that is sent back may call a tool again. That call's message keeps the count.
         redrafts = max((_about(message).get("redrafts", 0) for message in turn), default=0)
@@ -129,7 +135,11 @@ class GroundingMiddleware(AgentMiddleware[Any, Any, Any]):
                 if value is not None:
                     response, about["sentences"] = self._sifted(response, answer, text, claims)
                 shown = _shown(answer) if failed and value is None else None
-                return _marked(response, shown, **about, redrafts=redrafts)
+                response = _marked(response, shown, **about, redrafts=redrafts)
+                if value is None or response.structured_response is not None:
+                    return response
+                # An agent without tools would ask again until it had a structured response.
+                return ExtendedModelResponse(response, Command(update={"jump_to": "end"}))
             feedback = _FEEDBACK.format(failed="\n".join(f"- {each}" for each in failed))
             messages = [*messages, cast(AIMessage, message), HumanMessage(feedback)]
             redrafts += 1
@@ -246,6 +256,12 @@ def _this_turn(messages: Sequence[AnyMessage]) -> tuple[str, Sequence[AnyMessage
         if messages[at].type == "human":
             return str(messages[at].text), messages[at + 1 :]
     return "", messages
+
+
+def _response_tools(request: ModelRequest[Any]) -> list[str]:
+    """The tools that take a structured response. Their messages only repeat what the model sent."""
+    wanted = request.response_format
+    return [spec.name for spec in ToolStrategy(wanted.schema).schema_specs] if wanted else []
 
 
 def _require_known(names: list[str], request: ModelRequest[Any]) -> None:

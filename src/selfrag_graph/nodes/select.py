@@ -1,7 +1,6 @@
 """Take the best draft that passed, or say what to try next."""
 
 from selfrag_graph.core.assessment import Assessment, assess, question_back
-from selfrag_graph.core.findings import finding
 from selfrag_graph.core.state import Json, State, out_of_budget
 from selfrag_graph.nodes._plumbing import closed_sets, streaming
 from selfrag_graph.nodes._plumbing.run import Node, NodeRun, stock_node
@@ -80,13 +79,7 @@ def _answer(best: Assessment, run: NodeRun) -> State:
     if not best.direct and best.confidence < run.policy.min_confidence:
         withheld: State = {"reason": "low_confidence", "confidence": best.confidence}
         return {"route": "abstain", "chosen": best.index, **withheld}
-    choice = closed_sets.choice_of(best, run.state.get("options", []))
-    if choice in (None, best.text):
-        return {"route": "finish", "chosen": best.index}
-    # The answer is the choice alone. Its reason stays in the sentences.
-    whole = finding(run.state | {"chosen": best.index}, run.policy)
-    assert whole and choice
-    return {"route": "finish", "chosen": None, "found": [whole | {"text": choice}]}
+    return {"route": "finish", "chosen": best.index}
 
 
 def _mend(flawed: list[Assessment], revisions: int, run: NodeRun) -> State | None:

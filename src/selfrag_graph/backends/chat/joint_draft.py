@@ -59,7 +59,7 @@ def draft_jointly(
     client: Client, all_prompts: Mapping[str, Prompt], request: Request
 ) -> Steps[JointDraft]:
     prompt, show = all_prompts["joint_draft"], request.on_text
-    prompt = joined(prompt, prompts.CHOICE_WITH_REASON) if request.choices else prompt
+    prompt = joined(prompt, all_prompts["choice_with_reason"]) if request.choices else prompt
     prompt = instructed(
         joined(prompt, all_prompts["read"]) if request.may_read else prompt, request
     )

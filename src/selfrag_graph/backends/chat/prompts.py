@@ -44,7 +44,7 @@ USED_BY = {
     **{judge: (judge, "group", "remind") for judge in ("relevance", "support", "utility")},
     "writer": ("draft", "redraft", "plain", "segment", "choose", "direct"),
     "rewriter": ("rewrite", "follow_up"),
-    "joint_draft": ("joint_draft", "searched", "read"),
+    "joint_draft": ("joint_draft", "searched", "read", "choice_with_reason"),
     "joint_check": ("joint_check",),
 }
 
@@ -256,6 +256,14 @@ If the answer may go on beyond a passage, reply {DECLINE} and a line {READ} with
 see its whole section, or {READ_ALL} for its whole document.""",
             "",
         ),
+        "choice_with_reason": Prompt(
+            "choice_with_reason-1",
+            f"""\
+Choices are given. To answer, write the right choice alone on the first line, word for word, and \
+below it the reason, in one or two cited sentences. The passages must show that it is right for \
+the whole question. If they are silent, reply {DECLINE}: that is not "no" or "not applicable".""",
+            "",
+        ),
         "searched": Prompt("searched-1", "", "This is no small talk, and needs the passages."),
         "joint_check": Prompt(
             "joint_check-2",
@@ -283,16 +291,6 @@ in the asker's words. If its list may go on beyond what you see, add {INCOMPLETE
     }
 )
 """The chat backend's prompts, by name. Replace one with `ChatBackend(model, prompts={...})`."""
-
-CHOICE_WITH_REASON = Prompt(
-    "choice_with_reason-1",
-    f"""\
-Choices are given. To answer, write the right choice alone on the first line, word for word, and \
-below it the reason, in one or two cited sentences. The passages must show that it is right for \
-the whole question. If they are silent, reply {DECLINE}: that is not "no" or "not applicable".""",
-    "",
-)
-"""Joined to `joint_draft` for a closed set. Replacing `choose` gives separate calls instead."""
 
 # For `selfrag questions`. They go to any writer as the text of a request, so they serve no role.
 _TESTER = f"""\

@@ -61,8 +61,7 @@ def settled(said: JointCheck) -> JointCheck:
 
 def choice_of(draft: Assessment, choices: list[str]) -> str | None:
     """The choice that a draft opens with, if the passages back it."""
-    opening = [choice for choice in choices if f"{draft.text}\n\n".startswith(f"{choice}\n\n")]
-    choice = max(opening, key=len, default="")
+    choice = draft.choice(choices) or ""
     claims = [claim for claim in draft.claims if claim.span.start < len(choice)]
     return choice if claims and all(claim in draft.backed for claim in claims) else None
 
