@@ -142,12 +142,26 @@ def test_questions_without_a_heading_are_found_by_their_sheet_and_cell(fill, pro
     book = workbook(["Vendor", "Acme"], ["Part 1"], ["A-1", ASKED], ["Part 2"])
     book.create_sheet("Scores").append(["ID", "Question"])
     book["Scores"]["B3"] = "Did they pass?"
-    fill("q.xlsx", book, "--sheet", "Sheet", "--header", "B2")
+    book.active["D9"], book.active["D10"] = "Who?", "When?"
+    for more in ([], ["--column", "B"]):
+        assert "Give --sheet" in fill("q.xlsx", book, *more)[2]
+    book.active.delete_rows(9, 2)
+    fill("q.xlsx", book, "--sheet", "Sheet", "--column", "B2")
     sheet = load_workbook(tmp_path / "q-answered-1.xlsx").active
     assert [cell.value for cell in sheet["C"]] == [None, "Answer", FACT, None]
     assert len(provider.asked("joint_draft")) == 1
-    fill("q.csv", "Vendor;Acme\nPart 1;\nA-1;Why, then?\n", "--header", "b2")
+    fill("q.csv", "Vendor;Acme\nPart 1;\nA-1;Why, then?\n", "--column", "B2")
     assert rows_of(tmp_path / "q-answered-1.csv", ";")[2][:3] == ["A-1", "Why, then?", FACT]
+
+
+def test_answers_go_into_the_empty_cells_of_the_forms_own_column(fill, tmp_path):
+    book = workbook(["Question", "Reply"], ["One?"], ["Two?", "Ours"], ["Part 2"])
+    book.active.merge_cells("A4:B4")
+    fill("q.xlsx", book, "--into", "reply")
+    own = [cell.value for cell in load_workbook(tmp_path / "q-answered-1.xlsx").active["B"]]
+    assert own == ["Reply", FACT, "Ours", None]
+    fill("q.csv", "Question,Reply\nOne?\nTwo?,Ours\n", "--into", "B")
+    assert [row[1] for row in rows_of(tmp_path / "q-answered-1.csv")] == own[:3]
 
 
 def test_a_failed_row_is_an_error_and_is_all_that_the_next_run_pays_for(fill, provider, tmp_path):
@@ -183,7 +197,12 @@ def test_saved_answers_lapse_with_what_they_rest_on(fill, selfrag, provider, tmp
         ("q.xlsx", "question", [], "can't be read as a workbook"),
         ("q.xlsx", workbook(["question"], ["=B1"], ["Why?"]), [], "formula without a result"),
         ("q.csv", "question,choices\nWhy?,Yes/No", [], "as Yes | No"),
-        ("q.csv", "id,\n1,Why?", ["--header", "B"], "such as B12"),
+        (
+            "q.csv",
+            "id,\n1,Why?",
+            ["--column", "B", "--into", "Reply"],
+            'no column is called "Reply"',
+        ),
         ("q.xlsx", workbook(["question"], ["Why?"]), ["--sheet", "Ours"], "no sheet 'Ours'"),
         ("q.ods", "", [], "save it as .xlsx"),
         ("q.jsonl", "{}", ["--choice", "Yes"], "with a spreadsheet"),

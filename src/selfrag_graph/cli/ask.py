@@ -26,9 +26,9 @@ def run(args: Namespace) -> int:
         from selfrag_graph.cli.questionnaire import Questionnaire  # slow to import
 
         sheet = Questionnaire(args)
-    elif args.column or args.header or args.sheet or args.choice:
+    elif args.column or args.into or args.sheet or args.choice:
         raise InputError(
-            "--column, --header, --sheet and --choice are for --batch with a spreadsheet"
+            "--column, --into, --sheet and --choice are for --batch with a spreadsheet"
         )
     elif args.batch is not None:
         lines = read_lines(Path(args.batch))

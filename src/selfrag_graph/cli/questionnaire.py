@@ -6,7 +6,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from openpyxl.utils import coordinate_to_tuple
+from openpyxl.utils import column_index_from_string
 
 from selfrag_graph.base.jobs import run_jobs
 from selfrag_graph.cli import describe, say
@@ -21,7 +21,7 @@ from selfrag_graph.evaluation.journal import Journal
 from selfrag_graph.graphs.compiled import about
 
 _NAMES = ("question", "questions", "question text")
-_CELL = re.compile(r"[A-Za-z]{1,3}[1-9][0-9]*")
+_CELL = re.compile(r"([A-Z]{1,2})([1-9][0-9]*)?")  # a column, and perhaps its header's row
 _COLUMNS = ["Answer", "Status", "Confidence", "Source", "Quote", "Reason"]
 
 
@@ -33,11 +33,10 @@ class Questionnaire:
         if (kind := path.suffix.lower()) not in (".csv", ".tsv", ".xlsx"):
             raise InputError(f"{path} can't be filled in: save it as .xlsx or .csv")
         self._names = [_plain(args.column)] if args.column else _NAMES
-        if args.header and (args.column or not _CELL.fullmatch(args.header)):
-            raise InputError("--header takes a cell, such as B12, in place of --column")
-        self._cell = args.header and [n - 1 for n in coordinate_to_tuple(args.header)]
+        self._args, self._cell = args, _CELL.fullmatch(args.column or "")
         self._file = Workbook(path) if kind == ".xlsx" else Delimited(path, self._header_in)
         self._added: dict[str, Added] = {}
+        self._into: dict[str, int] = {}
         self.rows: dict[tuple[str, int], Json] = {}
         tables = self._file.tables
         if unknown := {*args.sheet} - tables.keys():
@@ -45,14 +44,17 @@ class Questionnaire:
         for sheet in (sheets := args.sheet or tables):
             if (header := self._header_in(tables[sheet])) is not None:
                 self._added[sheet] = {header: _COLUMNS}
-                self._read(sheet, tables[sheet], header, args.choice)
-        wanted = f'column "{args.header or args.column or "Question"}"'
+                self._read(sheet, tables[sheet], header)
+        wanted = f'column "{args.column or "Question"}"'
+        passed = [name for name in sheets if name not in self._added]
+        asking = [name for name in passed if _has_questions(tables[name])]
         if not self.rows:
-            remedy = "name one with --column, or the cell above them with --header"
+            remedy = "name one with --column, by its heading or its letter"
             raise InputError(f"{path} has no {wanted} with questions: {remedy}")
-        if passed := ", ".join(name for name in sheets if name not in self._added):
-            filled = f"filling in {', '.join(self._added)}"
-            say(f"warning: {filled}. These sheets have no {wanted}, and stay as they are: {passed}")
+        if not args.sheet and (asking or (self._cell and len(tables) > 1)):
+            raise InputError(f"which sheet is to be filled in? Give --sheet: {[*tables]}")
+        if passed:
+            say(f"warning: these sheets have no {wanted}, and stay as they are: {passed}")
         self._copies = (path.with_stem(f"{path.stem}-answered-{n}") for n in count(1))
         self._kept = path.with_name(f".{path.name}.answers.jsonl")
         self._journal, self._graph_name = Journal(self._kept), args.graph
@@ -73,6 +75,8 @@ class Questionnaire:
             results = [*run_jobs(answered, [*self.rows.values()], jobs, progress, failed)]
         for (sheet, at), (cells, _) in zip(self.rows, results, strict=True):
             self._added[sheet][at] = cells
+            if cells[0] and sheet in self._into:
+                self._file.fill_if_empty(sheet, at, self._into[sheet], cells[0])
         failures = [(status, cells[-1]) for cells, status in results if status]
         if len(failures) < len(results):
             # No copy is overwritten, since someone may have corrected the answers in it.
@@ -89,18 +93,18 @@ class Questionnaire:
 
     def _header_in(self, table: Table) -> int | None:
         """The first row that names the questions' column, if it is no title and no count."""
-        if self._cell:
-            return self._cell[0] if self._cell[0] < len(table) else None
         named = [at for at, row in enumerate(table) if any(_plain(c) in self._names for c in row)]
+        if self._cell and not named:
+            return at if (at := int(self._cell[2] or 1) - 1) < len(table) else None
         labels = {at: sum(any(map(str.isalpha, cell)) for cell in table[at]) for at in named}
         return max(named, key=lambda at: labels[at] > 1, default=None)
 
-    def _read(self, sheet: str, table: Table, header: int, usual_choices: list[str]) -> None:
+    def _read(self, sheet: str, table: Table, header: int) -> None:
         names = [*map(_plain, table[header])]
-        asking = next((name for name in self._names if name in names), "")
-        if not self._cell and names.count(asking) > 1:
-            raise InputError(f'two columns are called "{asking}": rename one')
-        column = self._cell[1] if self._cell else names.index(asking)
+        asking = next((name for name in self._names if name in names), self._args.column)
+        column = _column(asking, names)
+        if self._args.into:
+            self._into[sheet] = _column(self._args.into, names)
         for at in range(header + 1, len(table)):
             cells = dict(zip(names, table[at], strict=False))
             question = table[at][column].strip() if column < len(table[at]) else ""
@@ -110,7 +114,26 @@ class Questionnaire:
             if any(map(str.isalnum, question)) and _plain(question) != asking:
                 if len(choices) == 1:
                     raise InputError(f"row {at + 1} has one choice: write them as Yes | No")
-                self.rows[sheet, at] = {"question": question, "choices": choices or usual_choices}
+                self.rows[sheet, at] = {
+                    "question": question,
+                    "choices": choices or self._args.choice,
+                }
+
+
+def _column(name: str, names: list[str]) -> int:
+    """Find a column by its heading, or else by its letter."""
+    if names.count(_plain(name)) > 1:
+        raise InputError(f'two columns are called "{name}": rename one')
+    if _plain(name) in names:
+        return names.index(_plain(name))
+    if not (cell := _CELL.fullmatch(name)):
+        raise InputError(f'no column is called "{name}": give its heading or its letter')
+    return int(column_index_from_string(cell[1])) - 1
+
+
+def _has_questions(table: Table) -> bool:
+    """A cover sheet may have one or two, such as "Need help?"."""
+    return sum(cell.strip().endswith("?") for row in table for cell in row) > 2
 
 
 def _plain(name: str) -> str:

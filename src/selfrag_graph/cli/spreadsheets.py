@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from openpyxl import load_workbook
+from openpyxl.cell import MergedCell
 from openpyxl.styles import Alignment
 from openpyxl.utils import get_column_letter
 
@@ -64,6 +65,11 @@ class Delimited:
                 raise InputError(f"{path}, row {at + 1} has more cells than the header: quote it")
         self._separator = separator.replace(_NO_SEPARATOR, "\t" if path.suffix == ".tsv" else ",")
 
+    def fill_if_empty(self, sheet: str, at: int, column: int, text: str) -> None:
+        row = self.tables[sheet][at]
+        row += [""] * (column + 1 - len(row))
+        row[column] = row[column] or text
+
     def saved(self, added: dict[str, Added]) -> bytes:
         """Excel needs the byte-order mark."""
         writer = csv.writer(file := io.StringIO(), delimiter=self._separator)
@@ -89,6 +95,11 @@ class Workbook:
             raise
         except Exception as error:  # openpyxl has many ways to fail on a damaged file
             raise InputError(f"{path} can't be read as a workbook: {error}") from None
+
+    def fill_if_empty(self, sheet: str, at: int, column: int, text: str) -> None:
+        cell = self._book[sheet].cell(at + 1, column + 1)
+        if cell.value is None and not isinstance(cell, MergedCell):
+            cell.value, cell.data_type = printable(text), "s"
 
     def saved(self, added: dict[str, Added]) -> bytes:
         for name, rows in added.items():

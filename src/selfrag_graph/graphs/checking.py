@@ -56,7 +56,8 @@ def check(
         question: What the text answers, if that shows what its sentences refer to.
         policy: For `min_support`, `calls` and `group_calls`.
     """
-    checking = Stepwise(Checker(judge, policy).either, "check", traced=False)
+    either = Checker(judge, policy).either
+    checking: Stepwise[Any, list[Sentence]] = Stepwise(either, "check", traced=False)
     return checking.invoke((answer, passages, question))
 
 
@@ -69,7 +70,8 @@ async def acheck(
     policy: Policy | None = None,
 ) -> list[Sentence]:
     """Check each sentence of a text against evidence, in async code. It has `check`'s arguments."""
-    checking = Stepwise(Checker(judge, policy).either, "check", traced=False)
+    either = Checker(judge, policy).either
+    checking: Stepwise[Any, list[Sentence]] = Stepwise(either, "check", traced=False)
     return await checking.ainvoke((answer, passages, question))
 
 

@@ -73,7 +73,7 @@ class Extractor(Stepwise[Any, Extraction[Any]]):
         super().__init__(self._extract, "extract")
         if not isinstance(schema, type) or _models_in(schema) != [schema]:
             raise InputError(f"the schema is a pydantic model's class, not {schema!r:.60}")
-        chat = backend_from(backend) if isinstance(backend, str) else backend
+        chat: Any = backend_from(backend) if isinstance(backend, str) else backend
         chat = ChatBackend(chat) if is_chat_model(chat) else chat
         if not isinstance(chat, ChatBackend):
             raise InputError("extract needs a chat model, such as openai:gpt-4.1-mini")
@@ -174,6 +174,6 @@ def _lenient(model: type[BaseModel]) -> Any:
             return None if value is None else validate(value)
 
     rules = model.__pydantic_decorators__.model_validators
-    off = {name: model_validator(mode="after")(lambda self: self) for name in rules}
+    off: dict[str, Any] = {name: model_validator(mode="after")(lambda self: self) for name in rules}
     lenient = {"or_none": field_validator("*", mode="wrap")(or_none)}
     return create_model(model.__name__, __base__=model, __validators__=off | lenient)
