@@ -256,6 +256,7 @@ UNREADABLE = {
     "bomb.docx": (zipped(12 * 2**20), "more than 100 times its size"),
     "old.doc": (b"", "save it as .docx"),
     "photo.png": (b"", "not a kind of file"),
+    "LICENSE": (b"MIT", "add .txt to its name"),
     "binary.txt": (b"a\0b", "NUL bytes"),
     "damaged.txt": ("Привет".encode()[:-1], "line 1 is not UTF-8"),
     "quote.csv": ('a,b\n"c,d\ne,f', "not valid CSV"),

@@ -85,7 +85,8 @@ class Readers:
             return None
         if not plain.is_log_or_code(path):
             kinds = " ".join(kind for kind, name in _BY_SUFFIX.items() if name != "exports")
-            raise OtherKindError(f"{path} is not a kind of file that can be read ({kinds})")
+            remedy = "" if suffix else ": if it is text, add .txt to its name"
+            raise OtherKindError(f"{path} is not a kind of file that can be read ({kinds}){remedy}")
         if not named:
             ask = f", or ask for {suffix} with as_text= or --as-text" if suffix else ""
             raise OtherKindError(f"{path} is a log, settings or code: to read it, name it{ask}")
