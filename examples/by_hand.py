@@ -52,5 +52,5 @@ if __name__ == "__main__":
     corpus = Corpus()
     corpus.add("examples/handbook")
     graph = build(corpus.as_retriever(), backend_from(sys.argv[1]))
-    result = graph.invoke({"question": "How long do refunds take?", "prefer": "Refunds"})
+    result = graph.invoke({"question": "How long do refunds take?", "prefer": "5 business"})
     print(result["answer"], f"({result['usage']['calls']} calls)")

@@ -1,6 +1,7 @@
 import os
 import socket
 from datetime import date
+from importlib import import_module
 from pathlib import Path
 from unittest.mock import Mock
 from uuid import uuid4
@@ -42,7 +43,8 @@ def no_real_providers(monkeypatch):
 @pytest.fixture
 def same_day(monkeypatch):
     """A tiny model's reply can change with the date in its prompt."""
-    monkeypatch.setattr("selfrag_graph.nodes.begin.date", Mock(today=lambda: date(2027, 1, 2)))
+    begin = import_module("selfrag_graph.nodes.begin")
+    monkeypatch.setattr(begin, "date", Mock(today=lambda: date(2027, 1, 2)))
 
 
 @pytest.fixture

@@ -123,6 +123,8 @@ class _PathSync:
             if entry.file not in self.files and entry.file not in kept and entry.root not in missing
         ]
         with self.plan.store.reading() as catalog:
+            # Another writer may have removed some since they were listed.
+            gone = sorted(catalog.entries("key", [entry.key for entry in gone]))
             if not self.call.force:
                 self._check_owner(gone, before, catalog)
                 self._check_losses(gone, catalog)
@@ -289,7 +291,8 @@ class _PathSync:
     def _keep_unread(self, files: set[str]) -> None:
         """Give the call's metadata to the documents of unread files, and drop outdated text."""
         with self.plan.store.reading() as catalog:
-            for old in (catalog.version(entry) for file in files for entry in self.by_file[file]):
+            keys = [entry.key for file in files for entry in self.by_file[file]]
+            for old in map(catalog.version, catalog.entries("key", keys)):
                 entry, is_stale = old.entry, old.entry.file in self.changed and bool(old.chunks)
                 metadata = updated(old.fields if is_stale else old.metadata, self.call.metadata)
                 is_relabelled = updated(old.fields, self.call.metadata) != updated(old.fields, {})

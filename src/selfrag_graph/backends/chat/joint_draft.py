@@ -115,9 +115,8 @@ def _read(reply: str, request: Request) -> _Reply:
     elif looks or "[passage " in reply:  # these show that the model follows the format
         relevant = []
 
-    if "[passage " not in reply and any(
-        line.lstrip("*` ").startswith(prompts.OFF_TOPIC) for line in reply.splitlines()
-    ):
+    lines = [line.strip("*`. ") for line in reply.split("\n")]
+    if lines[0].startswith(prompts.OFF_TOPIC) or prompts.OFF_TOPIC in lines:
         return _Reply("off_topic", Draft(text=""), [], lookups)
     for signal, label in _DIRECT.items():
         if (direct := after_signal(reply, signal)) is not None:
