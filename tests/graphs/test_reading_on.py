@@ -8,6 +8,7 @@ from langchain_core.documents import Document
 from langgraph.cache.memory import InMemoryCache
 
 from selfrag_graph import Corpus, Policy, build_graph, calibrate
+from selfrag_graph.retrievers.search import in_chunks
 from selfrag_graph.testing import FakeBackend
 from tests.backends.test_joint import ANSWER, calls, shown
 from tests.fakes import QUESTION, REFUNDS, SHIPPING, WordEmbeddings, documents
@@ -347,3 +348,11 @@ def test_in_any_language_the_check_sees_a_helpful_passage_of_another_date(provid
     texts = ["2023: Refunds take 5 days.", "2026: Refunds take 9 days."]
     build_graph(lambda q, f: texts, provider.model()).invoke({"question": "Was gilt heute?"})
     assert "9 days" in shown(provider, "joint_check")
+
+
+@pytest.mark.parametrize(("rerank", "reranks"), [(None, False), (True, True)])
+def test_the_local_writers_hits_are_single_chunks_reranked_only_when_asked(rerank, reranks):
+    retriever = Corpus(rerank=rerank).as_retriever()
+    plain = in_chunks(retriever).search_settings
+    assert (plain["sections"], bool(plain["rerank"])) == (False, reranks)
+    assert retriever.search_settings["sections"] and retriever.search_settings["rerank"]

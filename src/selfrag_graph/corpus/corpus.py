@@ -211,9 +211,12 @@ class Corpus:
         return Document(text_of(version), id=entry.id, metadata=version.fields)
 
     def search(
-        self, query: str, *, k: int = 5, filter: Filter | None = None, sections: bool = True
+        self, query: str, *, k: int = 5, filter: Filter | None = None, plain: bool = False
     ) -> list[Document]:
-        """Return the `k` best chunks, with `sections` each with the rest of a short section."""
+        """Return the `k` best chunks, each with the rest of a short section.
+
+        `plain` hits are single chunks, and are reranked only by `Corpus(rerank=True)`.
+        """
         if not query.strip():
             raise InputError("the query is empty: give some words to search for")
         if not isinstance(k, int) or k < 1:
@@ -227,8 +230,8 @@ class Corpus:
             logger.warning("the corpus is empty: add documents with corpus.add(path)")
         found = [each for each in found if not each.is_stub] or found
         hits: dict[tuple[str, int], Document] = {}
-        for each in reranking.reranked(query, found) if self._reranks() else found:
-            hit = each.hit(sections=sections)
+        for each in reranking.reranked(query, found) if self._reranks(plain) else found:
+            hit = each.hit(sections=not plain)
             hits.setdefault((each.version.entry.key, hit.metadata[CHUNK]["start"]), hit)
             if len(hits) == k:
                 break
@@ -259,9 +262,9 @@ class Corpus:
         self._store.commit(Change(marks, sorted(keys - {m.entry.key for m in marks}), {}, {}))
         return sum(not key.startswith(MARK) for key in keys)
 
-    def _reranks(self) -> bool:
+    def _reranks(self, plain: bool = False) -> bool:
         is_local = self._embedder().name.partition(":")[0] in ("local", "multilingual")
-        return is_local if self._rerank is None else self._rerank
+        return is_local and not plain if self._rerank is None else self._rerank
 
     def _embedder(self) -> Embedder:
         if self._chosen:

@@ -21,16 +21,16 @@ class CorpusRetriever(BaseRetriever):
     corpus: Corpus
     k: int
     filter: Filter | None
-    sections: bool = True
+    plain: bool = False
 
     @property
     def search_settings(self) -> dict[str, Any]:
         """What decides its hits, apart from the documents. A certificate holds for these."""
-        rerank = reranking.VERSION if self.corpus._reranks() else False
+        rerank = reranking.VERSION if self.corpus._reranks(self.plain) else False
         return {
             "embedder": self.corpus._embedder().name,
             "rerank": rerank,
-            "sections": self.sections,
+            "sections": not self.plain,
         }
 
     def read(
@@ -82,7 +82,7 @@ class CorpusRetriever(BaseRetriever):
         filter: Filter | None = None,
     ) -> list[Document]:
         k = self.k if k is None else k
-        return self.corpus.search(query, k=k, filter=self._narrowed(filter), sections=self.sections)
+        return self.corpus.search(query, k=k, filter=self._narrowed(filter), plain=self.plain)
 
     async def _aget_relevant_documents(self, query: str, **options: Any) -> list[Document]:
         # LangChain's own version would drop `k` and `filter`.

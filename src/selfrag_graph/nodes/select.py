@@ -30,7 +30,8 @@ def select(*, read_on: bool = False) -> Node:
 
         if passed := [a for a in useful if not a.failed]:
             if state.get("reading_on"):  # the whole list comes before a part of it
-                passed.sort(key=lambda draft: bool(candidates[draft.index].get("incomplete")))
+                wholes = [a for a in passed if not candidates[a.index].get("incomplete")]
+                passed = [a for a in wholes if _cited(a) & _cited(passed[0])] or passed
             return (read_on and _read_on(passed[0], run)) or _best(passed, useful, run)
         if question_back(state) and not useful:
             return {"route": "abstain", "reason": "ambiguous"}
@@ -46,6 +47,10 @@ def select(*, read_on: bool = False) -> Node:
 def _summary(draft: Assessment) -> Json:
     passed = {"useful": draft.useful, "backed": not draft.failed, "direct": draft.direct}
     return {"index": draft.index, "text": draft.text, **draft.scores, **passed}
+
+
+def _cited(draft: Assessment) -> set[str]:
+    return {passage.id for claim in draft.backed for passage in claim.backers}
 
 
 def _read_on(best: Assessment, run: NodeRun) -> State | None:

@@ -96,11 +96,9 @@ def read_whole(
 
 
 def in_chunks(retriever: Any) -> RetrieverLike:
-    """A corpus's retriever whose hits don't bring their sections. Any other stays as it is."""
+    """A corpus's retriever whose hits are `plain` chunks. Any other stays as it is."""
     own = can_read(retriever) and retriever is _unbound(retriever)
-    return cast(
-        RetrieverLike, retriever.model_copy(update={"sections": False}) if own else retriever
-    )
+    return cast(RetrieverLike, retriever.model_copy(update={"plain": True}) if own else retriever)
 
 
 def search_settings(retriever: RetrieverLike | None) -> dict[str, Any]:
