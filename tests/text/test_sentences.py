@@ -79,3 +79,17 @@ def test_cutting_sentences_keeps_the_paragraphs():
 
 def test_a_date_does_not_end_a_short_german_sentence():
     assert len(split_sentences("Resturlaub verfällt am 31. März des Folgejahres.")) == 1
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+@pytest.mark.parametrize(
+    ("lines", "kinds"),
+    [
+        (["Pair it.", "- 12 -", "It beeps. Then wait."], ["prose"] * 4),
+        (["- Red", "- 12 -", "- Blue"], ["item"] * 3),
+        (["1. Open it.", "- 12 -", "2. Shut it."], ["item"] * 3),
+        (["It takes:", "- 5 - 10 days"], ["prose", "item"]),
+    ],
+)
+def test_a_page_number_between_dashes_begins_no_list_and_ends_none(lines, kinds, end):
+    assert [span.kind for span in split_sentences(end.join(lines))] == kinds

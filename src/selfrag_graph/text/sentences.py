@@ -20,6 +20,7 @@ _MARKDOWN = MarkdownIt("zero").enable(
 )
 _MARKDOWN.core.ruler.enableOnly(["normalize", "block"])
 _MARKER = re.compile(r"(?:\s*(?:>|[-*+]\s|\d{1,3}[.)]\s))*\s*")
+_PAGE_NUMBER = re.compile(r"(?m)^[^\S\r\n]*- \d+ -[^\S\r\n]*(?=\r?$)")
 _RULE = re.compile(r"[-*_\s]*")
 # Where a full stop ends no sentence: after an ordinal, an initial or an abbreviation.
 _GOES_ON = {
@@ -121,7 +122,8 @@ def _blocks(text: str) -> Iterator[tuple[Kind, int, int]]:
     kinds: dict[str, Kind] = {"heading_open": "heading", "tr_open": "row", "fence": "code"}
     starts: dict[int, Kind] = {}
     lists = 0
-    for token in _MARKDOWN.parse(text):
+    # "- 12 -" is no bullet. As an indented rule it begins no list, and ends none.
+    for token in _MARKDOWN.parse(_PAGE_NUMBER.sub("   ***", text)):
         if token.tag in ("ul", "ol"):
             lists += token.nesting
         if token.map and token.type in (*kinds, "paragraph_open", "hr"):
