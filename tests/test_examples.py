@@ -59,6 +59,7 @@ def test_the_subgraph_holds_a_conversation(run):
 def test_the_graph_wired_by_hand_answers_in_two_calls(run, provider, monkeypatch):
     monkeypatch.setenv("OPENAI_BASE_URL", provider.url)
     monkeypatch.setenv("OPENAI_API_KEY", "none")
+    provider.script["joint_check"] = '1: yes 98 "take 5 business days"\nUSEFUL: 90'
     assert run("by_hand.py", "openai:m") == "Refunds take 5 days. (2 calls)\n"
 
 

@@ -106,9 +106,9 @@ def test_a_long_answer_is_written_and_gated_sentence_by_sentence(url):
 
 
 def test_a_small_model_that_cannot_follow_the_joint_prompts_falls_back_to_separate_calls(url):
-    result = build_graph(refunds, openai(url), policy=TRUSTING.replace(calls="auto")).invoke(
-        QUESTION
-    )
+    # Whether it stumbles on the format varies with the server's cache, so it stops at any signal.
+    model = openai(url).model_copy(update={"stop": [":", "_", "[passage"]})
+    result = build_graph(refunds, model, policy=TRUSTING.replace(calls="auto")).invoke(QUESTION)
     assert any("unreadable" in entry for entry in result["trace"])
     assert {check["verdict"]["source"] for check in entry_of(result, "support")["checks"]} == {
         "tokens"

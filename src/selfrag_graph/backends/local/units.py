@@ -58,7 +58,9 @@ def around(
         elif numbered or introduced:  # the prose around a long list goes, and its items stay
             first, last = min(at, start - introduced), max(at, end)
             limit = MAX_WORDS_OF_A_LIST
-        begun_earlier = (_step(section, start) or 0) > 1 or (continues and start == 0)
+        begun_earlier = (_step(section, start) or 0) > 1 or (
+            continues and start == 0 and not numbered
+        )
         runs_on = continues and not section.text[lines[end].end :].strip()
         cut = first > start or last < end or begun_earlier or runs_on
     first -= _refers_back(lines, first, question)

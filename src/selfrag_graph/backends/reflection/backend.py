@@ -71,7 +71,6 @@ class ReflectionBackend:
             whole,
             identity=self._source.identity,
             remote=bool(self._base_url),
-            blind=True,
             chunks=True,
         )
 
