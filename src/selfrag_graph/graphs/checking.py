@@ -56,9 +56,7 @@ def check(
         question: What the text answers, if that shows what its sentences refer to.
         policy: For `min_support`, `calls` and `group_calls`.
     """
-    either = Checker(judge, policy).either
-    checking: Stepwise[Any, list[Sentence]] = Stepwise(either, "check", traced=False)
-    return checking.invoke((answer, passages, question))
+    return _checking(judge, policy).invoke((answer, passages, question))
 
 
 async def acheck(
@@ -70,9 +68,11 @@ async def acheck(
     policy: Policy | None = None,
 ) -> list[Sentence]:
     """Check each sentence of a text against evidence, in async code. It has `check`'s arguments."""
-    either = Checker(judge, policy).either
-    checking: Stepwise[Any, list[Sentence]] = Stepwise(either, "check", traced=False)
-    return await checking.ainvoke((answer, passages, question))
+    return await _checking(judge, policy).ainvoke((answer, passages, question))
+
+
+def _checking(judge: RoleLike, policy: Policy | None) -> Stepwise[Any, list[Sentence]]:
+    return Stepwise(Checker(judge, policy).either, "check", traced=False)
 
 
 def meanings(schema: type[BaseModel]) -> list[str]:

@@ -96,8 +96,13 @@ def extended(text: str, addition: str) -> str:
 
 def steps_in(text: str) -> list[int]:
     """List the numbers of the text's numbered items: steps 1 and 2 give [1, 2]."""
-    marks = (re.match(r"\d+", text[span.lead : span.start]) for span in split_sentences(text))
-    return [int(mark[0]) for mark in marks if mark]
+    return [n for span in split_sentences(text) if (n := step_at(text, span)) is not None]
+
+
+def step_at(text: str, span: Span) -> int | None:
+    """The number of the step that a span begins, if it begins one."""
+    number = re.match(r"\d+", text[span.lead : span.start])
+    return int(number[0]) if number else None
 
 
 def unwrapped(text: str) -> str:

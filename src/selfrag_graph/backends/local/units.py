@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from selfrag_graph.backends.local.rules.discourse import REFERS_BACK, is_negated
 from selfrag_graph.backends.local.sections import Section
-from selfrag_graph.text.sentences import Span, extended, split_sentences, unwrapped
+from selfrag_graph.text.sentences import Span, extended, split_sentences, step_at, unwrapped
 from selfrag_graph.text.tables import header_of
 from selfrag_graph.text.words import coverage, terms, words
 
@@ -51,14 +51,14 @@ def around(
     limit, cut = MAX_WORDS, False
     if items := _list_among(section, first, last):
         start, end = items[0], items[-1]
-        numbered, introduced = _step(section, start) is not None, first < start
+        numbered, introduced = step_at(section.text, lines[start]) is not None, first < start
         fits = length(lines[min(first, start) : max(last, end) + 1]) <= MAX_WORDS
         if fits:
             first, last = min(first, start), max(last, end)
         elif numbered or introduced:  # the prose around a long list goes, and its items stay
             first, last = min(at, start - introduced), max(at, end)
             limit = MAX_WORDS_OF_A_LIST
-        begun_earlier = (_step(section, start) or 0) > 1 or (
+        begun_earlier = (step_at(section.text, lines[start]) or 0) > 1 or (
             continues and start == 0 and not numbered
         )
         runs_on = continues and not section.text[lines[end].end :].strip()
@@ -114,22 +114,17 @@ def _list_among(section: Section, first: int, last: int) -> range:
         return range(0)
     inside = {at for at in range(len(lines)) if _listed(lines, at)}
     # A note or a picture between steps 2 and 3 doesn't end the procedure.
-    steps = [(at, n) for at in sorted(inside) if (n := _step(section, at)) is not None]
+    steps = [
+        (at, n) for at in sorted(inside) if (n := step_at(section.text, lines[at])) is not None
+    ]
     inside.update(*(range(a, b) for (a, m), (b, n) in pairwise(steps) if n == m + 1))
     start = end = listed[-1]
     while start - 1 in inside:
         start -= 1
     while end + 1 in inside:
         end += 1
-    several = first < last or _step(section, start) is not None
+    several = first < last or step_at(section.text, lines[start]) is not None
     return range(start, end + 1) if several else range(0)
-
-
-def _step(section: Section, at: int) -> int | None:
-    """The number of the step that a line begins, if it begins one."""
-    line = section.lines[at]
-    number = re.match(r"\d+", section.text[line.lead : line.start])
-    return int(number[0]) if number else None
 
 
 def _refers_back(lines: Sequence[Span], at: int, question: str) -> bool:
