@@ -1,3 +1,4 @@
+import re
 import runpy
 from importlib import import_module
 
@@ -23,6 +24,7 @@ def test_the_api_reference_has_every_exported_name(suffix):
     assert [name for name in names if f"[{name}](#" not in text] == []
 
 
-def test_the_policys_page_has_every_field():
-    text = read("policy.md")
-    assert [name for name in Policy.model_fields if f"`{name}`" not in text] == []
+def test_the_api_reference_explains_every_field_of_the_policy():
+    section = GENERATOR["page"]().partition("### `Policy`")[2].partition("### ")[0]
+    explained = re.findall(r"(?m)^\| `(\w+)` .*\. \|$", section)
+    assert [name for name in Policy.model_fields if name not in explained] == []

@@ -71,7 +71,7 @@ class Policy(BaseModel):
     """The weight of exp(mean token log-probability), for writers that report it."""
 
     min_relevance: Share = 0.25
-    """A passage scoring less is irrelevant."""
+    """A passage scoring less is irrelevant. Any other is partial until P(relevant) is 0.5."""
     min_support: float = Field(default=0.5, gt=0, le=1)
     """A sentence is backed when the probability of full support is at least this."""
     min_utility: float = Field(default=0.1, ge=-1, le=1)
@@ -101,9 +101,12 @@ class Policy(BaseModel):
     second_chance: bool = True
     """Before abstaining, draft once from the best-ranked passages that no writer has seen."""
     max_calls: int | None = Field(default=None, ge=0)
-    """No step starts whose model calls would take the question past this many."""
+    """No step starts whose model calls would take the question past this many.
+
+    Asking again for a reply that can't be read may overshoot it.
+    """
     max_seconds: float | None = Field(default=None, gt=0)
-    """No step calls a model or a retriever once the question has taken this long."""
+    """No step calls a model or a retriever once the question has taken this long, loading too."""
 
     max_question_chars: int = Field(default=20_000, ge=1)
     """A longer question is refused."""

@@ -125,7 +125,10 @@ class Answer(BaseModel):
         return self.html()
 
     def label(self) -> dict[str, Any]:
-        """Turn the reviewer's decision into a row that `eval`, `calibrate` and `train` all read."""
+        """Turn the reviewer's decision into a row that `eval`, `calibrate` and `train` all read.
+
+        The proposed answer's utility is 5 if it was approved, 2 if corrected and 1 if rejected.
+        """
         if (review := self.review) is None:
             raise InputError("this answer wasn't reviewed, so it has no label")
         cited = [passage for passage in self.passages if passage.key in review.cited]

@@ -22,7 +22,7 @@ def build_plain_graph(
 ) -> Graph:
     """Build the baseline: the top passages go to the writer together, and nothing is checked.
 
-    The arguments are those of `build_graph`.
+    The arguments are those of `build_graph`. A policy with `review` or `min_confidence` is refused.
     """
     roles = {"writer": Resolver(backend).role("writer", writer)}
     builder = Builder("plain_rag", retriever, roles, policy, instructions)

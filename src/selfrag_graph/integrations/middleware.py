@@ -51,6 +51,10 @@ class GroundingMiddleware(AgentMiddleware[Any, Any, Any]):
     its `status`, and its `sentences` with their support and citations. An answer that was rejected
     is never streamed or stored. A structured response is checked field by field.
 
+    Words beside a tool call are kept for the model alone, under `written` in that metadata. An
+    agent with no tools and an `after_model` hook can't end without a structured response, so there
+    a withheld one is an `InputError`.
+
     Args:
         judge: The support judge, as for `check`.
         on_unsupported: What happens to an answer with a sentence that isn't backed. `redraft`

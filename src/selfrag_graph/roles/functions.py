@@ -1,4 +1,7 @@
-"""Roles made from the user's own functions and runnables."""
+"""Roles made from the user's own functions and runnables.
+
+Under `invoke`, an async one runs on a background event loop.
+"""
 
 import math
 from collections.abc import Callable, Mapping

@@ -1,4 +1,9 @@
-"""Stage 3: have a critic insert passages and reflection tokens into an instruction's response."""
+"""Stage 3: have a critic insert passages and reflection tokens into an instruction's response.
+
+A sentence that the passage held fully supports gets `[Continue to Use Evidence]`, and one that
+needs no evidence gets `[No Retrieval]`. Any other gets the relevant passage that supports it best,
+or else the top one as `[Irrelevant]`. The utility token comes last.
+"""
 
 from typing import Any
 
