@@ -95,11 +95,15 @@ def test_the_web_route_streams_for_its_tenant_and_logs_the_record(
     assert ask(" ", "shop")[-1]["type"] == "error"
 
 
+STEPS = ["Heron motor -> The Heron", "Volta warranty -> Volta", "<mark>Volta motors"]
+MENDED = ["lost at retrieve", "Heron motor -> The Heron", "right: 1 of 1"]
+
+
 @pytest.mark.parametrize(
     ("name", "shown"),
     [
-        ("stepping", ["<svg", "low_confidence", "backed: False", "<mark>Refunds take 5"]),
-        ("evaluating", ["Risk and coverage", "don't certify an error of 5%", "$25"]),
+        ("stepping", ["<svg", "low_confidence", "backed: False", "<mark>Refunds take 5", *STEPS]),
+        ("evaluating", ["Risk and coverage", "don't certify an error of 5%", "$25", *MENDED]),
     ],
 )
 def test_the_notebooks_run(name, shown, pytestconfig):
