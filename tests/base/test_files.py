@@ -27,10 +27,23 @@ def test_a_windows_code_page_is_read_with_a_warning(encoding, caplog):
 
 
 @pytest.mark.parametrize(
-    ("text", "encoding"), [("Zürich;Müller", "cp1252"), ("Množství;Dodavatel řekl", "cp1250")]
+    "plain", ["", "The shop opens at eight. " * 5, "id,name,city\n" * 2000], ids=len
 )
-def test_a_few_accented_letters_are_enough(text, encoding):
-    assert decode(text.encode(encoding), Path("a")) == text
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("Zürich;Müller", "cp1252"),
+        ("Café crème", "cp1252"),
+        ("Peña;Muñoz", "cp1252"),
+        ("Helmet,£40\nLock,£9", "cp1252"),
+        ("Množství;Dodavatel řekl", "cp1250"),
+        ("Москва;Цена", "cp1251"),
+        ("価格;数量", "cp932"),
+        ("一丁七万丈三上下不与丐丑", "utf-16"),
+    ],
+)
+def test_a_few_letters_are_enough_wherever_they_are(plain, text, encoding):
+    assert decode((plain + text).encode(encoding), Path("a")) == plain + text
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])

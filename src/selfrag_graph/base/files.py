@@ -27,6 +27,9 @@ _ENCODINGS = [
     *["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-32"],
     *["cp1250", "cp1251", "cp1252", "cp1256", "gb18030", "big5", "cp932", "cp949"],
 ]
+_USUAL = "Windows-1252"
+# ASCII says nothing of the encoding, and much of it drowns the few letters that do.
+_PLAIN_STRETCH = re.compile(rb"[\t-~]{16,}")
 
 
 def existing(name: str | PathLike[str]) -> Path:
@@ -68,13 +71,18 @@ def decode(data: bytes, path: Path, *, declared: bool = False) -> str:
     """
     import chardet
 
-    found = chardet.detect(
-        data,
+    # In a short sample, the mark with which DOS ends a file would pass for binary data.
+    sample = data if declared else _PLAIN_STRETCH.sub(_ends, data).replace(b"\x1a", b" ")
+    guesses = chardet.detect_all(
+        sample,
+        ignore_threshold=True,
         max_bytes=len(data) + 1,
         include_encodings=None if declared else _ENCODINGS,
         prefer_superset=True,
         no_match_encoding=None,
     )
+    # chardet has no option to prefer the commonest code page, and by a hair reads £40 as Ł40.
+    found = max(guesses, key=lambda g: g["confidence"] * (1.5 if g["encoding"] == _USUAL else 1))
     try:
         text = data.decode(encoding := found["encoding"] or "utf-8")
     except UnicodeDecodeError as error:
@@ -86,6 +94,11 @@ def decode(data: bytes, path: Path, *, declared: bool = False) -> str:
     if guessed and not text.isascii():
         warn(path, "is not UTF-8, and was read as %s: if that is wrong, save it as UTF-8", encoding)
     return re.sub(r"\r\n?", "\n", text.removesuffix("\x1a"))
+
+
+def _ends(stretch: re.Match[bytes]) -> bytes:
+    """Cut out its middle, by a multiple of four bytes in case the text is UTF-16 or UTF-32."""
+    return stretch[0][: 6 + len(stretch[0]) % 4] + stretch[0][-6:]
 
 
 def read_text(path: Path) -> str:
