@@ -36,6 +36,23 @@ def test_front_matter_and_comments_are_not_evidence():
     assert title_in(text) == "Guide"
 
 
+@pytest.mark.parametrize(
+    ("text", "title"),
+    [
+        ("2.8.6 / 2026-01-22\n===\nFaster.\n\n2.6.1 / 2015-05-28\n===\nSafer.", None),
+        ("# [Unreleased]\nFaster.\n# v2.0\nSafer.\n# v1.0\nNew.", None),
+        ("# 1. Refunds\nSlow.\n# 2. Shipping\nFast.", None),
+        ("## Refunds\nSlow.\n## Shipping\nFast.", None),
+        ("## Guide\n### Refunds\nSlow.\n### Shipping\nFast.", "Guide"),
+        ("# Guide\n# 1. Refunds\nSlow.\n# 2. Shipping\nFast.", "Guide"),
+        ("# Model 3\n# Controls\nFew.\n# Care\nNone.", "Model 3"),
+        ("# Version 2\n```\n# step 1\n```", "Version 2"),
+    ],
+)
+def test_the_first_of_a_series_of_headings_is_no_title(text, title):
+    assert title_in(text) == title
+
+
 def test_a_chunk_knows_the_headings_above_it():
     text = "# Guide\n\n## Plans\n\n### A\nCheap.\n### B\nDear.\n\nLeave\n-----\nLong."
     assert [c.section for c in chunk(text, "Guide")] == ["Plans > A", "Plans > B", "Leave"]

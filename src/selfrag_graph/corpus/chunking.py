@@ -21,6 +21,7 @@ _MAX_HEADING = 300
 # Chinese, Japanese and Korean take about as many tokens for a character as English does for four.
 _CJK = re.compile("[\u3000-\u9fff\uac00-\ud7af\uf900-\ufaff\uff00-\uffef\U00020000-\U0003ffff]")
 _CJK_WEIGHT = 4
+_IN_A_SERIES = re.compile(r"(?i)\d|^\W*unreleased\b")
 
 FRONT_MATTER = re.compile(
     r"\A\s*---[ \t]*\n(?P<yaml>(?:[ \t]*(?:#[^\n]*)?\n)*"
@@ -65,9 +66,23 @@ def chunk(
 
 
 def title_in(text: str) -> str | None:
-    """Return the heading that a document opens with, if any."""
-    spans = split_sentences(_without_hidden(text)[0].lstrip()[:MAX_CHARS])
-    return _heading(spans[0])[1] or None if spans and spans[0].kind == "heading" else None
+    """Return the heading that a document opens with, unless that is only its first section's.
+
+    Many documents have a title and sections at the top level. A series there, such as a
+    changelog's versions, is told by its figures.
+    """
+    text = _without_hidden(text)[0].lstrip()
+    spans = split_sentences(text[:MAX_CHARS])
+    if not spans or spans[0].kind != "heading":
+        return None
+    level, title = _heading(spans[0])
+    if level > 1 or _IN_A_SERIES.search(title):
+        others = [_heading(span) for span in split_sentences(text)[1:] if span.kind == "heading"]
+        peers = [words for depth, words in others if depth <= level]
+        alike = [words for words in peers if level > 1 or _IN_A_SERIES.search(words)]
+        if len(alike) > len(peers) / 2:
+            return None
+    return title or None
 
 
 def _gaps(text: str, chunks: list[Chunk]) -> list[tuple[int, str]]:
