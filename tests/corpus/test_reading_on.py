@@ -153,3 +153,22 @@ def test_each_file_has_its_address_until_the_template_is_taken_away(corpus, tmp_
     assert urls() == [""] * 4
     with pytest.raises(InputError, match="no other braces"):
         corpus.add(docs, url="https://docs.example/{file}")
+
+
+def test_a_folders_template_reaches_what_was_added_inside_it_without_one(corpus, tmp_path):
+    def urls():
+        return [each["metadata"].get("url") for each in corpus.documents()]
+
+    names = ["a.md", "hr/b.md", "hr/pay/c.md", "it/d.md", "old/e.md"]
+    docs = write(tmp_path / "docs", {name: f"About {name}." for name in names})
+    corpus.add(docs / "hr/pay/c.md", metadata={"access": "pay"})
+    corpus.add(docs / "hr", metadata={"access": "hr"})
+    corpus.add(docs / "it", url="https://it.example/{path}")
+    corpus.add(docs / "old", url="")
+    own = ["https://it.example/d.md", None]
+    for site in ("https://one.example", "https://two.example"):
+        corpus.add(docs, url=f"{site}/{{path}}")
+        assert urls() == [*(f"{site}/{name}" for name in names[:3]), *own]
+    assert corpus.add(docs).indexed == 0
+    corpus.add(docs, url="")
+    assert urls() == [None, None, None, *own]

@@ -24,7 +24,7 @@ from selfrag_graph.corpus.store.tables import Tables
 from selfrag_graph.errors import InputError
 
 # Increase this when a reader or the chunking changes, so that files are read again.
-_READER_VERSION = 5
+_READER_VERSION = 6
 # This many files or documents may go from any folder without `force`.
 _FEW = 3
 
@@ -139,7 +139,7 @@ class _PathSync:
             self.plan.readers.also_as_text(as_text),
             self.plan.size_for(self.stored),
         )
-        url = self._url()
+        url = self._url() if self.call.url is None else self.call.url
         for at, file in self.files.items():
             held = self.by_file[at]
             last = held[0].recipe if held else Recipe()
@@ -178,7 +178,12 @@ class _PathSync:
             return True
         path = self.path / real.relative_to(self.real)
         try:
-            (inner := _PathSync(self.plan, path, root, Call({}))).run()
+            inner = _PathSync(self.plan, path, root, Call({}))
+            before = _url_below(self._url(), self.real, real)
+            if inner._url() in (None, before):  # it has no template of its own
+                now = _url_below(self.call.url, self.real, real)
+                inner.call = Call({}, before if now is None else now)
+            inner.run()
         except InputError as error:
             self.plan.skipped.append(str(error).replace(FORCE, f"add {path} itself and {FORCE}"))
             return False
@@ -330,14 +335,11 @@ class _PathSync:
         return f"no documents to read in {self.path}: {next(iter(self.faults.values()), empty)}"
 
     def _url(self) -> str | None:
-        """Return the call's template, or else the one that this path or a folder above it has."""
-        if self.call.url is not None or not self.beside:
-            return self.call.url or None
+        """Return the template that the store has for this path, or for a folder above it."""
+        if not self.beside:
+            return None
         url, above = self.beside[0].recipe.url, self.plan.roots.get(str(self.beside[0].root))
-        if url and above and above in self.real.parents:
-            between = (self.real if self.path.is_dir() else self.real.parent).relative_to(above)
-            return url.replace("{path}", "".join(f"{quote(p)}/" for p in between.parts) + "{path}")
-        return url
+        return _url_below(url, above, self.real) if above and above in self.real.parents else url
 
     def _added_below(self) -> dict[Path, str]:
         """Find the outermost paths in the folder that were added on their own and still exist."""
@@ -355,6 +357,12 @@ class _PathSync:
 
     def _place(self, file: Path) -> str:
         return (self.real / file.relative_to(self.path)).as_posix()
+
+
+def _url_below(url: str | None, folder: Path, inner: Path) -> str | None:
+    """Turn a folder's template into that of a path inside it."""
+    between = (inner if inner.is_dir() else inner.parent).relative_to(folder)
+    return url and url.replace("{path}", "".join(f"{quote(p)}/" for p in between.parts) + "{path}")
 
 
 def _receipt(file: _File, entries: list[Entry], ocr: bool) -> str:
