@@ -9,13 +9,19 @@ import pypdfium2
 import pytest
 from docx import Document
 from docx.enum.style import WD_STYLE_TYPE
+from docx.enum.text import WD_COLOR_INDEX
 from docx.opc.constants import RELATIONSHIP_TYPE
 from docx.oxml import OxmlElement
 from docx.oxml.ns import qn
+from docx.shared import RGBColor
 from openpyxl.cell.rich_text import CellRichText, TextBlock
 from openpyxl.cell.text import InlineFont
-from openpyxl.styles import Font
+from openpyxl.styles import Color, Font, PatternFill
+from openpyxl.worksheet.table import Table
+from PIL import Image
 from pptx import Presentation
+from pptx.dml.color import RGBColor as SlideColor
+from pptx.enum.dml import MSO_THEME_COLOR
 from reportlab.pdfbase import pdfmetrics
 from reportlab.pdfbase.cidfonts import UnicodeCIDFont
 from reportlab.pdfgen.canvas import Canvas
@@ -116,6 +122,70 @@ def struck_by_a_reviewer(canvas):
     canvas.highlightAnnotation("", (70, 396, 95, 412))
 
 
+def in_word(ink, fill=None, table=None):
+    def change(document, paragraph):
+        paragraph.add_run("$10.")
+        cell = table and document.add_table(1, 1, table).cell(0, 0)
+        own = cell.paragraphs[0] if cell else document.add_paragraph()
+        own.add_run("$20").font.color.rgb = RGBColor.from_string(ink)
+        if fill:
+            settings = cell._tc.get_or_add_tcPr() if cell else own._p.get_or_add_pPr()
+            settings.append(OxmlElement("w:shd", {qn("w:val"): "clear", qn("w:fill"): fill}))
+
+    return word(change)
+
+
+def white_by_style(document, paragraph):
+    style = document.styles.add_style("Own", WD_STYLE_TYPE.PARAGRAPH)
+    style.font.color.rgb = RGBColor(255, 255, 255)
+    paragraph.add_run("$10.")
+    document.add_paragraph("$20", style)
+
+
+def blacked_out(document, paragraph):
+    paragraph.add_run("$10.")
+    paragraph.add_run("$20").font.highlight_color = WD_COLOR_INDEX.BLACK
+
+
+def in_sheet(ink, fill=None, table=False):
+    def change(page):
+        page["C3"].font = Font(color=ink)
+        page["C3"].fill = PatternFill(fill and "solid", fgColor=fill or "000000")
+        if table:
+            page.add_table(Table(displayName="Fees", ref="A1:C3"))
+
+    return sheet(change)
+
+
+def on_slide(ink, fill=None, on="box"):
+    def change(box, shapes):
+        box.left = 200_000
+        colour = first_run(box).font.color
+        if isinstance(ink, str):
+            colour.rgb = SlideColor.from_string(ink)
+        else:
+            colour.theme_color = ink
+        if on == "card":
+            box.element.addprevious((card := shapes.add_shape(1, 150_000, 0, 10**6, 10**6)).element)
+        if fill:
+            painted = card if on == "card" else box if on == "box" else shapes.parent.background
+            painted.fill.solid()
+            painted.fill.fore_color.rgb = SlideColor.from_string(fill)
+
+    return slide(change)
+
+
+def on_a_picture(canvas):
+    canvas.drawInlineImage(Image.new("L", (9, 9), 255), 0, 0, 595, 842)
+    canvas.drawString(72, 500, "The fee is $10.")
+    canvas.setFillGray(1)
+    old_fee(canvas)
+
+
+def page_with(css):
+    return f"<style>{css}</style><p>$10</p><div><i>$20</i></div>"
+
+
 OLD = TextBlock(InlineFont(strike=True), "$20")
 HIDDEN = [
     ("a.docx", lambda: marked("hidden")),
@@ -133,6 +203,29 @@ HIDDEN = [
     ("a.pdf", lambda: with_fee(lambda c: (c.setFillGray(1), old_fee(c)))),
     ("a.pdf", lambda: with_fee(lambda c: (old_fee(c), c.rect(60, 380, 90, 50, fill=1)))),
     ("a.pdf", lambda: with_fee(lambda c: c.drawString(-200, 400, "$20"))),
+    ("a.pdf", lambda: pdf(on_a_picture)),
+    ("a.docx", lambda: in_word("FFFFFF")),
+    ("a.docx", lambda: in_word("1F3864", "1F3864")),
+    ("a.docx", lambda: in_word("1F3864", "1F3864", "Table Grid")),
+    ("a.docx", lambda: word(white_by_style)),
+    ("a.docx", lambda: word(blacked_out)),
+    ("a.xlsx", lambda: in_sheet("FFFFFF")),
+    ("a.xlsx", lambda: in_sheet(Color(theme=0))),
+    ("a.xlsx", lambda: in_sheet(Color(indexed=9))),
+    ("a.xlsx", lambda: in_sheet(Color(theme=1), "000000")),
+    ("a.pptx", lambda: on_slide("FEFEFE")),
+    ("a.pptx", lambda: on_slide(MSO_THEME_COLOR.BACKGROUND_1)),
+    ("a.pptx", lambda: on_slide("1F3864", "1F3864")),
+    ("a.pptx", lambda: on_slide("1F3864", "1F3864", "card")),
+    ("a.pptx", lambda: on_slide("1F3864", "1F3864", "slide")),
+    ("a.html", lambda: page_with("i { color: #fff }")),
+    ("a.html", lambda: page_with("i { color: transparent }")),
+    ("a.html", lambda: page_with("div { background: navy } i { color: rgb(0 0 128) }")),
+    ("a.html", lambda: page_with("div { font-size: 0 }")),
+    ("a.html", lambda: page_with("i { position: absolute; left: -9999px }")),
+    ("a.html", lambda: page_with("@media screen and (min-width: 40em) { i { display: none } }")),
+    ("a.html", lambda: page_with("@layer a { @media (width >= 600px) { i { display: none } } }")),
+    ("a.html", lambda: "$10<table><tr><td bgcolor=FF0000><font color=red>$20</table>"),
 ]
 STRUCK = [
     ("a.md", lambda: "The fee is ~~$20~~ $10."),
@@ -157,6 +250,46 @@ STRUCK = [
 def test_what_is_hidden_is_left_out_with_a_warning(caplog, name, make):
     read = text(name, make())
     assert ("$10" in read, "$20" in read, "hid" in caplog.text) == (True, False, True)
+
+
+@pytest.mark.parametrize(
+    ("name", "make", "is_in_doubt"),
+    [
+        ("a.docx", lambda: in_word("FFFFFF", "1F3864"), False),
+        ("a.docx", lambda: in_word("FFFFFF", "1F3864", "Table Grid"), False),
+        ("a.docx", lambda: in_word("FFFFFF", None, "Light List Accent 1"), True),
+        ("a.xlsx", lambda: in_sheet("FFFFFF", "1F3864"), False),
+        ("a.xlsx", lambda: in_sheet(Color(theme=0, tint=-0.5)), False),
+        ("a.xlsx", lambda: in_sheet("FFFFFF", table=True), True),
+        ("a.pptx", lambda: on_slide("FFFFFF", "1F3864"), False),
+        ("a.pptx", lambda: on_slide("FFFFFF", "1F3864", "card"), False),
+        ("a.pptx", lambda: on_slide("FFFFFF", "1F3864", "slide"), False),
+        ("a.pptx", lambda: on_slide("FFFFFF", None, "card"), True),
+        ("a.html", lambda: page_with("div { background: navy; color: white }"), False),
+        ("a.html", lambda: page_with("div { color: white } i { color: black }"), False),
+        ("a.html", lambda: page_with("div { font-size: 0 } i { font-size: 12px }"), False),
+        ("a.html", lambda: page_with("div { background: url(a.png); color: white }"), True),
+        ("a.html", lambda: page_with("@import 'a.css'; i { color: white }"), True),
+        (
+            "a.html",
+            lambda: page_with("@media print, (max-width: 600px) { i { opacity: 0 } }"),
+            False,
+        ),
+        (
+            "a.html",
+            lambda: page_with("i { display: none } @media all { i { display: block } }"),
+            False,
+        ),
+        ("a.html", lambda: "<style media=print>i { display: none }</style><i>$20</i>", False),
+    ],
+)
+def test_text_that_may_be_seen_is_read(caplog, name, make, is_in_doubt):
+    assert ("$20" in text(name, make()), "white text" in caplog.text) == (True, is_in_doubt)
+
+
+def test_a_linked_style_sheet_is_warned_of(caplog):
+    assert text("a.html", "<link rel=StyleSheet href=a.css><p>Open.") == "Open."
+    assert "without its linked style sheets" in caplog.text
 
 
 @pytest.mark.parametrize(("name", "make"), STRUCK)

@@ -14,10 +14,20 @@ from lxml import etree
 from openpyxl.cell.rich_text import CellRichText
 from openpyxl.packaging.relationship import get_dependents, get_rels_path
 from openpyxl.reader.excel import ExcelReader
+from openpyxl.styles.colors import COLOR_INDEX
 from openpyxl.utils.cell import range_boundaries
+from openpyxl.worksheet.cell_range import MultiCellRange
 
-from selfrag_graph.base.file_warnings import STRUCK, warn, warn_left_out
+from selfrag_graph.base.file_warnings import HIDDEN, STRUCK, warn, warn_left_out
 from selfrag_graph.corpus.readers.shared.blocks import link
+from selfrag_graph.corpus.readers.shared.colours import (
+    BLACK,
+    WHITE,
+    Colour,
+    colour,
+    theme_colours,
+    unseen,
+)
 from selfrag_graph.corpus.readers.shared.number_formats import formatted
 from selfrag_graph.corpus.readers.shared.office import checked_archive, find_all
 from selfrag_graph.corpus.readers.shared.tables import as_markdown
@@ -29,7 +39,11 @@ _LEFT_OUT = {
     "tick boxes or other controls": r"xl/(ctrlProps|activeX)/",
 }
 _NO_RESULTS = "has formulas without results in sheet %s: open it in Excel and save it"
-_STRUCK_BY_RULE = re.compile(rb'<dxf><font>(?:(?!</font>).)*<strike(?! val="(?:0|false))')
+_UNREAD_BY_RULE = re.compile(
+    rb'<dxf><font>(?:(?!</font>).)*(?:<strike(?! val="(?:0|false))'
+    rb'|<color (?:theme="0"|rgb="..FFFFFF") ?/></font></dxf>)'
+)
+_THEME_ORDER = ["lt1", "dk1", "lt2", "dk2", *(f"accent{n}" for n in range(1, 7))]
 _ID = "{http://schemas.openxmlformats.org/officeDocument/2006/relationships}id"
 _LAST_COLUMN = 16_384
 
@@ -43,18 +57,19 @@ def read(data: bytes, path: Path) -> Iterator[Content]:
         reader: Any = ExcelReader(io.BytesIO(data), read_only=True, data_only=True, rich_text=True)
         reader.read()
         xml_files = {sheet.name: link.target for sheet, link in reader.parser.find_sheets()}
+        theme = theme_colours(etree.fromstring(reader.wb.loaded_theme or "<none/>"))
         for sheet in reader.wb.worksheets:
             if sheet.sheet_state != "visible":
                 left_out.append(f"the hidden sheet {sheet.title}")
                 continue
-            layout = _Layout(archive, xml_files[sheet.title])
+            layout = _Layout(archive, xml_files[sheet.title], theme)
             if layout.lacks_results:
                 warn(path, _NO_RESULTS, sheet.title)
             rows, headed = _rows(sheet, layout, left_out)
             if table := as_markdown(rows, path, headed, sheet.title):
                 tables.append(f"## {sheet.title}\n\n{table}")
-    if "xl/styles.xml" in names and _STRUCK_BY_RULE.search(archive.read("xl/styles.xml")):
-        warn(path, "has a rule that may strike cells out, which are read all the same")
+    if "xl/styles.xml" in names and _UNREAD_BY_RULE.search(archive.read("xl/styles.xml")):
+        warn(path, "has a rule that may strike out or hide cells, which are read all the same")
     warn_left_out(path, left_out)
     # A sheet's name, often "Sheet1", is no title for the workbook.
     yield Content("\n\n".join(tables), {"title": None})
@@ -63,7 +78,8 @@ def read(data: bytes, path: Path) -> Iterator[Content]:
 class _Layout:
     """What openpyxl passes over in its streaming mode, which alone is safe on sparse sheets."""
 
-    def __init__(self, archive: ZipFile, file: str) -> None:
+    def __init__(self, archive: ZipFile, file: str, theme: dict[str, str]) -> None:
+        self._theme = {number: theme.get(name) for number, name in enumerate(_THEME_ORDER)}
         has_links = (name := get_rels_path(file)) in archive.namelist()  # type: ignore[no-untyped-call]
         links = (
             {each.Id: each.target for each in get_dependents(archive, name)} if has_links else {}
@@ -84,8 +100,12 @@ class _Layout:
             for number in range(int(each.get("min")), min(int(each.get("max")), _LAST_COLUMN) + 1)
         }
         self.hidden_rows, self.hidden_columns = _hidden(rows), _hidden(columns)
-        tables = [archive.read(links[each.get(_ID)]) for each in find_all(parser.root, "tablePart")]
-        for part in [parser.root, *map(etree.fromstring, tables)]:
+        files = (links[each.get(_ID)] for each in find_all(parser.root, "tablePart"))
+        tables = [etree.fromstring(archive.read(name)) for name in files]
+        restyled = [*tables, *find_all(parser.root, "conditionalFormatting")]
+        ranges = " ".join(each.get("ref") or each.get("sqref", "") for each in restyled)
+        self._restyled = MultiCellRange(ranges)
+        for part in [parser.root, *tables]:
             for saved_filter in part.iterfind(".//{*}autoFilter/{*}filterColumn/.."):
                 _, top, _, bottom = range_boundaries(saved_filter.get("ref"))
                 self.hidden_rows -= set(range(top or 1, (bottom or max(rows)) + 1))
@@ -94,6 +114,19 @@ class _Layout:
             each.get("ref").partition(":")[0]: links.get(each.get(_ID))
             for each in find_all(parser.root, "hyperlink")
         }
+
+    def unseen(self, cell: Any, font: Any) -> str | None:
+        """Compare a font's colour with its cell's, unless a table or a rule may change either."""
+        text, fill = self._colour(font.color) if font.color else BLACK, cell.fill.fill_type
+        behind = self._colour(cell.fill.fgColor) if fill == "solid" else None if fill else WHITE
+        if not (what := unseen(text, behind)) or re.search(r"\[[A-Za-z]{3}", cell.number_format):
+            return None  # a format such as `[Red]0` has its own colour
+        return unseen(text, None) if cell.coordinate in self._restyled else what
+
+    def _colour(self, given: Any) -> Colour | None:
+        known = {"theme": self._theme, "indexed": dict(enumerate(COLOR_INDEX))}
+        written = given.rgb if given.type == "rgb" else known.get(given.type, {}).get(given.value)
+        return colour(written and written[-6:], f"{given.tint:.2f}" if given.tint else "")
 
 
 def _hidden(lines: dict[int, dict[str, str]]) -> set[int]:
@@ -143,8 +176,9 @@ def _shown(cell: Any, layout: _Layout, left_out: list[str]) -> str:
         value = formatted(value, cell.number_format)
     for run in value if isinstance(value, CellRichText) else [value]:
         font = getattr(run, "font", cell.font)
-        if font.strike or cell.number_format == ";;;":
-            left_out.append(STRUCK if font.strike else "cells that their format hides")
-        else:
+        what = STRUCK if font.strike else HIDDEN if cell.number_format == ";;;" else None
+        if (what := what or layout.unseen(cell, font)) and str(run).strip():
+            left_out.append(what)
+        if what not in (STRUCK, HIDDEN) or str(run).isspace():
             text += "^" * (font.vertAlign == "superscript" and str(run)[:1].isdigit()) + str(run)
     return link(text, layout.addresses.get(cell.coordinate))

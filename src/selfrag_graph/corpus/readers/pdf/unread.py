@@ -18,15 +18,15 @@ _NOT_LATIN = re.compile("[\u0250-\u1fff\u2100-\U0010ffff]")
 def unread(
     page: Page, words: list[Word], rules: list[Box], scanned: bool
 ) -> Iterator[tuple[Word, str]]:
-    """Yield each such word, with the reason. A `scanned` page has its text behind the picture."""
+    """Yield each such word, with the reason. A `scanned` page may have its words astray."""
     upright = [word for word in words if page.is_upright(word.at)]
-    if upright and not scanned:
-        yield from _by_looks(page, upright)
+    if upright:
+        yield from _by_looks(page, upright, scanned)
     if upright and (across := [rule for rule in rules if rule.bottom - rule.top < 3]):
         yield from ((word, STRUCK) for word in _struck(upright, across))
 
 
-def _by_looks(page: Page, words: list[Word]) -> Iterator[tuple[Word, str]]:
+def _by_looks(page: Page, words: list[Word], scanned: bool) -> Iterator[tuple[Word, str]]:
     """A word that leaves no mark is hidden, be it white on white, covered, or off the page."""
     pixels = page.pixels(1)
     scale = len(pixels) / page.height
@@ -38,7 +38,10 @@ def _by_looks(page: Page, words: list[Word]) -> Iterator[tuple[Word, str]]:
         area = pixels[top:bottom, left:right]
         if not area.size or np.ptp(area) < _CONTRAST:
             is_thin = len(word.text) < 2 and word.right - word.left < 2  # such as an accent
-            if not is_thin and (word.font not in rare_fonts or page.embeds_font(word.at)):
+            is_astray = scanned and area.size and area.mean() > 128 and page.darkness(word.at) > 0.9
+            if not (is_thin or is_astray) and (
+                word.font not in rare_fonts or page.embeds_font(word.at)
+            ):
                 yield word, HIDDEN
         elif word.size >= 30 and 0 < page.darkness(word.at) < 0.4 and np.percentile(area, 80) > 245:
             yield word, WATERMARK

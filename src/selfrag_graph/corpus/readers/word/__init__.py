@@ -13,12 +13,13 @@ from typing import Any
 import mammoth
 from lxml import etree
 
-from selfrag_graph.base.file_warnings import HIDDEN, STRUCK, warn, warn_left_out
+from selfrag_graph.base.file_warnings import warn, warn_left_out
 from selfrag_graph.corpus.readers.html import to_markdown
 from selfrag_graph.corpus.readers.shared.blocks import link
 from selfrag_graph.corpus.readers.shared.office import checked_archive, find_all
 from selfrag_graph.corpus.readers.word.equations import as_line
-from selfrag_graph.corpus.readers.word.numbering import Numbering, attribute, setting, with_styles
+from selfrag_graph.corpus.readers.word.numbering import Numbering, attribute, setting
+from selfrag_graph.corpus.readers.word.unread import drop_unread, page_colour
 from selfrag_graph.corpus.records import Content
 
 _STYLES = r"""
@@ -47,8 +48,6 @@ _LEFT_OUT = {
     "subDoc": "linked documents",
     "tc/tbl": "the columns of a table that holds another",
 }
-_UNREAD = {"vanish": HIDDEN, "strike": STRUCK, "dstrike": STRUCK}
-_OFF = ("0", "false", "off")
 
 
 def read(data: bytes, path: Path) -> Iterator[Content]:
@@ -60,7 +59,7 @@ def read(data: bytes, path: Path) -> Iterator[Content]:
     left_out: list[str] = []
     for part in parts.values():
         _drop_deleted(part)
-        left_out += _drop_unread(part, numbering.styles)
+        left_out += drop_unread(part, numbering.styles, page_colour(archive))
         left_out += [what for tag, what in _LEFT_OUT.items() if find_all(part, tag)]
         _unwrap(part)
         _spell_out(part, numbering)
@@ -100,27 +99,6 @@ def _repacked(archive: zipfile.ZipFile, parts: dict[str, Any]) -> io.BytesIO:
             elif name.endswith((".xml", ".rels")):
                 copy.writestr(name, archive.read(name))
     return file
-
-
-def _drop_unread(part: Any, styles: dict[str | None, Any]) -> Iterator[str]:
-    """Empty the runs that are hidden or struck out, directly or by a style. Yield which."""
-    by_style = any(find_all(style, tag) for style in styles.values() for tag in _UNREAD)
-    for run in find_all(part, "r"):
-        sources = [run]
-        if by_style:
-            paragraph = next(run.iterancestors("{*}p"), run)
-            sources = with_styles(run, "rPr/rStyle", styles)
-            sources += with_styles(paragraph, "pPr/pStyle", styles)[1:]
-        for tag, what in _UNREAD.items():
-            said = (source.find(f"{{*}}rPr/{{*}}{tag}") for source in sources)
-            nearest = next((each for each in said if each is not None), None)
-            if nearest is not None and attribute(nearest) not in _OFF:
-                yield from [what] if "".join(run.itertext("{*}t")).strip() else []
-                etree.strip_elements(run, "{*}t", "{*}sym", "{*}footnoteReference")
-    for shape in find_all(part, "docPr[@hidden]"):
-        if shape.get("hidden") not in _OFF:
-            shape.getparent().clear()
-            yield HIDDEN
 
 
 def _drop_deleted(part: Any) -> None:

@@ -3,7 +3,7 @@
 import io
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any
@@ -11,9 +11,9 @@ from typing import Any
 from pptx import Presentation
 from pptx.enum.shapes import PP_PLACEHOLDER
 from pptx.oxml import parse_xml
-from pptx.shapes.group import GroupShape
 
-from selfrag_graph.base.file_warnings import HIDDEN, STRUCK, listed, warn_left_out
+from selfrag_graph.base.file_warnings import listed, warn_left_out
+from selfrag_graph.corpus.readers.powerpoint.unread import drop_unread, ungrouped
 from selfrag_graph.corpus.readers.shared.blocks import link, literal, paragraphs
 from selfrag_graph.corpus.readers.shared.number_formats import formatted
 from selfrag_graph.corpus.readers.shared.office import checked_archive, find_all
@@ -36,7 +36,7 @@ def read(data: bytes, path: Path) -> Iterator[Content]:
             pages.append("")
             left_out["the hidden slide"].append(number)
             continue
-        unread = list(_drop_unread(slide, deck))
+        unread = list(_prepare(slide, deck))
         title, body = _slide(slide, path, unread)
         for what in dict.fromkeys(unread):
             left_out[f"{what} on slide"].append(number)
@@ -53,27 +53,14 @@ def read(data: bytes, path: Path) -> Iterator[Content]:
     yield Content("\n\f\n\n".join(pages), metadata, paged=True)
 
 
-def _drop_unread(slide: Any, deck: Any) -> Iterator[str]:
-    """Take out what is hidden, beside the slide or struck out. Yield all that won't be read."""
+def _prepare(slide: Any, deck: Any) -> Iterator[str]:
+    """Unwrap shapes, take out what isn't seen, and write links. Yield all that won't be read."""
     # A shape that has an equation or a newer effect is wrapped, and python-pptx would pass it over.
     for wrapper in find_all(slide.element, "AlternateContent"):
         for shape in list(wrapper[0]):
             wrapper.addprevious(shape)
         wrapper.getparent().remove(wrapper)
-    unseen = slide.element.xpath(".//p:cNvPr[@hidden='1' or @hidden='true']/../..")
-    for shape in slide.shapes:
-        if None not in (shape.left, shape.top, deck.slide_width) and not (
-            -shape.width <= shape.left <= deck.slide_width
-            and -shape.height <= shape.top <= deck.slide_height
-        ):
-            unseen.append(shape.element)
-    for element in dict.fromkeys(unseen):
-        element.getparent().remove(element)
-        yield HIDDEN
-    for page in [slide, slide.notes_slide] if slide.has_notes_slide else [slide]:
-        for run in page.element.xpath(".//a:r[a:rPr[@strike!='noStrike']]"):
-            run.getparent().remove(run)
-            yield STRUCK
+    yield from drop_unread(slide, deck)
     for run in slide.element.xpath(".//a:r[a:rPr/a:hlinkClick]"):
         target = slide.part.rels.get(run.xpath("string(.//a:hlinkClick/@r:id)"))
         run.text = link(run.text, target.target_ref if target and target.is_external else None)
@@ -83,7 +70,7 @@ def _drop_unread(slide: Any, deck: Any) -> Iterator[str]:
 def _slide(slide: Any, path: Path, unread: list[str]) -> tuple[str, str]:
     """Return a slide's title and its text, and add to what is `unread`."""
     title, blocks = "", []
-    for shape in _ungrouped(slide.shapes):
+    for shape in ungrouped(slide.shapes):
         role = shape.placeholder_format.type if shape.is_placeholder else None
         if role in _TITLES and not title:
             title = " ".join(_text(shape.element).split())
@@ -104,11 +91,6 @@ def _slide(slide: Any, path: Path, unread: list[str]) -> tuple[str, str]:
     if notes is not None and (said := _lines(notes.element, False)):
         blocks += ["Speaker notes:", said]
     return title, paragraphs(blocks)
-
-
-def _ungrouped(shapes: Iterable[Any]) -> Iterator[Any]:
-    for shape in shapes:
-        yield from _ungrouped(shape.shapes) if isinstance(shape, GroupShape) else [shape]
 
 
 def _lines(element: Any, bulleted: bool) -> str:

@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import css_inline
 from bs4 import BeautifulSoup, Tag
 from bs4.dammit import EncodingDetector
 from markdownify import MarkdownConverter
 
-from selfrag_graph.base.file_warnings import HIDDEN, STRUCK, warn, warn_left_out
+from selfrag_graph.base.file_warnings import warn, warn_left_out
 from selfrag_graph.base.files import check_limit, decode
 from selfrag_graph.corpus.chunking import title_in
+from selfrag_graph.corpus.readers.html.unread import drop_unread, links_styles, with_styles_inlined
 from selfrag_graph.corpus.readers.shared.blocks import link, list_number
 from selfrag_graph.corpus.readers.shared.tables import Cell, merged_table
 from selfrag_graph.corpus.records import Content
@@ -21,14 +21,6 @@ from selfrag_graph.corpus.records import Content
 _NEVER_CONTENT = """head, title, script, style, noscript, template, svg, nav, dialog,
     select, [role=navigation], [role=banner], [role=contentinfo], [role=search], [role=dialog],
     a.headerlink, a[href^='#footnote-ref'], a[href^='#endnote-ref']"""
-# What is left out, by its tag or attribute, and by its style.
-_UNREAD = {
-    HIDDEN: (
-        "[hidden]:not([hidden=until-found])",
-        r"display:none|visibility:hidden|(?<![\w-])opacity:0(?![.\d])",
-    ),
-    STRUCK: ("del, s, strike, [class*=line-through], .strikethrough", "line-through"),
-}
 _MEDIA = {"pictures": "img", "other media": "video, audio, object, embed, canvas, iframe"}
 # These frame the page, unless they are part of an article: there they hold its title and notes.
 _FRAME = """header, footer, aside, [role=complementary], div:is(#header, #footer, #nav, #navigation,
@@ -75,11 +67,12 @@ def _parse(html: str, path: Path) -> BeautifulSoup:
 
 
 def _markdown(page: BeautifulSoup, path: Path, left_out: list[str]) -> str:
-    if any(re.search("none|hidden|opacity|line-through", css.text) for css in page("style")):
-        page = _parse(css_inline.inline(str(page), link_tags="remove"), path)
+    has_linked_styles = links_styles(page)
+    if page.style:
+        page = _parse(with_styles_inlined(page), path)
     _spell_out_fields(page)
     _drop_boilerplate(page)
-    left_out += _drop_unread(page)
+    left_out += drop_unread(page, has_linked_styles)
     left_out += [what for what, tags in _MEDIA.items() if page.select_one(tags)]
     for frame in page.select("iframe"):
         frame.extract()
@@ -145,19 +138,6 @@ def _drop_boilerplate(page: BeautifulSoup) -> None:
             for tag in [row, *row.find_all(["td", "th"], recursive=False)]:
                 tag.name = "div"
         table.name = "div"
-
-
-def _drop_unread(page: BeautifulSoup) -> Iterator[str]:
-    """Empty what is hidden or struck out, and yield which of these had text."""
-    # A page that hides its whole body has a script that shows it.
-    styles = [
-        (tag, "".join(str(tag["style"]).lower().split())) for tag in page.select("body [style]")
-    ]
-    for what, (tags, style) in _UNREAD.items():
-        for tag in [*page.select(tags), *(tag for tag, own in styles if re.search(style, own))]:
-            if tag.get_text().strip():
-                yield what
-            tag.clear()  # a cell stays, to keep those after it in their columns
 
 
 def _lays_out_the_page(table: Tag) -> bool:
