@@ -287,6 +287,11 @@ def test_text_that_may_be_seen_is_read(caplog, name, make, is_in_doubt):
     assert ("$20" in text(name, make()), "white text" in caplog.text) == (True, is_in_doubt)
 
 
+def test_a_scans_text_that_its_picture_doesnt_show_is_read_with_a_warning(caplog):
+    data = with_fee(lambda c: c.drawInlineImage(Image.new("L", (9, 9), 255), 0, 0, 595, 842))
+    assert (text("a.pdf", data), "doesn't show" in caplog.text) == ("The fee is $10.", True)
+
+
 def test_a_linked_style_sheet_is_warned_of(caplog):
     assert text("a.html", "<link rel=StyleSheet href=a.css><p>Open.") == "Open."
     assert "without its linked style sheets" in caplog.text

@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
@@ -17,6 +17,7 @@ _MAX_NAMES = 10
 # For each kind of problem and of file: the messages, and the file that each is about.
 _Held = defaultdict[tuple[str, str], dict[str, Path]]
 _held: ContextVar[_Held] = ContextVar("held")
+_left_out: ContextVar[dict[str, None]] = ContextVar("left_out")
 
 
 def warn(path: Path, problem: str, *details: object) -> None:
@@ -28,9 +29,21 @@ def warn(path: Path, problem: str, *details: object) -> None:
         held[problem, path.suffix.lower()][message] = path
 
 
-def warn_left_out(path: Path, parts: Iterable[str]) -> None:
-    if names := list(dict.fromkeys(parts)):
-        warn(path, "was read without %s", listed(names))
+def leave_out(*parts: str) -> None:
+    """Note what the file that is being read has, and its text won't: `leave_out("pictures")`."""
+    _left_out.get().update(dict.fromkeys(parts))
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Give one warning for all that the block leaves out, unless it fails."""
+    token = _left_out.set({})
+    try:
+        yield
+        if parts := list(_left_out.get()):
+            warn(path, "was read without %s", listed(parts))
+    finally:
+        _left_out.reset(token)
 
 
 def listed(names: Sequence[object]) -> str:

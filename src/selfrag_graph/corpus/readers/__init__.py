@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Self
 from uuid import uuid4
 
+from selfrag_graph.base.file_warnings import reading
 from selfrag_graph.base.passage import plain_json
 from selfrag_graph.corpus.chunking import title_in
 from selfrag_graph.corpus.readers import custom, plain
@@ -127,7 +128,8 @@ def read_file(
         return Record(f"file:{file}", id, content.text, metadata, file, paged=content.paged)
 
     try:
-        return list(map(record, reader(data, path)))
+        with reading(path):
+            return list(map(record, reader(data, path)))
     except InputError:
         raise
     except MemoryError:

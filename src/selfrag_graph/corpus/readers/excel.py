@@ -18,7 +18,7 @@ from openpyxl.styles.colors import COLOR_INDEX
 from openpyxl.utils.cell import range_boundaries
 from openpyxl.worksheet.cell_range import MultiCellRange
 
-from selfrag_graph.base.file_warnings import HIDDEN, STRUCK, warn, warn_left_out
+from selfrag_graph.base.file_warnings import HIDDEN, STRUCK, leave_out, warn
 from selfrag_graph.corpus.readers.shared.blocks import link
 from selfrag_graph.corpus.readers.shared.colours import (
     BLACK,
@@ -43,6 +43,7 @@ _UNREAD_BY_RULE = re.compile(
     rb'<dxf><font>(?:(?!</font>).)*(?:<strike(?! val="(?:0|false))'
     rb'|<color (?:theme="0"|rgb="..FFFFFF") ?/></font></dxf>)'
 )
+_PALETTE = dict(enumerate(COLOR_INDEX))
 _THEME_ORDER = ["lt1", "dk1", "lt2", "dk2", *(f"accent{n}" for n in range(1, 7))]
 _ID = "{http://schemas.openxmlformats.org/officeDocument/2006/relationships}id"
 _LAST_COLUMN = 16_384
@@ -51,7 +52,8 @@ _LAST_COLUMN = 16_384
 def read(data: bytes, path: Path) -> Iterator[Content]:
     archive = checked_archive(data, path)
     names = "\n".join(archive.namelist())
-    tables, left_out = [], [what for what, part in _LEFT_OUT.items() if re.search(part, names)]
+    leave_out(*(what for what, part in _LEFT_OUT.items() if re.search(part, names)))
+    tables = []
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about styles and extensions that openpyxl passes over
         reader: Any = ExcelReader(io.BytesIO(data), read_only=True, data_only=True, rich_text=True)
@@ -60,17 +62,16 @@ def read(data: bytes, path: Path) -> Iterator[Content]:
         theme = theme_colours(etree.fromstring(reader.wb.loaded_theme or "<none/>"))
         for sheet in reader.wb.worksheets:
             if sheet.sheet_state != "visible":
-                left_out.append(f"the hidden sheet {sheet.title}")
+                leave_out(f"the hidden sheet {sheet.title}")
                 continue
             layout = _Layout(archive, xml_files[sheet.title], theme)
             if layout.lacks_results:
                 warn(path, _NO_RESULTS, sheet.title)
-            rows, headed = _rows(sheet, layout, left_out)
+            rows, headed = _rows(sheet, layout)
             if table := as_markdown(rows, path, headed, sheet.title):
                 tables.append(f"## {sheet.title}\n\n{table}")
     if "xl/styles.xml" in names and _UNREAD_BY_RULE.search(archive.read("xl/styles.xml")):
         warn(path, "has a rule that may strike out or hide cells, which are read all the same")
-    warn_left_out(path, left_out)
     # A sheet's name, often "Sheet1", is no title for the workbook.
     yield Content("\n\n".join(tables), {"title": None})
 
@@ -124,8 +125,8 @@ class _Layout:
         return unseen(text, None) if cell.coordinate in self._restyled else what
 
     def _colour(self, given: Any) -> Colour | None:
-        known = {"theme": self._theme, "indexed": dict(enumerate(COLOR_INDEX))}
-        written = given.rgb if given.type == "rgb" else known.get(given.type, {}).get(given.value)
+        palette = self._theme if given.type == "theme" else _PALETTE
+        written = {"rgb": given.value, "auto": "000000"}.get(given.type) or palette.get(given.value)
         return colour(written and written[-6:], f"{given.tint:.2f}" if given.tint else "")
 
 
@@ -144,12 +145,12 @@ def _hidden(lines: dict[int, dict[str, str]]) -> set[int]:
     return hidden
 
 
-def _rows(sheet: Any, layout: _Layout, left_out: list[str]) -> tuple[list[list[str]], bool | None]:
+def _rows(sheet: Any, layout: _Layout) -> tuple[list[list[str]], bool | None]:
     """Return what the cells show, and whether a first row in bold marks a header."""
     sheet.reset_dimensions()  # many programs write them wrong
     rows, bold = [], list[bool]()
     for cells in sheet.iter_rows():
-        rows.append(["" if c.value is None else _shown(c, layout, left_out) for c in cells])
+        rows.append(["" if c.value is None else _shown(c, layout) for c in cells])
         if not bold and len(filled := [c for c in cells if c.value is not None]) > 1:
             bold = [cell.font.b for cell in filled]
     for merged in layout.merged:  # a merged cell is repeated, so that each row stands alone
@@ -164,11 +165,11 @@ def _rows(sheet: Any, layout: _Layout, left_out: list[str]) -> tuple[list[list[s
         if number not in layout.hidden_rows
     ]
     if sum(len("".join(row)) for row in shown) < sum(len("".join(row)) for row in rows):
-        left_out.append(f"the hidden rows or columns of sheet {sheet.title}")
+        leave_out(f"the hidden rows or columns of sheet {sheet.title}")
     return shown, all(bold) or None
 
 
-def _shown(cell: Any, layout: _Layout, left_out: list[str]) -> str:
+def _shown(cell: Any, layout: _Layout) -> str:
     value, text = layout.rich_text.get(cell.coordinate, cell.value), ""
     if isinstance(value, datetime):
         value = value.date() if value.time() == time() else value.isoformat(" ", "seconds")
@@ -178,7 +179,7 @@ def _shown(cell: Any, layout: _Layout, left_out: list[str]) -> str:
         font = getattr(run, "font", cell.font)
         what = STRUCK if font.strike else HIDDEN if cell.number_format == ";;;" else None
         if (what := what or layout.unseen(cell, font)) and str(run).strip():
-            left_out.append(what)
+            leave_out(what)
         if what not in (STRUCK, HIDDEN) or str(run).isspace():
             text += "^" * (font.vertAlign == "superscript" and str(run)[:1].isdigit()) + str(run)
     return link(text, layout.addresses.get(cell.coordinate))

@@ -4,7 +4,7 @@ import codecs
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from email import message_from_bytes, policy
 from email.headerregistry import HeaderRegistry, UnstructuredHeader
 from email.message import EmailMessage
@@ -12,7 +12,7 @@ from email.utils import getaddresses
 from pathlib import Path
 from typing import Any
 
-from selfrag_graph.base.file_warnings import warn, warn_left_out
+from selfrag_graph.base.file_warnings import leave_out, warn
 from selfrag_graph.base.files import decode
 from selfrag_graph.corpus.readers import html
 from selfrag_graph.corpus.readers.shared.blocks import literal, paragraphs
@@ -44,7 +44,6 @@ def read(data: bytes, path: Path) -> Iterator[Content]:
         yield from reader.mailbox(data)
     else:
         yield reader.message(data)
-    warn_left_out(path, reader.left_out)
 
 
 @dataclass
@@ -52,7 +51,6 @@ class _Reader:
     path: Path
     resaved: bool
     """Whether the file is Unicode now, whatever charset its parts declare."""
-    left_out: list[str] = field(default_factory=list)
 
     def mailbox(self, data: bytes) -> list[Content]:
         """Read each message. One that can't be read is named, and doesn't cost the others."""
@@ -82,7 +80,7 @@ class _Reader:
     def _blocks(self, message: EmailMessage, heading: str) -> Iterator[str]:
         fields = {name: _field(message, name) for name in ("Subject", *_FIELDS)}
         for name in (name for name, value in fields.items() if "\ufffd" in value):
-            self.left_out.append(f"letters of its {name} line that are in no known encoding")
+            leave_out(f"letters of its {name} line that are in no known encoding")
         if subject := fields.pop("Subject"):
             yield f"{heading} {subject}"
         yield "\n".join(f"- {name}: {value}" for name, value in fields.items() if value)
@@ -92,11 +90,11 @@ class _Reader:
                 for inner in part.get_payload():
                     yield from self._blocks(inner, "##")
             elif kind == "text/html" and not part.is_attachment():
-                yield html.to_markdown(self._text(part), self.path, self.left_out)
+                yield html.to_markdown(self._text(part), self.path)
             elif kind == "text/plain" and not part.is_attachment():
                 yield literal(self._text(part)).rstrip()
             elif not kind.endswith("-signature"):
-                self.left_out.append(f"the attachment {name or kind}")
+                leave_out(f"the attachment {name or kind}")
                 is_in_the_text = part["Content-ID"] and not part.is_attachment()  # as a logo is
                 if name and not is_in_the_text:
                     yield f"Attachment: {name}"

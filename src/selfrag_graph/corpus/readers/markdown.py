@@ -4,13 +4,13 @@ Front matter becomes metadata.
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-from selfrag_graph.base.file_warnings import STRUCK, warn, warn_left_out
+from selfrag_graph.base.file_warnings import STRUCK, leave_out, warn
 from selfrag_graph.base.files import check_limit, decode
 from selfrag_graph.corpus.chunking import FRONT_MATTER
 from selfrag_graph.corpus.readers.shared.directives import FENCE
@@ -38,24 +38,20 @@ def read(data: bytes, path: Path) -> Iterator[Content]:
     if suffix in (".txt", ".text"):
         yield _with_fields(text, path)
     elif suffix == ".mdx" or has_components(body):
-        left_out: list[str] = []
-        yield content_of((front + without_components(body, left_out)).strip(), path, left_out)
+        yield content_of((front + without_components(body)).strip(), path)
     else:
         yield content_of(text, path)
 
 
-def content_of(markdown: str, path: Path, left_out: Iterable[str] = ()) -> Content:
-    """Take out what is struck, and warn of that and of what else is `left_out`."""
-    missing = list(left_out)
-
-    def kept(found: re.Match[str]) -> str:
-        missing.extend([STRUCK] if found["struck"] else [])
-        return "" if found["struck"] or found["comment"] else found[0]
-
+def content_of(markdown: str, path: Path) -> Content:
     front, body = split_front_matter(markdown)
-    text = front + _UNREAD.sub(kept, body)
-    warn_left_out(path, missing)
-    return _with_fields(text, path)
+    return _with_fields(front + _UNREAD.sub(_kept, body), path)
+
+
+def _kept(found: re.Match[str]) -> str:
+    if found["struck"]:
+        leave_out(STRUCK)
+    return "" if found["struck"] or found["comment"] else found[0]
 
 
 def _with_fields(text: str, path: Path) -> Content:

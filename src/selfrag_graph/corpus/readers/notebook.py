@@ -7,7 +7,7 @@ from typing import Any
 
 import nbformat
 
-from selfrag_graph.base.file_warnings import listed
+from selfrag_graph.base.file_warnings import leave_out, listed
 from selfrag_graph.base.files import decode, parse_object
 from selfrag_graph.corpus.readers import html, markdown
 from selfrag_graph.corpus.readers.shared.blocks import fenced, paragraphs
@@ -27,25 +27,24 @@ def read(data: bytes, path: Path) -> Iterator[Content]:
     notebook = nbformat.convert(nbformat.reader.reads(text), 4)  # type: ignore[no-untyped-call]
     language = notebook.metadata.get("language_info", {}).get("name", "")
     blocks: list[str] = []
-    left_out: list[str] = []
     with_pictures = []
     for number, cell in enumerate(notebook.cells, 1):
         source = re.sub(r"\r\n?", "\n", cell.get("source", ""))
         if cell.cell_type != "code":
-            blocks.append(without_directives(source, left_out))
+            blocks.append(without_directives(source))
             continue
         blocks.append(fenced(source, language))
-        outputs = [_output(output, path, left_out) for output in cell.get("outputs", [])]
+        outputs = [_output(output, path) for output in cell.get("outputs", [])]
         if None in outputs:
             with_pictures.append(number)
         if shown := paragraphs(filter(None, outputs)):
             blocks += ["Output:", shown]
     if with_pictures:
-        left_out.append(f"a picture or other output of cell {listed(with_pictures)}")
-    yield markdown.content_of(paragraphs(blocks), path, left_out)
+        leave_out(f"a picture or other output of cell {listed(with_pictures)}")
+    yield markdown.content_of(paragraphs(blocks), path)
 
 
-def _output(output: Any, path: Path, left_out: list[str]) -> str | None:
+def _output(output: Any, path: Path) -> str | None:
     """Write an output in the best form that it has, or return None if it has no text."""
     if output.output_type == "stream":
         return _printed(output.text)
@@ -59,7 +58,7 @@ def _output(output: Any, path: Path, left_out: list[str]) -> str | None:
         return str(forms["text/markdown"])
     has_words = bool(plain) and not _OBJECT.fullmatch(plain)
     if page and ("<table" in page or not has_words):
-        return html.to_markdown(page, path, left_out) or None
+        return html.to_markdown(page, path) or None
     return _printed(plain) if has_words else forms.get("text/latex") or _printed(plain) or None
 
 

@@ -9,7 +9,7 @@ from typing import Any
 from docutils import frontend, nodes, utils
 from docutils.parsers.rst import Parser
 
-from selfrag_graph.base.file_warnings import STRUCK, warn_left_out
+from selfrag_graph.base.file_warnings import STRUCK, leave_out
 from selfrag_graph.base.files import decode
 from selfrag_graph.corpus.readers import html
 from selfrag_graph.corpus.readers.shared.blocks import fenced, item, link, literal, paragraphs
@@ -40,17 +40,14 @@ _REPLACEMENT = re.compile(r"(?s)\.\. +\|([^|]+)\| +replace::(.*)")
 
 
 def read(data: bytes, path: Path) -> Iterator[Content]:
-    writer = _Writer(path)
-    text = writer.markdown(decode(data, path))
-    warn_left_out(path, writer.left_out)
-    yield Content(text, {})
+    yield Content(_Writer(path).markdown(decode(data, path)), {})
 
 
 class _Writer:
     """Writes Markdown. Sphinx's roles and directives reach it quoted in docutils' errors."""
 
     def __init__(self, path: Path) -> None:
-        self.path, self.left_out = path, list[str]()
+        self.path = path
         self._substitutions: dict[str, Any] = {}
         self._targets: dict[Any, str | None] = {}
         self._settings = frontend.get_default_settings(Parser)
@@ -118,7 +115,7 @@ class _Writer:
             case nodes.Element() if _STRUCK.match(node.rawsource) and isinstance(
                 node, nodes.Inline
             ):
-                self.left_out.append(STRUCK)
+                leave_out(STRUCK)
                 return ""
             case nodes.reference():
                 return link(
@@ -136,7 +133,7 @@ class _Writer:
             case nodes.substitution_reference():
                 # Taken out while it is written, since it may name itself.
                 if (definition := self._substitutions.pop(name := node["refname"], None)) is None:
-                    self.left_out.append(f"the value of |{name}|")
+                    leave_out(f"the value of |{name}|")
                     return f"|{name}|"
                 text = definition if isinstance(definition, str) else self._inline(definition)
                 self._substitutions[name] = text[:_MAX_SUBSTITUTION]
@@ -151,12 +148,12 @@ class _Writer:
         name, argument = found["name"].lower(), found["argument"].strip()
         kind, body = name.rpartition(":")[2], dedent(found["body"])
         if name.endswith("include") or re.search(":(file|url):", found["options"]):
-            self.left_out.append(f"the included {argument or 'file'}")
+            leave_out(f"the included {argument or 'file'}")
             return ""
         if name == "raw" and argument == "html":
-            return html.to_markdown(body, self.path, self.left_out)
+            return html.to_markdown(body, self.path)
         if name == "raw":
-            self.left_out.append(f"its raw {argument}")
+            leave_out(f"its raw {argument}")
             return ""
         if kind in NO_TEXT or name.endswith("author"):
             return ""
@@ -164,7 +161,7 @@ class _Writer:
             caption = re.findall(r":caption: (.*)", found["options"])
             return paragraphs([*caption, fenced(body, argument if name in CODE else "")])
         if name.startswith("auto"):
-            self.left_out.append(f"the docstring of {argument or name}")
+            leave_out(f"the docstring of {argument or name}")
         if name.startswith("auto") or ":" in name or name in _SIGNATURES:
             details = re.findall(r":(type|value|default): (.*)", found["options"])
             opening = ", ".join([f"`{argument}`" * bool(argument), *map(": ".join, details)])

@@ -8,6 +8,7 @@ from collections import Counter, deque
 from collections.abc import Iterator
 from pathlib import Path
 
+from selfrag_graph.base.file_warnings import leave_out
 from selfrag_graph.base.files import decode
 from selfrag_graph.corpus.readers import html, markdown
 from selfrag_graph.corpus.readers.asciidoc.inline import Inline
@@ -31,9 +32,7 @@ _ADMONITIONS = ("NOTE", "TIP", "IMPORTANT", "WARNING", "CAUTION")
 
 def read(data: bytes, path: Path) -> Iterator[Content]:
     front, body = markdown.split_front_matter(decode(data, path))
-    writer = _Writer(path)
-    written = f"{front}\n\n{writer.markdown(body)}"
-    yield markdown.content_of(written.strip(), path, writer.inline.left_out)
+    yield markdown.content_of(f"{front}\n\n{_Writer(path).markdown(body)}".strip(), path)
 
 
 class _Writer:
@@ -82,7 +81,7 @@ class _Writer:
                 lines.popleft()
                 yield f"\n{'#' * level} {self.inline(line)}\n"
             elif _BLOCK_MACRO.fullmatch(line):
-                self._without_includes(line)
+                _without_includes(line)
             elif line in ("", "+", "'''", "---", "<<<"):
                 yield ""
                 if not line:
@@ -111,26 +110,22 @@ class _Writer:
         if delimiter.startswith("/") or "[comment" in style:
             return ""
         if delimiter[0] in "|,:":
-            body = self._without_includes(_COMMENTS.sub("", body).strip())
+            body = _without_includes(_COMMENTS.sub("", body).strip())
             return table(body, delimiter[0], style, self._cell_text, self.path)
         if delimiter.startswith("+") and "<" in body:
-            return html.to_markdown(body, self.path, self.inline.left_out)
+            return html.to_markdown(body, self.path)
         if delimiter[0] in "-.`+" and (delimiter != "--" or "[source" in style):
-            body = self._without_includes(body)
+            body = _without_includes(body)
             language = re.search(r"\[(?:source[^,\]]*)?, *([\w+#-]+)", style)
             body = self.inline.filled(body) if "attributes" in style else body
             return fenced(body, language[1] if language else delimiter[3:].strip("-.+"))
         author = re.search(r"\[(?:quote|verse), *([^\]]+)\]", style)
         return self.markdown(body) + (f"\n\n— {author[1]}" if author else "")
 
-    def _without_includes(self, body: str) -> str:
-        self.inline.left_out += [f"the included {name}" for name in _INCLUDE.findall(body)]
-        return _INCLUDE.sub("", body)
-
     def _condition(self, kind: str, names: str, text: str, lines: deque[str]) -> None:
         """Keep or drop the lines of `ifdef` and `ifndef`. Those of `ifeval` are all kept."""
         if kind == "ifeval":
-            self.inline.left_out.append(f"testing the condition {text}")
+            leave_out(f"testing the condition {text}")
         if kind in ("endif", "ifeval"):
             return
         are_set = [name in self.inline.attributes for name in re.split("[,+]", names)]
@@ -144,6 +139,11 @@ class _Writer:
 
     def _cell_text(self, source: str) -> str:
         return self.markdown(source) if "\n" in source else self.inline(source)
+
+
+def _without_includes(body: str) -> str:
+    leave_out(*(f"the included {name}" for name in _INCLUDE.findall(body)))
+    return _INCLUDE.sub("", body)
 
 
 def _until(closing: str, lines: deque[str]) -> list[str]:

@@ -2,6 +2,8 @@
 
 import re
 
+from selfrag_graph.base.file_warnings import leave_out
+
 _BUILT_IN = {"nbsp": " ", "sp": " ", "empty": "", "zwsp": "", "plus": "+", "pp": "++", "vbar": "|"}
 _BUILT_IN |= {"cpp": "C++", "amp": "&", "lt": "<", "gt": ">", "startsb": "[", "endsb": "]"}
 _BUILT_IN |= {"asterisk": "*", "backtick": "`", "caret": "^", "tilde": "~", "apos": "'", "deg": "°"}
@@ -43,7 +45,6 @@ _REWRITES = [
 class Inline:
     def __init__(self) -> None:
         self.attributes = dict(_BUILT_IN)
-        self.left_out: list[str] = []
 
     def __call__(self, line: str) -> str:
         if len(line) > _MAX_LINE:
@@ -60,9 +61,7 @@ class Inline:
         for pattern, replacement in _REWRITES:
             line = re.sub(pattern, replacement, line)
         # What is left of these stood for text, not for the address of a link.
-        self.left_out += [
-            f"the value of {name}" for name in re.findall(r"(?<![\\$])\{[\w-]+\}", line)
-        ]
+        leave_out(*(f"the value of {name}" for name in re.findall(r"(?<![\\$])\{[\w-]+\}", line)))
         return re.sub(r"\0(\d+)\0", lambda mark: kept[int(mark[1])], line)
 
     def define(self, name: str, value: str | None) -> None:

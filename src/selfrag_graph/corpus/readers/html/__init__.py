@@ -10,7 +10,7 @@ from bs4 import BeautifulSoup, Tag
 from bs4.dammit import EncodingDetector
 from markdownify import MarkdownConverter
 
-from selfrag_graph.base.file_warnings import warn, warn_left_out
+from selfrag_graph.base.file_warnings import leave_out, warn
 from selfrag_graph.base.files import check_limit, decode
 from selfrag_graph.corpus.chunking import title_in
 from selfrag_graph.corpus.readers.html.unread import drop_unread, links_styles, with_styles_inlined
@@ -44,16 +44,14 @@ def read(data: bytes, path: Path) -> Iterator[Content]:
     declared = EncodingDetector.find_declared_encoding(data[:4096], is_html=True)
     page = _parse(decode(data, path, declared=bool(declared)), path)
     title = " ".join(page.title.get_text().split()) if page.title else ""
-    left_out: list[str] = []
-    if not (text := _markdown(page, path, left_out)):
+    if not (text := _markdown(page, path)):
         warn(path, "holds no text, only pictures or scripts if anything")
-    warn_left_out(path, left_out if text else [])
     yield Content(text, {"title": title} if title and not title_in(text) else {})
 
 
-def to_markdown(html: str, path: Path, left_out: list[str]) -> str:
-    """Convert HTML that is part of a file in another format, and add to what is `left_out`."""
-    return _markdown(_parse(html, path), path, left_out)
+def to_markdown(html: str, path: Path) -> str:
+    """Convert HTML that is part of a file in another format."""
+    return _markdown(_parse(html, path), path)
 
 
 def _parse(html: str, path: Path) -> BeautifulSoup:
@@ -66,14 +64,14 @@ def _parse(html: str, path: Path) -> BeautifulSoup:
     return page
 
 
-def _markdown(page: BeautifulSoup, path: Path, left_out: list[str]) -> str:
+def _markdown(page: BeautifulSoup, path: Path) -> str:
     has_linked_styles = links_styles(page)
     if page.style:
         page = _parse(with_styles_inlined(page), path)
     _spell_out_fields(page)
     _drop_boilerplate(page)
-    left_out += drop_unread(page, has_linked_styles)
-    left_out += [what for what, tags in _MEDIA.items() if page.select_one(tags)]
+    leave_out(*drop_unread(page, has_linked_styles))
+    leave_out(*(what for what, tags in _MEDIA.items() if page.select_one(tags)))
     for frame in page.select("iframe"):
         frame.extract()
     _spell_out_formulas(page)

@@ -6,7 +6,8 @@ from functools import lru_cache
 
 import css_inline
 import tinycss2
-from bs4 import BeautifulSoup, NavigableString, Tag
+from bs4 import BeautifulSoup, Tag
+from bs4.element import NavigableString
 
 from selfrag_graph.base.file_warnings import HIDDEN, STRUCK
 from selfrag_graph.corpus.readers.shared.colours import BLACK, WHITE, Colour, colour, unseen

@@ -31,7 +31,7 @@ from selfrag_graph.corpus.readers.pdf.lines import RIGHT_TO_LEFT, PdfLine, Word
 from selfrag_graph.corpus.readers.pdf.ocr import has_shapes_like_letters, scanned_lines
 from selfrag_graph.corpus.readers.pdf.page import Page
 from selfrag_graph.corpus.readers.pdf.table_borders import lines_of
-from selfrag_graph.corpus.readers.pdf.unread import WATERMARK, unread
+from selfrag_graph.corpus.readers.pdf.unread import ASTRAY, WATERMARK, unread
 from selfrag_graph.corpus.records import Content
 from selfrag_graph.errors import InputError
 
@@ -104,7 +104,8 @@ def _read_page(source: Any) -> tuple[list[PdfLine], list[str]]:
     needs_ocr = is_bare and (sizes or has_shapes_like_letters(page))
     if needs_ocr and has_ocr() and (lines := scanned_lines(page)):
         return lines, [_SCANNED]
-    left_out = dict(unread(page, words, rules, scanned))
+    unseen = dict(unread(page, words, rules, scanned))
+    left_out = {word: reason for word, reason in unseen.items() if reason != ASTRAY}
     left_out |= {w: STRUCK for box in struck_out(source, page) for w in words if w.is_in(box)}
     words = [word for word in words if word not in left_out]
     add_links(source, page, words)
@@ -115,6 +116,7 @@ def _read_page(source: Any) -> tuple[list[PdfLine], list[str]]:
     found = {
         _ILLEGIBLE if has_ocr() else _NO_TEXT: needs_ocr,
         _PICTURES: words and sizes,
+        ASTRAY: ASTRAY in unseen.values(),
         _LETTERS: page.has_unknown_characters() or _is_garbled(text, words),
         _KOREAN: re.search("[가-힣]\n[가-힣]", text),
         _SIDES: re.search(rf"{RIGHT_TO_LEFT}(?: ?\d+[^\w\s]| ?[^\w\s]\d)", text),

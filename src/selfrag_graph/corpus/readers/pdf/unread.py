@@ -10,6 +10,7 @@ from selfrag_graph.corpus.readers.pdf.lines import Box, Word
 from selfrag_graph.corpus.readers.pdf.page import Page
 
 WATERMARK = "a watermark or slanted text"
+ASTRAY = "words on page %s that its picture doesn't show there, which are read all the same"
 
 _CONTRAST = 12  # of 255
 _NOT_LATIN = re.compile("[\u0250-\u1fff\u2100-\U0010ffff]")
@@ -18,7 +19,7 @@ _NOT_LATIN = re.compile("[\u0250-\u1fff\u2100-\U0010ffff]")
 def unread(
     page: Page, words: list[Word], rules: list[Box], scanned: bool
 ) -> Iterator[tuple[Word, str]]:
-    """Yield each such word, with the reason. A `scanned` page may have its words astray."""
+    """Yield each such word, with the reason. A scanner puts black text behind its picture."""
     upright = [word for word in words if page.is_upright(word.at)]
     if upright:
         yield from _by_looks(page, upright, scanned)
@@ -38,11 +39,8 @@ def _by_looks(page: Page, words: list[Word], scanned: bool) -> Iterator[tuple[Wo
         area = pixels[top:bottom, left:right]
         if not area.size or np.ptp(area) < _CONTRAST:
             is_thin = len(word.text) < 2 and word.right - word.left < 2  # such as an accent
-            is_astray = scanned and area.size and area.mean() > 128 and page.darkness(word.at) > 0.9
-            if not (is_thin or is_astray) and (
-                word.font not in rare_fonts or page.embeds_font(word.at)
-            ):
-                yield word, HIDDEN
+            if not is_thin and (word.font not in rare_fonts or page.embeds_font(word.at)):
+                yield word, ASTRAY if scanned and page.darkness(word.at) > 0.9 else HIDDEN
         elif word.size >= 30 and 0 < page.darkness(word.at) < 0.4 and np.percentile(area, 80) > 245:
             yield word, WATERMARK
 

@@ -12,7 +12,7 @@ from pptx import Presentation
 from pptx.enum.shapes import PP_PLACEHOLDER
 from pptx.oxml import parse_xml
 
-from selfrag_graph.base.file_warnings import listed, warn_left_out
+from selfrag_graph.base.file_warnings import leave_out, listed
 from selfrag_graph.corpus.readers.powerpoint.unread import drop_unread, ungrouped
 from selfrag_graph.corpus.readers.shared.blocks import link, literal, paragraphs
 from selfrag_graph.corpus.readers.shared.number_formats import formatted
@@ -48,7 +48,7 @@ def read(data: bytes, path: Path) -> Iterator[Content]:
             left_out["the meaning of some symbols on slide"].append(number)
     if not any(pages):
         raise InputError(f"{path} has no text on any slide that is shown, and there is no OCR")
-    warn_left_out(path, (f"{what} {listed(numbers)}" for what, numbers in left_out.items()))
+    leave_out(*(f"{what} {listed(numbers)}" for what, numbers in left_out.items()))
     metadata = {} if "\n# " in pages[0] else {"title": path.stem}
     yield Content("\n\f\n\n".join(pages), metadata, paged=True)
 

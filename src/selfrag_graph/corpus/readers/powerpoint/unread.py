@@ -11,6 +11,9 @@ from selfrag_graph.base.file_warnings import HIDDEN, STRUCK
 from selfrag_graph.corpus.readers.shared.colours import Colour, colour, theme_colours, unseen
 from selfrag_graph.corpus.readers.shared.office import find_all
 
+_Layer = tuple[tuple[int, ...] | None, Colour | None]
+"""A box and its fill. Without a box, it may be anywhere."""
+
 _FILL = """p:blipFill | a:graphic | p:spPr/*[contains(local-name(), 'Fill')][not(self::a:noFill)]
     | self::*[not(p:spPr/a:noFill)]/p:style/a:fillRef[@idx!='0']"""
 _CLEAR = "a:rPr[not(a:ln/a:solidFill)][a:noFill or a:solidFill/*/a:alpha/@val='0']"
@@ -45,8 +48,9 @@ class _Layers:
 
     def __init__(self, slide: Any) -> None:
         self._pages = [slide.slide_layout.slide_master, slide.slide_layout, slide]
-        theme = self._pages[0].part.part_related_by(RELATIONSHIP_TYPE.THEME)
-        self._scheme = theme_colours(parse_xml(theme.blob))
+        links = self._pages[0].part.rels.values()
+        themes = [each.target_part for each in links if each.reltype == RELATIONSHIP_TYPE.THEME]
+        self._scheme = theme_colours(parse_xml(themes[0].blob)) if themes else {}
         names = self._topmost("p:clrMap | p:clrMapOvr/a:overrideClrMapping")
         self._names = {} if names is None else names.attrib
 
@@ -54,7 +58,9 @@ class _Layers:
         """Yield each run of the slide's text, and what `unseen` says of it."""
         background = self._topmost("p:cSld/p:bg/p:bgPr/*[1] | p:cSld/p:bg/p:bgRef[@idx='1001']")
         is_plain = self._topmost("p:cSld/p:bg") is None
-        layers = [(None, self._named("bg1") if is_plain else self._colour(background))]
+        layers: list[_Layer] = [
+            (None, self._named("bg1") if is_plain else self._colour(background))
+        ]
         for page in self._pages:
             for outer in page.shapes:  # a shape in a group is taken to be anywhere in it
                 for shape in ungrouped([outer]):
@@ -68,32 +74,26 @@ class _Layers:
         for run in shape.xpath(".//a:r[not(a:rPr/a:hlinkClick)]"):
             own = run.xpath("a:rPr/*[contains(local-name(), 'Fill')]")
             near = run.xpath("a:rPr/a:highlight") or run.xpath("ancestor::a:tc/a:tcPr/a:solidFill")
-            what = unseen(
-                self._colour(own[0]) if own else usual, *map(self._colour, near) if near else behind
-            )
+            around = list(map(self._colour, near)) or behind
+            what = unseen(self._colour(own[0]) if own else usual, *around)
             yield run, HIDDEN if run.xpath(_CLEAR) else what
 
     def _topmost(self, path: str) -> Any:
-        return next(
-            (found for page in self._pages[::-1] for found in page.element.xpath(path)), None
-        )
+        found = (each for page in reversed(self._pages) for each in page.element.xpath(path))
+        return next(found, None)
 
     def _colour(self, fill: Any) -> Colour | None:
-        if (
-            fill is None
-            or not fill.tag.endswith(("solidFill", "highlight", "bgRef"))
-            or not len(fill)
-        ):
+        is_solid = fill is not None and fill.tag.endswith(("solidFill", "highlight", "bgRef"))
+        if not (is_solid and len(fill)) or find_all(fill, "alpha"):
             return None
-        written = fill[0].get("lastClr", fill[0].get("val"))
         tint = " ".join(f"{each.tag}={each.get('val')}" for each in fill[0])
-        return None if find_all(fill, "alpha") else self._named(written, tint)
+        return self._named(fill[0].get("lastClr", fill[0].get("val")), tint)
 
     def _named(self, name: str, tint: str = "") -> Colour | None:
         return colour(self._scheme.get(self._names.get(name, name), name), tint)
 
 
-def _behind(box: Any, layers: list[tuple[Any, Colour | None]]) -> list[Colour | None]:
+def _behind(box: Any, layers: list[_Layer]) -> list[Colour | None]:
     """List the colours that show behind a box, down to the first layer that fills it."""
     shown = []
     for other, fill in reversed(layers):
@@ -109,6 +109,6 @@ def _box(shape: Any) -> tuple[int, ...] | None:
 
 
 def _overlaps(box: Any, other: Any) -> bool:
-    return not (box and other) or all(
-        box[n] <= other[n + 2] and other[n] <= box[n + 2] for n in (0, 1)
-    )
+    if not (box and other):
+        return True
+    return all(box[n] <= other[n + 2] and other[n] <= box[n + 2] for n in (0, 1))

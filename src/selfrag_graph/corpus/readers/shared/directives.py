@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from textwrap import dedent
 
+from selfrag_graph.base.file_warnings import leave_out
 from selfrag_graph.corpus.readers.shared.blocks import fenced
 
 CODE = {"code", "code-block", "code-cell", "sourcecode", "math"}
@@ -37,9 +38,9 @@ _ROLE = re.compile(r"(?<!`)\{[a-z][\w:-]*\}`([^`\n]+)`(?!\w)")
 _ANCHOR = re.compile(r"^\([\w:.-]+\)=[ \t]*$|(?<=\S) +\\?\{#[\w-]+\\?\}[ \t]*$", re.MULTILINE)
 
 
-def without_directives(text: str, left_out: list[str], clean: Callable[[str], str] = str) -> str:
+def without_directives(text: str, clean: Callable[[str], str] = str) -> str:
     """`:::tip Be quick` gives `Tip: Be quick`. `clean` is first applied to all that isn't code."""
-    return "".join(_parts(text, left_out, clean))
+    return "".join(_parts(text, clean))
 
 
 def label(name: str, argument: str) -> str:
@@ -64,7 +65,7 @@ def role_text(content: str) -> str:
     )
 
 
-def _parts(text: str, left_out: list[str], clean: Callable[[str], str]) -> Iterator[str]:
+def _parts(text: str, clean: Callable[[str], str]) -> Iterator[str]:
     done = 0
     for block in FENCE.finditer(text):
         yield _prose(clean(text[done : block.start()]))
@@ -73,13 +74,13 @@ def _parts(text: str, left_out: list[str], clean: Callable[[str], str]) -> Itera
             name, argument = directive[1], directive[2].strip()
             body = re.sub(rf"\A(?:---\n(?s:.*?)\n---\n|{_OPTIONS})", "", dedent(block["body"]))
             if name in ("include", "literalinclude"):
-                left_out.append(f"the included {argument}")
+                leave_out(f"the included {argument}")
             elif name in CODE or name in ("python", "r", "mermaid", "eval-rst"):
                 yield fenced(body, argument)
             elif name not in NO_TEXT:
-                yield f"{label(name, argument)}\n\n{without_directives(body, left_out, clean)}"
+                yield f"{label(name, argument)}\n\n{without_directives(body, clean)}"
         elif block["info"].strip() == "mdx-code-block":
-            yield without_directives(block["body"], left_out, clean)
+            yield without_directives(block["body"], clean)
         else:
             yield block[0] + ("" if block["open"] is None else f"\n{block['fence']}")
     yield _prose(clean(text[done:]))

@@ -6,6 +6,7 @@ MDX's only parsers are in JavaScript and Rust, so this takes out what isn't Mark
 import re
 from functools import partial
 
+from selfrag_graph.base.file_warnings import leave_out
 from selfrag_graph.corpus.readers.shared.directives import FENCE, without_directives
 
 _BRACES = r"\{[^{}]*+\}"
@@ -48,15 +49,15 @@ def has_components(markdown: str) -> bool:
     return bool(_PAGE_CODE.search(FENCE.sub("", markdown)))
 
 
-def without_components(mdx: str, left_out: list[str]) -> str:
+def without_components(mdx: str) -> str:
     shown = _COMMENT.sub(lambda found: "" if found["comment"] else found[0], mdx)
-    return without_directives(shown, left_out, partial(_SYNTAX.sub, partial(_shown, left_out)))
+    return without_directives(shown, partial(_SYNTAX.sub, _shown))
 
 
-def _shown(left_out: list[str], found: re.Match[str]) -> str:
+def _shown(found: re.Match[str]) -> str:
     """Keep a tag's words: `<Tab label="Linux">` gives `Linux`, `<Fee eur="5" />` gives `eur: 5`."""
     if found["value"]:
-        left_out.append(f"the value of {found['value']}")
+        leave_out(f"the value of {found['value']}")
     if found["closing"]:
         return " " * found.string.startswith("<", found.end())
     if not found["name"]:
@@ -74,7 +75,7 @@ def _shown(left_out: list[str], found: re.Match[str]) -> str:
         elif said := " ".join((plain[2] or plain[3] or "").split()):
             words.append(said if name in _TITLES else f"{name}: {said}")
     if found["empty"] and found["name"][0].isupper() and (computed or not words):
-        left_out.append(f"what <{found['name']}> shows")
+        leave_out(f"what <{found['name']}> shows")
     line_start = found.string.rfind("\n", 0, found.start()) + 1
     begins_line = found.start() == line_start or found.string[line_start : found.start()].isspace()
     return ", ".join(words) + ("\n\n" if begins_line else " ") if words else ""

@@ -13,7 +13,7 @@ from typing import Any
 import mammoth
 from lxml import etree
 
-from selfrag_graph.base.file_warnings import warn, warn_left_out
+from selfrag_graph.base.file_warnings import leave_out, warn
 from selfrag_graph.corpus.readers.html import to_markdown
 from selfrag_graph.corpus.readers.shared.blocks import link
 from selfrag_graph.corpus.readers.shared.office import checked_archive, find_all
@@ -56,11 +56,10 @@ def read(data: bytes, path: Path) -> Iterator[Content]:
         name: _xml(archive, name) for name in filter(_TEXT_PARTS.fullmatch, archive.namelist())
     }
     numbering = Numbering(_xml(archive, "word/numbering.xml"), _xml(archive, "word/styles.xml"))
-    left_out: list[str] = []
     for part in parts.values():
         _drop_deleted(part)
-        left_out += drop_unread(part, numbering.styles, page_colour(archive))
-        left_out += [what for tag, what in _LEFT_OUT.items() if find_all(part, tag)]
+        leave_out(*drop_unread(part, numbering.styles, page_colour(archive)))
+        leave_out(*(what for tag, what in _LEFT_OUT.items() if find_all(part, tag)))
         _unwrap(part)
         _spell_out(part, numbering)
     converted = mammoth.convert_to_html(
@@ -73,13 +72,12 @@ def read(data: bytes, path: Path) -> Iterator[Content]:
     said = "\n".join(message.message for message in converted.messages)
     for tag in re.findall(r"(?m)^An unrecognised element was ignored: .*?(\w+)$", said):
         if any(find_all(part, f"{tag}//t") for part in parts.values()):
-            left_out.append(f"the text in <{tag}>")
+            leave_out(f"the text in <{tag}>")
     if "w:sym" in said or re.search("[\uf020-\uf0ff]", converted.value):
-        left_out.append("the meaning of some symbols")
+        leave_out("the meaning of some symbols")
     page = converted.value.replace("&quot; \\l &quot;", "#")  # how a field names a link's anchor
-    if not (text := to_markdown(page, path, left_out)):
+    if not (text := to_markdown(page, path)):
         warn(path, "holds no text")
-    warn_left_out(path, left_out)
     yield Content(_LABELLED.sub(_as_printed, text).replace(_LABEL, ""), {})
 
 

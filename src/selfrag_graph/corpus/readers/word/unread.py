@@ -12,6 +12,8 @@ from selfrag_graph.corpus.readers.shared.colours import BLACK, WHITE, Colour, co
 from selfrag_graph.corpus.readers.shared.office import find_all
 from selfrag_graph.corpus.readers.word.numbering import attribute, with_styles
 
+Styles = dict[str | None, Any]
+
 _UNREAD = {"vanish": HIDDEN, "strike": STRUCK, "dstrike": STRUCK}
 _OFF = ("0", "false", "off")
 
@@ -26,30 +28,32 @@ def page_colour(archive: zipfile.ZipFile) -> Colour | None:
     return (own and colour(own[1].decode())) or WHITE
 
 
-def drop_unread(part: Any, styles: dict[str | None, Any], page: Colour | None) -> Iterator[str]:
+def drop_unread(part: Any, styles: Styles, page: Colour | None) -> Iterator[str]:
     """Empty such runs, be they so directly or by a style. Yield why, and what is in doubt."""
     for run in find_all(part, "r"):
-        paragraph = with_styles(next(run.iterancestors("{*}p"), run), "pPr/pStyle", styles)
-        sources = with_styles(run, "rPr/rStyle", styles) + paragraph[1:]
-        own = _settings(sources, "rPr")
-        reasons = [
-            _UNREAD[tag] for tag in _UNREAD if tag in own and attribute(own[tag]) not in _OFF
-        ]
-        # Word turns text of no colour white on dark shading, but not under a highlighter.
-        text, highlight = (colour(attribute(own.get(tag))) for tag in ("color", "highlight"))
-        if highlight:
-            reasons += filter(None, [unseen(text or BLACK, highlight)])
-        elif text:
-            shadings = [own.get("shd"), _settings(paragraph, "pPr").get("shd")]
-            reasons += filter(None, [unseen(text, next(_behind(run, shadings, styles), page))])
-        has_words = bool("".join(run.itertext("{*}t")).strip())
-        yield from reasons if has_words else []
-        if STRUCK in reasons or (HIDDEN in reasons and (has_words or "vanish" in own)):
+        if what := _why_unread(run, styles, page):
+            yield from [what] if "".join(run.itertext("{*}t")).strip() else []
+        if what in (HIDDEN, STRUCK):
             etree.strip_elements(run, "{*}t", "{*}sym", "{*}footnoteReference")
     for shape in find_all(part, "docPr[@hidden]"):
         if shape.get("hidden") not in _OFF:
             shape.getparent().clear()
             yield HIDDEN
+
+
+def _why_unread(run: Any, styles: Styles, page: Colour | None) -> str | None:
+    paragraph = with_styles(next(run.iterancestors("{*}p"), run), "pPr/pStyle", styles)
+    own = _settings(with_styles(run, "rPr/rStyle", styles) + paragraph[1:], "rPr")
+    for tag, what in _UNREAD.items():
+        if tag in own and attribute(own[tag]) not in _OFF:
+            return what
+    if not "".join(each.text or "" for each in run.iterfind("{*}t")).strip():
+        return None  # it is a space, or holds a text box, which has its own colours
+    text, highlight = (colour(attribute(own.get(tag))) for tag in ("color", "highlight"))
+    if highlight:  # text of no colour turns white on dark shading, but not on this
+        return unseen(text or BLACK, highlight)
+    shadings = [own.get("shd"), _settings(paragraph, "pPr").get("shd")]
+    return unseen(text, next(_behind(run, shadings, styles), page)) if text else None
 
 
 def _settings(sources: list[Any], group: str) -> dict[str, Any]:
@@ -58,9 +62,7 @@ def _settings(sources: list[Any], group: str) -> dict[str, Any]:
     return {each.tag.rpartition("}")[2]: each for each in found}
 
 
-def _behind(
-    run: Any, shadings: list[Any], styles: dict[str | None, Any]
-) -> Iterator[Colour | None]:
+def _behind(run: Any, shadings: list[Any], styles: Styles) -> Iterator[Colour | None]:
     """Yield the colours behind a run, nearest first. A text box's or a table style's is None."""
     yield from _shades(shadings)
     for outer in run.iterancestors("{*}tc", "{*}tbl", "{*}txbxContent"):
