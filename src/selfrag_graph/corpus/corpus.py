@@ -22,7 +22,7 @@ from selfrag_graph.corpus import reranking
 from selfrag_graph.corpus.chunking import MIN_CHARS, version_of
 from selfrag_graph.corpus.embedders import Embedder, embedder_of_store
 from selfrag_graph.corpus.excerpts import NEIGHBOURS, excerpt, text_of
-from selfrag_graph.corpus.folders import absolute, within
+from selfrag_graph.corpus.folders import real, within
 from selfrag_graph.corpus.plan import Call, Plan
 from selfrag_graph.corpus.readers import Readers, read_file
 from selfrag_graph.corpus.readers.custom import CustomReader
@@ -37,7 +37,7 @@ from selfrag_graph.errors import InputError
 if TYPE_CHECKING:
     from langchain_core.retrievers import BaseRetriever
 
-    from selfrag_graph.corpus.fingerprint import Fingerprints
+    from selfrag_graph.core.fingerprint import Fingerprint
 
 logger = logging.getLogger(__name__)
 
@@ -98,6 +98,8 @@ class Corpus:
             )
         self._chunk_size, self._readers = chunk_size, Readers.of(readers)
         self._rerank = rerank
+        self._fingerprints: dict[str, tuple[str | None, Fingerprint]] = {}
+        """For each filter, a revision of the store and its fingerprint."""
         self._chosen = None if embedder is None else Embedder(embedder, base_url)
         self._store, self._base_url = open_store(path), base_url
         if self._chosen and self._store.is_open:
@@ -253,7 +255,7 @@ class Corpus:
         """
         file, known = existing(path), Readers.of(readers)
         function = known.function(file, known.choose(file, None, named=True))
-        records = read_file(read_bytes(file), file, file.name, absolute(file), function)
+        records = read_file(read_bytes(file), file, file.name, real(file).as_posix(), function)
         return [Document(record.text, id=record.id, metadata=record.metadata) for record in records]
 
     def _remove(self, keys: set[str], forgets: Callable[[str], bool]) -> int:
@@ -276,12 +278,6 @@ class Corpus:
         own = embedder_of_store(settings, self._base_url, self._store.name)
         self._chosen = self._default if own.name == self._default.name else own
         return self._chosen
-
-    @cached_property
-    def _fingerprints(self) -> "Fingerprints":
-        from selfrag_graph.corpus.fingerprint import Fingerprints  # slow to import
-
-        return Fingerprints(self._store)
 
     @cached_property
     def _default(self) -> Embedder:
@@ -331,7 +327,7 @@ def _named(name: Name, filter: Filter | None, catalog: Tables) -> list[Entry]:
 
 
 def _path(name: Name) -> Path:
-    return Path(absolute(Path(name).expanduser()))
+    return real(Path(name).expanduser())
 
 
 def _warn_of_skipped(plan: Plan) -> None:

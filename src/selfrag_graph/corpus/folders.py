@@ -51,7 +51,8 @@ def within(path: Path, places: Collection[Path]) -> bool:
     return bool(places) and any(each in places for each in [path, *path.parents])
 
 
-def absolute(path: Path) -> str:
+def real(name: str | Path) -> Path:
     """Resolve a path as the store records it. A link to a file keeps its own name."""
+    path = Path(name)
     own_name = path.is_symlink() and not path.is_dir()
-    return (path.parent.resolve() / path.name if own_name else path.resolve()).as_posix()
+    return path.parent.resolve() / path.name if own_name else path.resolve()

@@ -14,7 +14,7 @@ from langchain_core.documents import Document
 
 from selfrag_graph.base.passage import digest, plain_json
 from selfrag_graph.corpus.chunking import MAX_CHARS, version_of
-from selfrag_graph.corpus.folders import absolute
+from selfrag_graph.corpus.folders import real
 from selfrag_graph.corpus.given import given_to, includes, updated
 from selfrag_graph.corpus.readers import Readers
 from selfrag_graph.corpus.records import Entry, Recipe, Record, Version
@@ -108,7 +108,7 @@ class Plan:
         """Map each path that was added to its real path now, or to None if it is gone."""
         with self.store.reading() as catalog:
             roots = catalog.roots()
-        return {r: Path(absolute(Path(r))) if os.path.exists(r) else None for r in roots}  # noqa: PTH110
+        return {r: real(r) if os.path.exists(r) else None for r in roots}  # noqa: PTH110
 
     @cached_property
     def subfolders(self) -> Subfolders:
@@ -117,7 +117,7 @@ class Plan:
     @cached_property
     def vanished(self) -> dict[str, list[Version]]:
         """Map each added path that is gone to its documents."""
-        gone = [root for root, real in self.roots.items() if not real]
+        gone = [root for root, path in self.roots.items() if not path]
         with self.store.reading() as catalog:
             return {r: list(map(catalog.version, catalog.entries("root", [r]))) for r in gone}
 

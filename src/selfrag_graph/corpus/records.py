@@ -147,11 +147,14 @@ class Version(NamedTuple):
         texts = [chunk.with_headings(title) for chunk in self.chunks]
         return [(digest(text), text) for text in texts]
 
-    def keywords(self) -> list[str]:
-        """Return the words by which each chunk is found. They include its file's name."""
+    def indexed(self) -> list[tuple[Chunk, str, str]]:
+        """Return each chunk with its vector id and its keywords, which include its file's name."""
         title = subject(self.metadata.get("title"), self.entry.id, self.entry.source)
         name = file_name(self.entry.source)
-        return [" ".join(index_words(f"{name} {c.with_headings(title)}")) for c in self.chunks]
+        return [
+            (chunk, id, " ".join(index_words(f"{name} {chunk.with_headings(title)}")))
+            for chunk, (id, _) in zip(self.chunks, self.embeddable(), strict=True)
+        ]
 
 
 def fields_in(stored: dict[str, Any]) -> dict[str, Any]:

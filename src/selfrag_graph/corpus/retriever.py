@@ -1,6 +1,8 @@
 """A corpus as a LangChain retriever."""
 
+import json
 from collections.abc import Iterable, Iterator
+from threading import Lock
 from typing import Any, Literal
 
 from langchain_core.documents import Document
@@ -15,6 +17,8 @@ from selfrag_graph.corpus.corpus import Corpus
 from selfrag_graph.corpus.excerpts import excerpt, read_on
 from selfrag_graph.corpus.records import Version
 from selfrag_graph.errors import InputError
+
+_FINGERPRINTING = Lock()
 
 
 class CorpusRetriever(BaseRetriever):
@@ -70,8 +74,13 @@ class CorpusRetriever(BaseRetriever):
                     yield version, held
 
     def fingerprint(self, filter: Filter | None = None) -> Fingerprint:
-        """Describe the text that it can find, for a certificate."""
-        return self.corpus._fingerprints.under(self._narrowed(filter))
+        """Describe the text that it can find, for a certificate, once for each revision."""
+        filter, known = self._narrowed(filter), self.corpus._fingerprints
+        with self.corpus._store.reading() as catalog, _FINGERPRINTING:
+            revision = catalog.settings().get("revision")
+            if (key := repr(filter)) not in known or known[key][0] != revision:
+                known[key] = revision, Fingerprint.of(_chunks(catalog.versions(filter)))
+            return known[key][1]
 
     def _get_relevant_documents(
         self,
@@ -90,3 +99,10 @@ class CorpusRetriever(BaseRetriever):
 
     def _narrowed(self, filter: Filter | None) -> Filter | None:
         return {"$and": [self.filter or {}, filter or {}]} if self.filter or filter else None
+
+
+def _chunks(versions: Iterable[Version]) -> Iterator[tuple[str, str, str, str]]:
+    for version in versions:
+        id, fields = version.entry.id, version.fields
+        for chunk in version.chunks:
+            yield id, json.dumps(fields), f"{fields.get('title')} > {chunk.section}", chunk.text

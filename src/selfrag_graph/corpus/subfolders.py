@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from selfrag_graph.corpus.chunking import version_of
-from selfrag_graph.corpus.folders import absolute
+from selfrag_graph.corpus.folders import real
 from selfrag_graph.corpus.given import Metadata, given_to, includes
 from selfrag_graph.corpus.records import MARK, Record, Version
 from selfrag_graph.corpus.store import Store
@@ -33,9 +33,9 @@ class Subfolders:
     def nested(self) -> dict[str, list[str]]:
         """Map each to the added folders that it is in."""
         with self._store.reading() as catalog:
-            real = {root: _real(root) for root in catalog.roots()}
-        at = {path: root for root, path in real.items()}
-        above = {root: [at[p] for p in path.parents if p in at] for root, path in real.items()}
+            paths = {root: real(root) for root in catalog.roots()}
+        at = {path: root for root, path in paths.items()}
+        above = {root: [at[p] for p in path.parents if p in at] for root, path in paths.items()}
         return {root: folders for root, folders in above.items() if folders}
 
     def at(self, root: str) -> Subfolder:
@@ -71,7 +71,7 @@ class Subfolders:
             return False
         deepest = dict(sorted(pair for r in new for pair in _traits(version_of(r), folder)))
         shown = sum(
-            any(deepest.get(trait, 0) > depth for trait, depth in _traits(version, _real(root)))
+            any(deepest.get(trait, 0) > depth for trait, depth in _traits(version, real(root)))
             for version in subfolder.gone
         )
         return shown >= len(subfolder.gone) / 2
@@ -86,14 +86,10 @@ class Subfolders:
             if root not in left and self.around(root) and not forgets(root):
                 recipe = entry.recipe._replace(metadata=(given := self.at(root).given))
                 mark = Record(
-                    MARK + root, root, "", given, absolute(Path(root)), root, False, recipe
+                    MARK + root, root, "", given, real(root).as_posix(), root, False, recipe
                 )
                 marks.append(Version(mark.entry, given, []))
         return marks
-
-
-def _real(root: str) -> Path:
-    return Path(absolute(Path(root)))
 
 
 def _traits(version: Version, folder: Path) -> list[tuple[str, int]]:

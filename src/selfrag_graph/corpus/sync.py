@@ -15,7 +15,7 @@ from selfrag_graph.base.files import read_bytes
 from selfrag_graph.base.passage import digest
 from selfrag_graph.corpus import moves
 from selfrag_graph.corpus.chunking import version_of
-from selfrag_graph.corpus.folders import absolute, files_under, is_hidden, within
+from selfrag_graph.corpus.folders import files_under, is_hidden, real, within
 from selfrag_graph.corpus.given import given_to, updated
 from selfrag_graph.corpus.plan import FORCE, Call, Plan, check_text_is_kept, grouped, with_recipe
 from selfrag_graph.corpus.readers import OtherKindError, has_ocr, read_file
@@ -32,9 +32,9 @@ _FEW = 3
 def sync_path(plan: Plan, path: Path, call: Call) -> None:
     """Plan to index a file or folder, and to remove the documents that have left it."""
     # Links stay unresolved, so `docs/current` is the same root after it is pointed elsewhere.
-    root = absolute(path) if ".." in path.parts else path.absolute().as_posix()
+    root = (real(path) if ".." in path.parts else path.absolute()).as_posix()
     _PathSync(plan, path, root, call).run()
-    names = [Path(root), Path(absolute(path))]
+    names = [Path(root), real(path)]
     if plan.new and path.is_dir():
         _check_arrivals(plan, {each for each in plan.roots if within(Path(each).parent, names)})
 
@@ -79,7 +79,7 @@ class _PathSync:
 
     def __init__(self, plan: Plan, path: Path, root: str, call: Call) -> None:
         self.plan, self.path, self.root, self.call = plan, path, root, call
-        self.real, self.faults = Path(absolute(path)), dict[Path, str]()
+        self.real, self.faults = real(path), dict[Path, str]()
         self.inner = self._added_below()
         files = files_under(path, self.faults) if path.is_dir() else [path]
         self.files = {at: f for f in files if not within(Path(at := self._place(f)), self.inner)}
@@ -101,7 +101,7 @@ class _PathSync:
 
     def run(self) -> None:
         self._read_files()
-        failed = [root for real, root in self.inner.items() if not self._sync_inner(real, root)]
+        failed = [root for place, root in self.inner.items() if not self._sync_inner(place, root)]
         has_text = any(file.records for file in self.parsed.values())
         found = has_text or len(failed) < len(self.inner) or any(self.by_file[f] for f in self.same)
         is_empty = not found and (self.path.is_dir() or bool(self.faults))
@@ -172,16 +172,16 @@ class _PathSync:
         self.changed |= {at} if content is None else set()
         self.parsed[at] = file._replace(records=read_file(data, path, id, at, read))
 
-    def _sync_inner(self, real: Path, root: str) -> bool:
+    def _sync_inner(self, place: Path, root: str) -> bool:
         """Sync a path that was added on its own, with its own ids and metadata, if it can be."""
         if root in self.plan.synced:
             return True
-        path = self.path / real.relative_to(self.real)
+        path = self.path / place.relative_to(self.real)
         try:
             inner = _PathSync(self.plan, path, root, Call({}))
-            before = _url_below(self._url(), self.real, real)
+            before = _url_below(self._url(), self.real, place)
             if inner._url() in (None, before):  # it has no template of its own
-                now = _url_below(self.call.url, self.real, real)
+                now = _url_below(self.call.url, self.real, place)
                 inner.call = Call({}, before if now is None else now)
             inner.run()
         except InputError as error:
@@ -344,11 +344,11 @@ class _PathSync:
     def _added_below(self) -> dict[Path, str]:
         """Find the outermost paths in the folder that were added on their own and still exist."""
         below = {
-            real: root
-            for root, real in self.plan.roots.items()
-            if real and self.real in real.parents and not is_hidden(real.relative_to(self.real))
+            place: root
+            for root, place in self.plan.roots.items()
+            if place and self.real in place.parents and not is_hidden(place.relative_to(self.real))
         }
-        return {real: root for real, root in below.items() if not within(real.parent, below)}
+        return {place: root for place, root in below.items() if not within(place.parent, below)}
 
     def _is_in_view(self, file: Path) -> bool:
         """Tell whether this sync decides on a stored file. One outside is a link's old target."""

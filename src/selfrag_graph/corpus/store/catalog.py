@@ -132,16 +132,14 @@ class Catalog(Tables):
             "WHERE document = ? ORDER BY number",
             [version.entry.key],
         )
-        now = zip(version.embeddable(), version.chunks, version.keywords(), strict=True)
-        return stored.fetchall() == [(id, chunk.start, words) for (id, _), chunk, words in now]
+        return stored.fetchall() == [(id, c.start, words) for c, id, words in version.indexed()]
 
     def _insert(self, version: Version) -> None:
-        entry, metadata, chunks = version
+        entry, metadata, _ = version
         self._db.execute(
             "INSERT INTO documents VALUES (?, ?, ?, ?, ?, ?, ?)", [*entry, json.dumps(metadata)]
         )
-        rows = zip(chunks, version.embeddable(), version.keywords(), strict=True)
-        for chunk, (vector, _), words in rows:
+        for chunk, vector, words in version.indexed():
             number = self._db.execute(
                 "INSERT INTO chunks VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", [entry.key, vector, *chunk]
             ).lastrowid

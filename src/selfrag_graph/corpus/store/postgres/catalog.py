@@ -47,9 +47,8 @@ class PostgresCatalog(Tables):
 
     def holds(self, version: Version) -> bool:
         stored = "SELECT vector, start, keywords_digest FROM chunks WHERE document = ?"
-        now = zip(version.embeddable(), version.chunks, version.keywords(), strict=True)
         return list(self._rows(f"{stored} ORDER BY number", [version.entry.key])) == [
-            (id, chunk.start, digest(words)) for (id, _), chunk, words in now
+            (id, chunk.start, digest(words)) for chunk, id, words in version.indexed()
         ]
 
     def vectors(self, ids: Iterable[str]) -> dict[str, Vector]:
@@ -73,14 +72,13 @@ class PostgresCatalog(Tables):
     def _insert(self, versions: Mapping[str, Version]) -> None:
         documents, rows = [], []
         for key, version in versions.items():
-            entry, metadata, chunks = version
+            entry, metadata, _ = version
             stored = json.dumps(metadata)
             documents.append([*entry, stored, fields_of(fields_in(json.loads(stored)))])
-            parts = zip(chunks, version.embeddable(), version.keywords(), strict=True)
             # Whether Postgres lowers letters beyond ASCII depends on the database's locale.
             rows += [
                 [key, vector, *chunk, len(words.split()), digest(words), words.lower()]
-                for chunk, (vector, _), words in parts
+                for chunk, vector, words in version.indexed()
             ]
         self._write("INSERT INTO documents VALUES (?, ?, ?, ?, ?, ?, ?, ?)", documents)
         self._write(_INSERT_CHUNK, rows)
