@@ -8,6 +8,8 @@ import operator
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
+from langchain_core.runnables.base import RunnableBindingBase
+
 from selfrag_graph.errors import InputError
 
 Filter = Mapping[str, Any]
@@ -71,6 +73,15 @@ def compile_filter(filter: Filter) -> Predicate:
 def restricts(filter: Filter | None) -> bool:
     """Whether a filter can exclude a document. `{}` can't, nor `{"$or": [{"a": 1}, {}]}`."""
     return parse_filter(filter or {}) != EVERYTHING
+
+
+def unbound(retriever: Any, filter: Filter | None = None) -> tuple[Any, Filter | None]:
+    """The retriever under any `bind`, `with_config` or `with_retry`, and the whole filter."""
+    while isinstance(retriever, RunnableBindingBase):
+        if own := retriever.kwargs.get("filter"):
+            filter = {"$and": [own, filter or {}]}
+        retriever = retriever.bound
+    return retriever, filter
 
 
 def kind_of(value: Any) -> type | None:

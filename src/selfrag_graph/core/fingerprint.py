@@ -14,10 +14,10 @@ from collections.abc import Callable, Iterable
 from functools import lru_cache
 from typing import Any, Self
 
-from langchain_core.runnables.base import RunnableBindingBase
 from pydantic import BaseModel, ConfigDict, field_validator
 
 from selfrag_graph.base.filters import Filter
+from selfrag_graph.base.filters import unbound as unbound
 from selfrag_graph.base.passage import digest
 
 TOLERATED = 0.1
@@ -97,15 +97,6 @@ def fingerprint_of(retriever: Any, filter: Filter | None = None) -> Fingerprint 
     retriever, filter = unbound(retriever, filter)
     found = retriever.fingerprint(filter) if hasattr(retriever, "fingerprint") else None
     return found if isinstance(found, Fingerprint) else None
-
-
-def unbound(retriever: Any, filter: Filter | None) -> tuple[Any, Filter | None]:
-    """The retriever under any `bind`, `with_config` or `with_retry`, and the whole filter."""
-    while isinstance(retriever, RunnableBindingBase):
-        if own := retriever.kwargs.get("filter"):
-            filter = {"$and": [own, filter or {}]}
-        retriever = retriever.bound
-    return retriever, filter
 
 
 def _hash(text: str) -> int:

@@ -12,12 +12,12 @@ from langchain_core.runnables import Runnable, RunnableLambda
 from langchain_core.runnables.base import RunnableBindingBase
 from langchain_core.runnables.utils import is_async_callable
 
-from selfrag_graph.base.filters import Filter, compile_filter
+from selfrag_graph.base.filters import Filter, compile_filter, unbound
 from selfrag_graph.base.passage import Passage
 from selfrag_graph.base.sync_async import Steps, as_runnable, call
 from selfrag_graph.base.wrappers import holds
 from selfrag_graph.errors import InputError, validating
-from selfrag_graph.retrievers.options import own_filters, with_query
+from selfrag_graph.retrievers.options import with_query
 from selfrag_graph.retrievers.query import Query, UnfitFilter
 
 
@@ -66,20 +66,20 @@ def public(retriever: RetrieverLike) -> RetrieverLike:
     return _Public(as_search(retriever))
 
 
+def can_read(retriever: RetrieverLike | None) -> bool:
+    """Whether it is a corpus's retriever, which has more to give than hits."""
+    return hasattr(unbound(retriever)[0], "search_settings")
+
+
 def still_standing(
     retriever: RetrieverLike | None, passages: list[Passage], filter: Filter | None
 ) -> Steps[list[Passage]]:
     """Keep the passages that a corpus still has and allows. No other retriever vouches for any."""
-    inner = _unbound(retriever)
-    if not (passages and hasattr(inner, "current")):
+    if not (passages and can_read(retriever)):
         return []
-    both = {"$and": [*own_filters(retriever), filter or {}]}
-    asking = RunnableLambda(partial(inner.current, filter=both), name="recheck")
+    corpus, filter = unbound(retriever, filter)
+    asking = RunnableLambda(partial(corpus.current, filter=filter), name="recheck")
     return list((yield from call(asking, passages)))
-
-
-def can_read(retriever: RetrieverLike | None) -> bool:
-    return hasattr(_unbound(retriever), "search_settings")
 
 
 def read_whole(
@@ -88,22 +88,20 @@ def read_whole(
     """A passage's whole section or document, from a corpus. Other retrievers give nothing."""
     if not can_read(retriever):
         return []
-    both = {"$and": [*own_filters(retriever), filter or {}]}
-    reading = RunnableLambda(
-        partial(_unbound(retriever).read, whole=whole, filter=both), name="read"
-    )
+    corpus, filter = unbound(retriever, filter)
+    reading = RunnableLambda(partial(corpus.read, whole=whole, filter=filter), name="read")
     return list((yield from call(reading, passage)))
 
 
 def in_chunks(retriever: Any) -> RetrieverLike:
     """A corpus's retriever whose hits are `plain` chunks. Any other stays as it is."""
-    own = can_read(retriever) and retriever is _unbound(retriever)
+    own = can_read(retriever) and not isinstance(retriever, RunnableBindingBase)
     return cast(RetrieverLike, retriever.model_copy(update={"plain": True}) if own else retriever)
 
 
 def search_settings(retriever: RetrieverLike | None) -> dict[str, Any]:
     """For a graph's setup: what decides a corpus's hits."""
-    return {"search": _unbound(retriever).search_settings} if can_read(retriever) else {}
+    return {"search": unbound(retriever)[0].search_settings} if can_read(retriever) else {}
 
 
 def _search_runnable(retriever: Runnable[str, Any], query: Query) -> Steps[list[Passage]]:
@@ -112,7 +110,7 @@ def _search_runnable(retriever: Runnable[str, Any], query: Query) -> Steps[list[
     if not query.filter:
         return _passages((yield from call(searching, query.text)))
 
-    allowed, inner = compile_filter(query.filter), _unbound(retriever)
+    allowed, inner = compile_filter(query.filter), unbound(retriever)[0]
     if not holds(retriever, BaseRetriever):
         raise UnfitFilter.of(inner, "no retriever in it can be reached")
     searcher = vars(inner).get("vectorstore", inner)
@@ -125,11 +123,6 @@ def _search_runnable(retriever: Runnable[str, Any], query: Query) -> Steps[list[
     if not all(allowed(passage.metadata) for passage in passages):
         raise UnfitFilter.of(searcher, "it returned a document that fails the filter")
     return passages
-
-
-def _unbound(retriever: Any) -> Any:
-    """The retriever under any `bind`, `with_config` or `with_retry`."""
-    return _unbound(retriever.bound) if isinstance(retriever, RunnableBindingBase) else retriever
 
 
 def _passages(found: Any) -> list[Passage]:
