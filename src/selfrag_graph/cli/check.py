@@ -13,7 +13,7 @@ from selfrag_graph.cli.batch import run_batch
 from selfrag_graph.cli.options import model_kwargs_from, policy_from
 from selfrag_graph.core import scoring
 from selfrag_graph.errors import InputError, validating
-from selfrag_graph.graphs.checking import Checker, sentences_of
+from selfrag_graph.graphs.checking import Checker, refuse_unread
 
 
 class _Row(BaseModel):
@@ -33,9 +33,9 @@ def run(args: Namespace) -> int:
             row = _Row.model_validate(fields)
         if not (claims := checker.invoke((row.claim, row.evidence, row.question or ""))):
             raise InputError("the claim has no sentence")
-        sentences = sentences_of(claims, row.question or "")
+        refuse_unread(claims)
         return {
-            "label": min((each.support for each in sentences), key=scoring.SUPPORTS.index),
+            "label": min((claim.support for claim in claims), key=scoring.SUPPORTS.index),
             "score": round(min(scoring.support(claim.verdict) for claim in claims), 4),
         }
 

@@ -72,7 +72,7 @@ async def acheck(
 
 
 def _checking(judge: RoleLike, policy: Policy | None) -> Stepwise[Any, list[Sentence]]:
-    return Stepwise(Checker(judge, policy).either, "check", traced=False)
+    return Stepwise(Checker(judge, policy).sentences, "check", traced=False)
 
 
 def meanings(schema: type[BaseModel]) -> list[str]:
@@ -85,12 +85,11 @@ def meanings(schema: type[BaseModel]) -> list[str]:
     ]
 
 
-def sentences_of(claims: list[Claim], question: str) -> list[Sentence]:
+def refuse_unread(claims: list[Claim]) -> None:
     """A sentence that the judge couldn't read is an error, since `none` would call it false."""
     for claim in claims:
         if claim.verdict.note == ONLY_ENGLISH:
             raise InputError(f"can't check {claim.span.text!r:.60}, as {ONLY_ENGLISH}")
-    return [claim.as_sentence(question) for claim in claims]
 
 
 class Checker(Stepwise[tuple[str, Sequence[Any], str], list[Claim]]):
@@ -101,10 +100,11 @@ class Checker(Stepwise[tuple[str, Sequence[Any], str], list[Claim]]):
         self._judge = as_judge("support", Resolver("critics").role("support", judge))
         self._policy = policy or Policy()
 
-    def either(self, input: tuple[Any, Sequence[Any], str]) -> Steps[list[Sentence]]:
+    def sentences(self, input: tuple[Any, Sequence[Any], str]) -> Steps[list[Sentence]]:
         if isinstance(input[0], Mapping | BaseModel):
             return [*(yield from self.fields(*input)).values()]
-        return sentences_of((yield from call(self, input)), input[2])
+        refuse_unread(claims := (yield from call(self, input)))
+        return [claim.as_sentence(input[2]) for claim in claims]
 
     def fields(
         self, value: Any, passages: Sequence[Any], question: str
@@ -112,7 +112,7 @@ class Checker(Stepwise[tuple[str, Sequence[Any], str], list[Claim]]):
         if not (text := as_text(value)):
             return {}
         claims = yield from call(self, (text, passages, self.asking_for(value, question)))
-        sentences_of(claims, question)  # raises for one that the judge couldn't read
+        refuse_unread(claims)
         return checked_fields(value, text, claims)
 
     def asking_for(self, value: Any, question: str) -> str:
