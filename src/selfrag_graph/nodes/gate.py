@@ -49,10 +49,9 @@ def gate(
         if step == "continue" and (query := state.get("memory", {}).get("query")):
             return {"route": "retrieve", "query": query}  # for the passages as they are now
         # Local and reflection gates have no label for off topic, so the search must tell.
-        blind = (
-            verdict.source in ("classifier", "tokens") and "off_topic" not in verdict.probabilities
-        )
-        return {"route": "retrieve", "scoped_by_search": blind and policy.gate == "on_topic"}
+        has_label = "off_topic" in verdict.probabilities
+        can_tell = has_label or verdict.source not in ("classifier", "tokens")
+        return {"route": "retrieve", "scoped_by_search": policy.gate == "on_topic" and not can_tell}
 
     return stock_node("gate", logic, routes=True)
 

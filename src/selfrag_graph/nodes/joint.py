@@ -57,12 +57,8 @@ def joint_draft(
             may_reply=gates,
             may_read=can_read(retriever),
         )
-        live = run.policy.stream_drafts and not choices
-        [said] = yield from run.ask(
-            joint.draft, [streaming.watching(request, run) if live else request]
-        )
-        if live:
-            streaming.show(said.draft.text if said.draft else "", run)
+        [said] = yield from run.ask(joint.draft, [streaming.watching(request, run)])
+        streaming.show(said.draft.text if said.draft else "", run)
         said = closed_sets.with_reason(said, choices) if choices else said
         if not (said.gate and said.draft):
             run.note(unreadable=said.note)

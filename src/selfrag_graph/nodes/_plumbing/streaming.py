@@ -38,8 +38,10 @@ def _allowed(run: NodeRun) -> bool:
     """What waits for a reviewer must not reach the asker first.
 
     Once a part of the question is answered, its draft stays, and other parts' aren't streamed.
+    Nor is a choice, which is reduced to its own wording afterwards.
     """
-    return run.policy.stream_drafts and run.policy.review == "never" and not run.state.get("found")
+    held_back = run.policy.review != "never" or run.state.get("found") or run.state.get("options")
+    return run.policy.stream_drafts and not held_back
 
 
 def _shown(run: NodeRun) -> str:

@@ -13,7 +13,7 @@ def write(
     """Get the drafts, and note them in the trace. A draft may split the question into parts."""
     # Rival drafts, and the sentences that a beam tries, would make no text to follow.
     streams = role.name == "writer" and len(requests) == 1 and not requests[0].one_sentence
-    if streams := streams and not requests[0].choices:
+    if streams:
         requests = [streaming.watching(requests[0], run)]
     drafts = yield from run.ask(role, requests, reserve=reserve)
     if streams:
