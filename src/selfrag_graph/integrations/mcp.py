@@ -1,8 +1,9 @@
 """A graph and its corpus as an MCP server."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated, Any
 
-import anyio
 from langchain_core.runnables import Runnable
 from mcp.server import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
@@ -19,7 +20,6 @@ from selfrag_graph.graphs.compiled import policy_of
 from selfrag_graph.integrations.tool import DESCRIPTION, for_a_model
 
 _READS = ToolAnnotations(read_only_hint=True, open_world_hint=False)
-_EXPECTED = (InputError, ModelError, StoreError)
 
 
 def serving(
@@ -35,43 +35,41 @@ def serving(
 
     @server.tool(description=DESCRIPTION, annotations=_READS)
     async def ask(question: str) -> CallToolResult:
-        try:
+        with _explained():
             answer = Answer.model_validate(await graph.ainvoke({"question": question}, **options))
-        except _EXPECTED as error:
-            raise ToolError(str(error)) from error
         return CallToolResult(
             content=[TextContent(text=for_a_model(answer))],
             structured_content=answer.model_dump(mode="json", exclude={"trace", "passages"}),
         )
 
     @server.tool(annotations=_READS)
-    async def search(query: str, k: Annotated[int, Field(ge=1, le=50)] = 5) -> list[dict[str, Any]]:
+    def search(query: str, k: Annotated[int, Field(ge=1, le=50)] = 5) -> list[dict[str, Any]]:
         """The passages of the documents that best match a query. Nothing is checked."""
-        hits = await _in_thread(lambda: corpus.search(query, k=k, filter=filter))
+        with _explained():
+            hits = corpus.search(query, k=k, filter=filter)
         return [
             {"id": hit.id, "source": hit.metadata.get("source"), "text": hit.page_content}
             for hit in hits
         ]
 
     @server.tool(annotations=_READS)
-    async def check(answer: str, passages: list[str] | None = None) -> list[dict[str, Any]]:
+    def check(answer: str, passages: list[str] | None = None) -> list[dict[str, Any]]:
         """Whether the passages back each sentence of a text: full, partial or none.
 
         Without passages, the text is checked against the documents that best match it.
         """
-
-        def checked() -> list[Any]:
+        with _explained():
             evidence: Any = corpus.search(answer, filter=filter) if passages is None else passages
-            return check_text(answer, evidence, judge=judge, policy=policy)
-
-        return [sentence.model_dump() for sentence in await _in_thread(checked)]
+            sentences = check_text(answer, evidence, judge=judge, policy=policy)
+        return [sentence.model_dump() for sentence in sentences]
 
     return server
 
 
-async def _in_thread(work: Any) -> Any:
+@contextmanager
+def _explained() -> Iterator[None]:
     """The SDK tells the model the cause only of a `ToolError`."""
     try:
-        return await anyio.to_thread.run_sync(work)
-    except _EXPECTED as error:
+        yield
+    except (InputError, ModelError, StoreError) as error:
         raise ToolError(str(error)) from error

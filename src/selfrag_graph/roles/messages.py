@@ -95,13 +95,8 @@ class Cost(_Frozen):
     """The output tokens that the model spent on thinking, where its provider counts them."""
 
     def __add__(self, other: "Cost") -> "Cost":
-        return Cost(
-            calls=self.calls + other.calls,
-            input_tokens=self.input_tokens + other.input_tokens,
-            output_tokens=self.output_tokens + other.output_tokens,
-            cached_tokens=self.cached_tokens + other.cached_tokens,
-            reasoning_tokens=self.reasoning_tokens + other.reasoning_tokens,
-        )
+        sums = {name: getattr(self, name) + getattr(other, name) for name in Cost.model_fields}
+        return Cost(**sums)
 
 
 class Reply(_Frozen):

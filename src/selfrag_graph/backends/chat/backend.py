@@ -13,7 +13,7 @@ from selfrag_graph.backends.chat.joint_draft import draft_jointly
 from selfrag_graph.backends.chat.judge import ChatJudge
 from selfrag_graph.backends.chat.prompts import PROMPTS, USED_BY, Prompt
 from selfrag_graph.backends.chat.rendering import as_judged
-from selfrag_graph.backends.chat.writer import ChatWriter
+from selfrag_graph.backends.chat.writer import rewrite, write
 from selfrag_graph.base.passage import digest
 from selfrag_graph.base.sync_async import Stepwise
 from selfrag_graph.errors import InputError
@@ -76,8 +76,7 @@ class ChatBackend:
         )
 
     def writer(self, name: WriterName) -> Writer:
-        writer = ChatWriter(self._client, self._prompts)
-        logic = writer.write if name == "writer" else writer.rewrite
+        logic = partial(write if name == "writer" else rewrite, self._client, self._prompts)
         whole = per_request(logic, name, Draft(text=""))
         return self._role(name, whole, drafts="pooled", joint=self._joint_for(name))
 

@@ -32,8 +32,6 @@ from selfrag_graph.base.wrappers import (
 from selfrag_graph.errors import InputError, ModelError, TooLongError
 from selfrag_graph.roles import Cost
 
-__all__ = ["Client", "Exchange", "Render", "is_chat_model"]
-
 Render = Callable[[float], list[BaseMessage]]
 """Builds the messages with a share of the passages' text: 0.8 cuts off a fifth."""
 
@@ -57,7 +55,7 @@ class Client:
         self._model, self._retries, self._in_flight = model, retries, InFlight(max_concurrency)
         self.configurable = any(map(is_configurable, walk(model, BaseChatModel)))
         """Whether a call may choose another model than the one that `identity` names."""
-        self._defaults = defaults = _default_models(model)
+        defaults = _default_models(model)
         self._adapted = {id(m.chat): adapters.adapted(m.chat, retries) for m in defaults}
         self._options: dict[str, ModelOptions] = {}
         self.name = defaults[0].name if defaults else "the configured model"

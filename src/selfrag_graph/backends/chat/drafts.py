@@ -8,7 +8,7 @@ from itertools import takewhile
 from typing import Any, NamedTuple
 
 from selfrag_graph.backends.chat import prompts
-from selfrag_graph.backends.chat.client import Exchange
+from selfrag_graph.backends.chat.exchange import Exchange
 from selfrag_graph.backends.chat.prompts import Prompt
 from selfrag_graph.backends.chat.rendering import unescape
 from selfrag_graph.roles import Draft, Request

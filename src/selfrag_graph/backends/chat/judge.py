@@ -5,11 +5,12 @@ from collections.abc import Mapping
 
 from langchain_core.messages import BaseMessage
 
-from selfrag_graph.backends.chat.client import Client, Exchange
+from selfrag_graph.backends.chat.client import Client
+from selfrag_graph.backends.chat.exchange import Exchange
 from selfrag_graph.backends.chat.logprobs import Token, label_probabilities, lines_of
 from selfrag_graph.backends.chat.prompts import NO_CLAIM, REPLIES, Prompt
 from selfrag_graph.backends.chat.rendering import compose, for_judge, joined, shortened, tag
-from selfrag_graph.base.sync_async import Steps, Stepwise, call, call_each
+from selfrag_graph.base.sync_async import Steps, call, side_by_side
 from selfrag_graph.roles import Cost, JudgeName, Request, Verdict
 from selfrag_graph.roles.base import per_request
 from selfrag_graph.roles.labels import label_of, read_label
@@ -28,7 +29,6 @@ class ChatJudge:
         self._prompts = prompts
         self._grouped = joined(prompts[name], prompts["group"])
         self._with_retry = per_request(self._judge, name, Verdict(source="unreadable"))
-        self._once = Stepwise[Request, Verdict](self._ask, name)
 
     def judge_all(self, requests: list[Request]) -> Steps[list[Verdict]]:
         """A verdict that can't be read, alone or in a group, is asked for once more on its own."""
@@ -36,7 +36,7 @@ class ChatJudge:
             return (yield from call(self._with_retry, requests))
         verdicts = yield from self._ask_together(requests)
         unread = [i for i, verdict in enumerate(verdicts) if verdict.source == "unreadable"]
-        again = yield from call_each(self._once, [requests[i] for i in unread])
+        again = yield from side_by_side(*(self._ask(requests[i]) for i in unread))
         for i, verdict in zip(unread, again, strict=True):
             verdicts[i] = _with_cost_of(verdicts[i], verdict)
         return verdicts
