@@ -36,11 +36,14 @@ class Assembly:
                     "review waits for a person, so it needs Python: --set review=never"
                 )
         builders = {"short": build_graph, "long": build_long_graph, "plain": None}
-        self._build = builders[args.graph] if args.graph in builders else _own(args.graph)
+        if (name := args.graph) not in builders and ":" not in name:
+            raise InputError(f"unknown graph {name!r}: use short, long, plain or MODULE:NAME")
+        self._build = builders[name] if name in builders else imported(name, "graph")
         self.sealed = isinstance(self._build, Runnable)
         """Whether the graph came compiled, with a retriever and models of its own."""
         specs = self._specs() if not self.sealed or args.command == "mcp" else {}
-        self.roles = self._resolve(specs)
+        resolver = resolver_for({*specs.values()}, args, max_concurrency=args.max_concurrency)
+        self.roles = {role: resolver.role(role, spec) for role, spec in specs.items()}
         self.light = args.graph in builders and all(map(is_light, specs.values()))
         """Whether the graph is ours and runs only the small local models."""
 
@@ -82,31 +85,25 @@ class Assembly:
             specs |= {r: "multilingual" for r, s in specs.items() if s in ("local", "critics")}
         return specs
 
-    def _resolve(self, specs: dict[Any, str]) -> dict[str, Any]:
-        args = self._args
-        urls = base_urls(set(specs.values()), args.base_url)
-        limits = {"timeout": args.timeout, "max_concurrency": args.max_concurrency}
-        loading = model_kwargs_from(args)
-        if loading and not any(map(takes_model_kwargs, urls)):
-            raise InputError("--model-kwargs is for local:NAME and reflection models")
-        resolver = Resolver(args.model, urls, loading, **limits)
-        return {role: resolver.role(role, spec) for role, spec in specs.items()}
+
+def resolver_for(specs: set[str], args: Namespace, **limits: Any) -> Resolver:
+    """Give `--base-url`, `--timeout` and `--model-kwargs` to the specs that take them."""
+    urls, loading = base_urls(specs, args.base_url), model_kwargs_from(args)
+    if loading and not any(map(takes_model_kwargs, urls)):
+        raise InputError("--model-kwargs is for local:NAME and reflection models")
+    return Resolver(args.model, urls, loading, timeout=args.timeout, **limits)
 
 
 def imported(target: str, what: str) -> Any:
     """The object that `MODULE:NAME` names."""
     module, _, name = target.partition(":")
+    if not (module and name):
+        raise InputError(f"give the {what} as MODULE:NAME, such as helpdesk:{what}, not {target}")
     sys.path.append(str(Path.cwd()))
     try:
         return getattr(import_module(module), name)
     except (ImportError, AttributeError, ValueError) as error:
         raise InputError(f"can't load the {what} {target}: {error}") from None
-
-
-def _own(target: str) -> Any:
-    if not all(target.partition(":")):
-        raise InputError(f"unknown graph {target!r}: use short, long, plain or MODULE:NAME")
-    return imported(target, "graph")
 
 
 def _cache(path: Path) -> SqliteCache[Any]:

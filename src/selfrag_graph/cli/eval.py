@@ -2,7 +2,6 @@
 
 import json
 from argparse import Namespace
-from typing import Any
 
 from rich.console import Console
 from rich.table import Table
@@ -24,7 +23,7 @@ _GAPS_SHOWN = 15
 def run(args: Namespace) -> int:
     check_writable(args.html, args.file, args.results)
     prices, assembly = dict(map(_price, args.price)), Assembly(args)
-    theirs = args.baseline and _system(args.baseline)
+    theirs = args.baseline and imported(args.baseline, "baseline")
     bars = args.min_right is not None or args.max_wrong is not None
     if bars and not args.grader and lack_labels(read_questions(args.file)):
         raise InputError(f'--min-right and --max-wrong need "answers", and {args.file} has none')
@@ -52,12 +51,6 @@ def run(args: Namespace) -> int:
     if missed:
         say(", and ".join(missed))
     return _MISSED_TARGET if missed else 0
-
-
-def _system(target: str) -> Any:
-    if not all(target.partition(":")):
-        raise InputError(f"--baseline takes MODULE:NAME, such as helpdesk:answer, not {target}")
-    return imported(target, "baseline")
 
 
 def _price(text: str) -> tuple[str, tuple[float, float]]:

@@ -2,18 +2,17 @@
 
 from argparse import Namespace
 
-from selfrag_graph.backends.resolve import Resolver
-from selfrag_graph.backends.specs import base_urls, takes_model_kwargs
 from selfrag_graph.base.filters import compile_filter
 from selfrag_graph.base.log import Log
 from selfrag_graph.base.passage import Passage
 from selfrag_graph.cli import say
+from selfrag_graph.cli.assembly import resolver_for
 from selfrag_graph.cli.index import corpus_from
 from selfrag_graph.cli.labelled import check_writable
-from selfrag_graph.cli.options import filter_from, model_kwargs_from
+from selfrag_graph.cli.options import filter_from
 from selfrag_graph.cli.progress import progress_bar
 from selfrag_graph.corpus.corpus import chunks_in
-from selfrag_graph.errors import InputError, ModelError
+from selfrag_graph.errors import ModelError
 from selfrag_graph.evaluation.grading import holds
 from selfrag_graph.evaluation.questions import Row
 from selfrag_graph.evaluation.writing import QuestionWriter
@@ -31,10 +30,7 @@ def run(args: Namespace) -> int:
         args.model = "multilingual"
     filter, judge = filter_from(args), args.judge or args.model
     model = _SMALL_WRITER if args.model in ("local", "multilingual") else args.model
-    urls, loading = base_urls({model, judge}, args.base_url), model_kwargs_from(args)
-    if loading and not any(map(takes_model_kwargs, urls)):
-        raise InputError("--model-kwargs is for local:NAME and reflection models")
-    roles = Resolver(args.model, urls, loading, timeout=args.timeout)
+    roles = resolver_for({model, judge}, args)
     writer, answerer = roles.role("writer", model), roles.role("writer")
     judges = roles.role("relevance", judge), roles.role("utility", judge)
     if model == _SMALL_WRITER or model == "reflection":
