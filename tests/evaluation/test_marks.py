@@ -131,6 +131,27 @@ def test_progress_counts_down_to_the_mark_at_which_calibrate_succeeds(labels):
     assert calibrate(GRAPH, labels.path, max_error=0.1).certificate.answers == 45
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_no_right_answer_raises_the_estimate(seed):
+    random = np.random.default_rng(seed)
+    outcomes = [Outcome(random.random(), n == seed or random.random() < 0.03) for n in range(50)]
+    needed = [SequentialTrial(outcomes[:n]).more_needed(0.1) or np.inf for n in range(51)]
+    assert all(needed[n + 1] <= needed[n] for n in range(50) if not outcomes[n].wrong)
+    assert needed[seed + 1] < 100
+
+
+def test_marks_made_under_a_certified_threshold_test_no_lower_one(labels):
+    for n in range(60):
+        labels.mark(labels.record(answer(n, 0.9 if n % 2 else 0.6)).id, n % 2 == 1)
+    policy = calibrate(GRAPH, labels.path, max_error=0.3)
+    assert calibrate(GRAPH, labels.path, max_error=0.3, policy=policy) == policy
+    fill(labels, [True] * 150, start=60, policy={"min_confidence": 0.9})
+    again = calibrate(GRAPH, labels.path, max_error=0.3, policy=policy)
+    assert (again.min_confidence, again.certificate.answers) == (0.9, 180)
+    with pytest.raises(UncertifiedError, match=r"another configuration.* is 0\.95\.$"):
+        calibrate(GRAPH, labels.path, max_error=0.3, policy={"min_confidence": 0.95})
+
+
 def test_marks_set_only_the_threshold_and_nothing_is_asked(labels):
     for n in range(120):
         sure = n % 2 == 0

@@ -22,11 +22,13 @@ class Outcome(NamedTuple):
     repeat: bool = False
     """Whether its question was asked before. It may be popular, or merely copied, so a threshold
     must pass both with repeats and without."""
+    floor: float = 0.0
+    """The threshold that was in force. Answers under it were withheld, so it tests no lower one."""
 
 
 def tallies(outcomes: Sequence[Outcome], threshold: float) -> list[tuple[int, int]]:
     """Count the answers given at a threshold, and the wrong ones: without repeats, and with."""
-    kept = [outcome for outcome in outcomes if outcome.confidence >= threshold]
+    kept = [outcome for outcome in outcomes if outcome.floor <= threshold <= outcome.confidence]
     distinct = [outcome for outcome in kept if not outcome.repeat]
     return [(len(each), sum(outcome.wrong for outcome in each)) for each in (distinct, kept)]
 

@@ -12,7 +12,7 @@ from selfrag_graph.core.state import Json
 from selfrag_graph.evaluation.certifying import Outcome
 from selfrag_graph.evaluation.documents import Documents
 from selfrag_graph.evaluation.mark_rows import Mark
-from selfrag_graph.evaluation.sequential import SequentialTrial
+from selfrag_graph.evaluation.sequential import SequentialTrial, quartiles_of
 
 
 class Sample:
@@ -30,11 +30,14 @@ class Sample:
     ) -> None:
         self._marks = sorted(marks, key=lambda mark: mark.order)
         # A graph wired by hand can't tell its whole configuration: its last answer gives the rest.
-        fitting = (mark.setup for mark in marks[::-1] if _completes(mark.setup, setup or {}))
-        self.setup = next(fitting, setup or {})
-        self.same_setup = [mark for mark in self._marks if mark.setup == self.setup]
+        known = setup or {}
+        threshold = {name: known[name] for name in known.keys() & {"min_confidence"}}
+        setups = (mark.setup | threshold for mark in marks[::-1])
+        self.setup = next((each for each in setups if _completes(each, known)), known)
+        self.same_setup = _made_under(self.setup, self._marks)
 
-        last = next((m.fingerprint for m in marks[::-1] if m.setup == self.setup), None)
+        ids = {mark.id for mark in self.same_setup}
+        last = next((mark.fingerprint for mark in marks[::-1] if mark.id in ids), None)
         self.fingerprint = now = (documents and documents.fingerprint) or last
         self.outdated = [
             m
@@ -44,11 +47,12 @@ class Sample:
             if not m.picked
         ]
         """Those to ask again, since their evidence or a tenth of all the text has changed."""
-        self._floor, outdated = self.setup.get("min_confidence", 0), {m.id for m in self.outdated}
+        self._floor = min((_floor_of(mark.setup) for mark in self.same_setup), default=0)
+        outdated = {mark.id for mark in self.outdated}
         self.answers = [
             m
             for m in self.same_setup
-            if m.certifies and (m.confidence or 0) >= self._floor and m.id not in outdated
+            if m.certifies and (m.confidence or 0) >= _floor_of(m.setup) and m.id not in outdated
         ]
         """Those that need a mark. One that the policy withholds says nothing of the rest."""
         orders = {mark.order for mark in marks}
@@ -59,7 +63,7 @@ class Sample:
             takewhile(lambda m: m.right is not None and m.order < self._end, self.answers)
         )
         """Those that count toward a certificate."""
-        self.trial = SequentialTrial(list(_outcomes(self.counted)))
+        self.trial = SequentialTrial(list(_outcomes(self.counted, self._floor)))
 
     def threshold(self, max_error: float) -> float | None:
         """The one that is certified, if any. Marks say nothing of answers that were withheld."""
@@ -69,12 +73,13 @@ class Sample:
     def left_out(self) -> list[str]:
         """Say which marks don't count, and why."""
         marked, problems = [mark for mark in self._marks if mark.right is not None], []
-        if others := [mark.setup for mark in marked if mark.setup != self.setup]:
+        own = {mark.id for mark in self.same_setup}
+        if others := [mark.setup for mark in marked if mark.id not in own]:
             problems.append(
                 f"{_marks(len(others))} made under another configuration can't certify this one: "
                 f"{_difference(others[-1], self.setup)}."
             )
-        if picked := sum(mark.picked and mark.setup == self.setup for mark in marked):
+        if picked := sum(mark.picked and mark.id in own for mark in marked):
             problems.append(f"{_marks(picked)} on a picked sample can't certify.")
         if count := len(self.outdated):
             problems.append(
@@ -96,17 +101,35 @@ class Sample:
         return problems
 
 
+def _made_under(setup: Json, marks: list[Mark]) -> list[Mark]:
+    """A threshold only withholds answers, so the marks that placed it go on counting under it."""
+    floor = _floor_of(setup)
+    alike = [
+        mark
+        for mark in marks
+        if mark.setup | {"min_confidence": floor} == setup and _floor_of(mark.setup) <= floor
+    ]
+    if floor in quartiles_of([mark.confidence or 0 for mark in alike if mark.certifies]):
+        return alike
+    return [mark for mark in marks if mark.setup == setup]
+
+
+def _floor_of(setup: Json) -> float:
+    return float(setup.get("min_confidence", 0))
+
+
 def _completes(whole: Json, known: Json) -> bool:
     """Some settings are named only when they are set, so their absence is known too."""
     extra = whole.keys() - known.keys()
     return known.items() <= whole.items() and extra.isdisjoint(["call_instructions", "max_steps"])
 
 
-def _outcomes(marks: list[Mark]) -> Iterator[Outcome]:
+def _outcomes(marks: list[Mark], lowest: float) -> Iterator[Outcome]:
     seen: set[object] = set()
     for mark in marks:
-        keys = mark.asked, mark.exchange
-        yield Outcome(mark.confidence or 0, not mark.right, repeat=not seen.isdisjoint(keys))
+        keys, floor = (mark.asked, mark.exchange), _floor_of(mark.setup)
+        repeat = not seen.isdisjoint(keys)
+        yield Outcome(mark.confidence or 0, not mark.right, repeat, floor if floor > lowest else 0)
         seen.update(keys)
 
 
@@ -120,8 +143,9 @@ def _difference(then: Json, now: Json) -> str:
     if missing := [name for name in now if name not in then]:
         said.append(f'their "setup" lacks {", ".join(missing)}')
     options = dict.fromkeys(filter(None, (_option(n, then[n]) for n in changed)))
-    hint = f". Give the options that they were made with: {', '.join(options)}" if options else ""
-    return "; ".join(said) + hint
+    if not options or _floor_of(then) < _floor_of(now):  # they would undo the policy's threshold
+        return "; ".join(said)
+    return f"{'; '.join(said)}. Give the options that they were made with: {', '.join(options)}"
 
 
 def _option(name: str, then: object) -> str | None:

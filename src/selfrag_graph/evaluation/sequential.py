@@ -10,6 +10,7 @@ are fixed once the first marks are in, so they are tested on the later ones, at 
 Neither half passes to the other: a share that the first marks decided can't be spent on them.
 """
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -57,27 +58,39 @@ class SequentialTrial:
         """Estimate how many more answers it takes to pass. None if no threshold is on course."""
         if self.threshold(max_error) is not None:
             return 0
-        more, estimates = np.unique(np.geomspace(1, _MOST_ANSWERS, 600).astype(int)), []
-        for threshold, share, counts in self._tests():
-            kept = [outcome.confidence >= threshold for outcome in self.outcomes]
-            added = more * (np.mean(kept) if kept else 1.0)
-            enough = np.full(len(more), True)
-            for given, wrong in counts:
-                # One error in the first few answers doesn't mean that the rate is that high.
-                rate = wrong / max(given, 2 / max_error)
-                enough &= _passes(given + added, wrong + rate * added, max_error, share)
-            estimates += more[enough][:1].tolist()
-        return min(estimates, default=None)
+        floor = max((outcome.floor for outcome in self.outcomes), default=0)
+        estimates = [self._needed(t, max_error) for t in self._tests() if t.threshold >= floor]
+        return min((more for more in estimates if more < _MOST_ANSWERS), default=None)
+
+    def _needed(self, test: _Test, max_error: float) -> int:
+        """Forecast one test, in such a way that no right answer raises the forecast."""
+        placing = [outcome.confidence >= test.threshold for outcome in self.outcomes[:_PLACING]]
+        kept = np.mean(placing or [True])
+
+        def passes_after(more: int, given: int, wrong: int) -> Any:
+            # A few errors early on don't mean that the rate is that high.
+            rate = max(wrong - 1, 0) / (given + 2 / max_error)
+            return _passes(given + kept * more, wrong + rate * kept * more, max_error, test.share)
+
+        def enough(more: int) -> bool:
+            return all(passes_after(more, *tally) for tally in test.tallies)
+
+        return bisect_left(range(_MOST_ANSWERS), True, key=enough)
 
     def _tests(self) -> list[_Test]:
         """From the highest threshold down. The last withholds nothing, and has half of the 5%."""
         tests = [_Test(0.0, 0.5, tallies(self.outcomes, 0.0))]
         if len(self.outcomes) <= _PLACING:
             return tests
-        placing = sorted(outcome.confidence for outcome in self.outcomes[:_PLACING])
-        levels = dict.fromkeys(placing[at] for at in _QUARTILES)
+        levels = quartiles_of([outcome.confidence for outcome in self.outcomes])
         later = self.outcomes[_PLACING:]
         return [_Test(t, 0.5 / len(levels), tallies(later, t)) for t in levels] + tests
+
+
+def quartiles_of(confidences: Sequence[float]) -> list[float]:
+    """The thresholds that the first answers place, from the highest down."""
+    placing = sorted(confidences[:_PLACING])
+    return [*dict.fromkeys(placing[at] for at in _QUARTILES)] if len(placing) == _PLACING else []
 
 
 def _passes(given: Any, wrong: Any, max_error: float, share: float) -> Any:
