@@ -5,26 +5,36 @@ from functools import cache
 from typing import Any
 
 from selfrag_graph.base.passage import document_name
+from selfrag_graph.display.decisions import brief
 
-__all__ = ["diagram", "render"]
+__all__ = ["account", "diagram", "render"]
 
 
 def render(template: str, **values: Any) -> str:
-    functions = {"split_at_quotes": split_at_quotes, "document_name": document_name}
-    return str(_templates().get_template(template).render(values, **functions))
+    return str(templates().get_template(template).render(values))
+
+
+def account(result: Any) -> list[str]:
+    """Say in plain words how the question was read, what was found, and why it ended as it did."""
+    parts = templates().get_template("account.txt").module
+    told = (part(result) for part in (parts.reading, parts.finding, parts.ending))
+    return [" ".join(paragraph.split()) for paragraph in told if paragraph.strip()]
 
 
 @cache
-def _templates() -> Any:
-    from jinja2 import Environment, PackageLoader, StrictUndefined
+def templates() -> Any:
+    from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 
-    return Environment(
+    environment = Environment(
         loader=PackageLoader(__name__),
-        autoescape=True,
+        autoescape=select_autoescape(disabled_extensions=["txt"], default=True),
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.globals.update({f.__name__: f for f in (account, document_name, split_at_quotes)})
+    environment.filters["brief"] = brief
+    return environment
 
 
 def diagram(graph: Any, next: tuple[str, ...] = ()) -> str:
