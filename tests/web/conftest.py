@@ -34,9 +34,9 @@ def shop(handbook_path):
 
 
 @contextmanager
-def in_a_thread(app):
+def in_a_thread(app, port=0):
     server = uvicorn.Server(uvicorn.Config(app, log_config=None, lifespan="off", ws="none"))
-    with socket.create_server(("127.0.0.1", 0)) as listener:
+    with socket.create_server(("127.0.0.1", port)) as listener:
         thread = threading.Thread(target=server.run, args=[[listener]])
         thread.start()
         try:
@@ -50,13 +50,16 @@ def in_a_thread(app):
 def serve(shop, labels):
     """Serve the handbook with `FakeBackend(**script)`, and return the address."""
 
-    def serve(retriever=shop, graph=None, filter=None, policy=None, questions=(), **script):
+    def serve(
+        retriever=shop, graph=None, filter=None, policy=None, questions=(), sync=list, **script
+    ):
         graph = graph or build_graph(retriever, FakeBackend(**script))
         site = Site(graph, {"filter": filter, "policy": policy}, LabelsFile(labels.path))
-        app = build_app(site, [Question(**row) for row in questions], max_error=0.1)
-        return servers.enter_context(in_a_thread(app))
+        app = build_app(site, [Question(**row) for row in questions], serve.max_error, sync=sync)
+        return servers.enter_context(in_a_thread(app, serve.port))
 
     with ExitStack() as servers:
+        serve.stop, serve.port, serve.max_error = servers.close, 0, 0.1
         yield serve
 
 

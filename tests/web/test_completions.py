@@ -1,5 +1,6 @@
 """The server as OpenAI's clients see it."""
 
+import re
 import runpy
 
 import httpx
@@ -35,6 +36,9 @@ def ask(url, messages=ASKED, key="none", **more):
 def test_the_openai_package_gets_a_cited_answer_whole_and_streamed(serve, provider, labels):
     url = serve(graph=build_graph(lambda query, filter: documents(REFUNDS), provider.model()))
     assert [model.id for model in client_of(url).models.list()] == ["selfrag"]
+    assert client_of(url).models.retrieve("selfrag").id == "selfrag"
+    with pytest.raises(openai.NotFoundError, match="use 'selfrag'"):
+        client_of(url).models.retrieve("other")
     whole = ask(url)
     text = whole.choices[0].message.content
     assert text.startswith("Refunds take 5 days. [[1]](")
@@ -55,6 +59,15 @@ def test_chatopenai_holds_a_conversation(serve, shop, streaming):
     second = model.invoke([*chat, first, ("user", "And express?")])
     assert ("5 business days" in first.text, "$25" in second.text) == (True, True)
     assert [m.role for m in backend.requests["rewriter"][0].history] == ["user", "assistant"]
+
+
+@pytest.mark.parametrize("question", ["How long do refunds take?", "Is there a student discount?"])
+def test_each_source_links_to_its_document_on_the_server(serve, question):
+    url = serve()
+    said = ask(url, [{"role": "user", "content": question}]).choices[0].message.content
+    links = re.findall(r"\]\((.*?)\)", said)
+    assert {link.partition("?")[0] for link in links} == {f"{url}/document"}
+    assert {httpx.get(link).status_code for link in links} == {200}
 
 
 def test_a_draft_that_fails_its_check_is_never_sent(serve):

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 import signal
 import socket
 import threading
@@ -26,6 +27,8 @@ from selfrag_graph import (
     calibrate,
 )
 from selfrag_graph.base.files import MB
+from selfrag_graph.cli.parser import build_parser
+from selfrag_graph.cli.serve import _calibrate_command
 from selfrag_graph.evaluation.marks import LabelsFile
 from selfrag_graph.testing import FakeBackend
 from tests.fakes import WordEmbeddings
@@ -140,6 +143,35 @@ def test_a_gap_closes_once_its_question_is_answered(serve, http):
     assert "No gaps" in http.get(f"{after}/gaps").text
 
 
+def test_gaps_takes_in_new_files_and_asks_only_what_they_bear_on(serve, http, labels, tmp_path):
+    (folder := tmp_path / "docs").mkdir()
+    (folder / "refunds.md").write_text("Refunds take 5 days.")
+    (corpus := Corpus(embedder=WordEmbeddings())).add(folder)
+    url = serve(corpus.as_retriever(), policy={"top_k": 1}, sync=lambda: corpus.add(folder))
+    for question in ("Where is the gym?", "Are refunds taxed, capped or pooled?"):
+        http.post(f"{url}/ask", json={"question": question})
+
+    def gaps():
+        pages = (http.get(f"{url}/gaps").text for _ in range(100))
+        return next(page for page in pages if "data-pending" not in page)
+
+    (folder / "gym.md").write_text("The gym is upstairs.")
+    assert "1 closed" in gaps()
+    assert [m.question for m in labels.marks() if m.origin == "gap"] == ["Where is the gym?"]
+    folder.rename(tmp_path / "moved")
+    assert all(words in gaps() for words in ("could not be tried again", "refunds taxed"))
+
+
+def test_the_command_on_the_page_has_the_servers_options_but_no_password():
+    places = ["--store", "http://me:secret@localhost:1", "--base-url", "http://me:secret@host/v1"]
+    options = ["--instructions=-Be 'brief'; $HOME", '--filter={"a": 1}', "--multilingual"]
+    command = _calibrate_command(build_parser().parse_args(["serve", *places, *options]))
+    pasted = build_parser().parse_args(shlex.split(command)[4:])
+    assert (pasted.instructions, pasted.filter) == ("-Be 'brief'; $HOME", '{"a": 1}')
+    assert (pasted.multilingual, pasted.base_url) == (True, "http://host/v1")
+    assert "secret" not in command
+
+
 def test_the_page_says_when_a_skipped_answer_holds_back_later_marks(serve, http, labels):
     url = serve()
     for question in (REFUNDS, {"question": "Are gift cards refundable?"}):
@@ -244,7 +276,7 @@ def test_an_incomplete_answer_is_shown_as_one_and_mark_says_how_to_mark_it(serve
     )
     asked = {"question": "How long do refunds take, and where is the car park?"}
     reply = json.loads(http.post(f"{url}/turn", json=asked).text.splitlines()[-1])["html"]
-    assert ("Partly answered" in reply, "Supported" in reply) == (True, False)
+    assert ("partly answered" in reply, ">supported<" in reply) == (True, False)
     assert '<span class="quiet">refunds.pdf</span>' in reply
     assert "Mark it right if that part is right" in http.get(f"{url}/mark").text
 
@@ -284,6 +316,19 @@ def test_a_marked_question_whose_evidence_changed_is_answered_and_marked_again(
     assert http.post(f"{url}/mark/{before[0].id}/right").status_code == 409
     http.post(f"{url}/mark/{again.id}/right")
     assert len(labels.sample().counted) == 2
+
+
+def test_under_a_certified_threshold_an_answer_is_replaced_as_it_was_first_asked(
+    marked_crates, serve, http, labels
+):
+    corpus, url = marked_crates
+    for n in range(102, 115):
+        http.post(f"{url}/ask", json={"question": f"What is in crate {n}?"})
+        labels.mark(labels.marks()[-1].id, True)
+    corpus.add(crates([100], "nuts"))
+    stricter = serve(corpus.as_retriever(), policy={"top_k": 1, "min_confidence": 1}, utility=5)
+    assert "nuts" in settled(http, stricter)
+    assert labels.marks()[0].setup == labels.marks()[1].setup
 
 
 def test_an_answer_whose_document_was_deleted_is_no_longer_offered(marked_crates, http, labels):
@@ -338,5 +383,5 @@ def test_a_list_that_may_go_on_is_shown_as_incomplete(serve, http):
     listed = Draft(text="Refunds take 5 days.", incomplete=True)
     url = serve(lambda query, filter: [listed.text], writer=lambda request: listed)
     reply = json.loads(http.post(f"{url}/turn", json=REFUNDS).text.splitlines()[-1])["html"]
-    assert ("Incomplete" in reply, "Supported" in reply) == (True, False)
+    assert (">incomplete<" in reply, ">supported<" in reply) == (True, False)
     assert "may give only a part" in http.get(f"{url}/mark").text

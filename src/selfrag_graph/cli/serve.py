@@ -1,6 +1,7 @@
 """`selfrag serve`."""
 
 import os
+import shlex
 import socket
 import sys
 from argparse import Namespace
@@ -13,8 +14,14 @@ from selfrag_graph.display.control_codes import one_line
 from selfrag_graph.errors import InputError, require_extra
 from selfrag_graph.evaluation.marks import LabelsFile
 from selfrag_graph.evaluation.questions import read_questions
+from selfrag_graph.models.providers import without_secrets
 
 _LOOPBACK = "127.0.0.1"
+# The options that make a configuration, of those that `calibrate` takes too.
+_CONFIGURING = (
+    *("docs", "store", "filter", "model", "judge", "role", "base_url", "multilingual"),
+    *("graph", "instructions", "domain", "policy", "set"),
+)
 
 
 def run(args: Namespace) -> int:
@@ -33,13 +40,36 @@ def run(args: Namespace) -> int:
         assembly = Assembly(args)
         questions = read_questions(args.questions) if args.questions else []
         labels = LabelsFile(args.labels, sorted({*map(_place, args.docs or [args.store])}))
-        site = Site(assembly.graph(corpus_from(args).as_retriever()), assembly.context, labels)
-        app = build_app(site, questions, args.max_error, key, hosts=hosts, origins=origins)
+        corpus = corpus_from(args)
+        app = build_app(
+            Site(assembly.graph(corpus.as_retriever()), assembly.context, labels),
+            questions,
+            args.max_error,
+            key,
+            command=_calibrate_command(args),
+            sync=lambda: args.docs and corpus.add(args.docs),
+            hosts=hosts,
+            origins=origins,
+        )
         print(f"Serving at http://{_LOOPBACK}:{listener.getsockname()[1]}", file=sys.stderr)
         print(one_line(f"Answers and marks go to {args.labels}. Ctrl-C stops."), file=sys.stderr)
         config = uvicorn.Config(app, log_level="warning", lifespan="off", ws="none")
         uvicorn.Server(config).run([listener])
     return 0
+
+
+def _calibrate_command(args: Namespace) -> str:
+    """Write the command that certifies this server's marks, from any folder, without secrets."""
+    given = vars(args) | {"base_url": args.base_url and without_secrets(args.base_url)}
+    if args.store and shown(args.store) != args.store:  # marks can do without the documents
+        given["store"] = None
+    words = ["selfrag", "calibrate", str(args.labels), f"--max-error={args.max_error}"]
+    for name in _CONFIGURING:
+        option, value = f"--{name.replace('_', '-')}", given[name]
+        if value and (name, value) not in [("model", "local"), ("graph", "short")]:
+            values = value if isinstance(value, list) else [value]
+            words += [option if each is True else f"{option}={each}" for each in values]
+    return f"cd {shlex.quote(str(Path.cwd()))} && {shlex.join([*words, '--out=policy.json'])}"
 
 
 def _place(name: str) -> str:

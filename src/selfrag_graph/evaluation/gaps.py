@@ -1,8 +1,8 @@
 """Group the questions that went unanswered by subject, to show what the documents lack."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
-from typing import Literal
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, Literal
 
 import numpy as np
 from pydantic import BaseModel
@@ -15,12 +15,17 @@ from selfrag_graph.text.words import keywords, terms
 __all__ = ["Gap", "Section", "Unanswered", "gaps_in"]
 
 _CLOSEST, _SUBJECT_WORDS = 3, 3
-# Two questions of three keywords each are on one subject if they share one.
-_MAX_DISTANCE = 0.7
+# The least likeness within a subject. Two questions of three keywords each need one in common.
+_LIKE_IN_WORDS, _LIKE_IN_MEANING = 0.3, 0.2
+# Embedders differ in how alike they find unrelated texts. These show where their scale starts.
+_UNRELATED = ["volcano", "invoice", "violin lesson", "knee surgery", "tomato soup", "election"]
 # Words of asking, which say nothing of the subject.
 _ASKING = terms(
-    "get give go happen know long make many much need offer often possible take tell use want way"
+    "cost get give go happen know long make many much need offer often possible price take tell "
+    "use want way"
 )
+
+Embed = Callable[[list[str]], Any]
 
 
 class Section(BaseModel, frozen=True):
@@ -51,19 +56,22 @@ class Gap(BaseModel):
     questions: list[Unanswered]
 
 
-def gaps_in(results: Iterable[Answer]) -> list[Gap]:
-    """The abstentions and unanswered parts among these results, with the largest subject first."""
+def gaps_in(results: Iterable[Answer], embed: Embed = lambda texts: None) -> list[Gap]:
+    """The abstentions and unanswered parts among these results, with the largest subject first.
+
+    They are grouped by meaning if `embed` gives vectors, and otherwise by the words they share.
+    """
     results = list(results)
-    # A word in most questions, such as the product's name, doesn't tell subjects apart.
-    distinct = {result.question for result in results}
-    uses = Counter(term for question in distinct for term in terms(question))
-    ignored = _ASKING | {term for term, n in uses.items() if n > max(10, len(distinct) / 4)}
-    unanswered = [each for result in results for each in _unanswered(result)]
-    gaps = [_gap(group, ignored) for group in _by_subject(unanswered, ignored)]
+    # A word in many answered questions, such as the product's name, doesn't tell subjects apart.
+    answered = {result.question for result in results if result.status != "abstained"}
+    uses = Counter(term for question in answered for term in terms(question))
+    ignored = _ASKING | {term for term, n in uses.items() if n > max(5, len(answered) / 4)}
+    unanswered = [each for result in results for each in unanswered_in(result)]
+    gaps = [_gap(group, ignored) for group in _by_subject(unanswered, ignored, embed)]
     return sorted(gaps, key=lambda gap: -gap.count)
 
 
-def _unanswered(result: Answer) -> Iterator[Unanswered]:
+def unanswered_in(result: Answer) -> Iterator[Unanswered]:
     # A clarifying question, or a language that the models can't read, shows no lack of documents.
     if result.status == "abstained" and result.reason not in ("ambiguous", "language"):
         found = [] if result.reason == "out_of_scope" else result.passages
@@ -92,24 +100,32 @@ def _entry(question: str, close: bool, reason: Reason | None, found: list[Passag
     )
 
 
-def _by_subject(unanswered: list[Unanswered], ignored: frozenset[str]) -> list[list[Unanswered]]:
-    """Cluster by shared keywords. Being turned down at the same section counts as one more."""
+def _by_subject(
+    unanswered: list[Unanswered], ignored: frozenset[str], embed: Embed
+) -> list[list[Unanswered]]:
     from scipy.cluster.hierarchy import fcluster, linkage
+    from scipy.spatial.distance import pdist
 
     if len(unanswered) < 2:
         return [unanswered] if unanswered else []
-    features = []
-    for each in unanswered:
-        section = each.closest[:1] if each.kind == "turned_down" else []
-        features.append({*(terms(each.question) - ignored or [each.question]), *section})
-    shared = [name for name, n in Counter(f for own in features for f in own).items() if n > 1]
-    vectors = np.array([[(name in own) / len(own) ** 0.5 for name in shared] for own in features])
-    distances = (1 - vectors @ vectors.T)[np.triu_indices(len(features), 1)].clip(0)
-    clusters = fcluster(linkage(distances, "average"), _MAX_DISTANCE, "distance")
+    texts = [" ".join(_telling(each.question, ignored)) or each.question for each in unanswered]
+    if (vectors := embed([*texts, *_UNRELATED])) is None:
+        bags = [terms(text) or {text} for text in texts]
+        words = {word for bag in bags for word in bag}
+        distances = pdist([[word in bag for word in words] for bag in bags], "cosine")
+        farthest = 1 - _LIKE_IN_WORDS
+    else:
+        distances = pdist(vectors[: len(texts)], "cosine")
+        farthest = (1 - _LIKE_IN_MEANING) * pdist(vectors[len(texts) :], "cosine").mean()
+    clusters = fcluster(linkage(np.nan_to_num(distances), "average"), farthest, "distance")
     groups = defaultdict(list)
     for cluster, each in zip(clusters, unanswered, strict=True):
         groups[cluster].append(each)
     return list(groups.values())
+
+
+def _telling(question: str, ignored: frozenset[str]) -> list[str]:
+    return [word for word in keywords(question) if terms(word) - ignored]
 
 
 def _gap(group: list[Unanswered], ignored: frozenset[str]) -> Gap:
@@ -130,7 +146,7 @@ def _subject(questions: list[str], ignored: frozenset[str]) -> str:
     spelt: dict[frozenset[str], str] = {}
     uses: Counter[str] = Counter()
     for question in questions:
-        own = [word for word in keywords(question) if terms(word) - ignored]
+        own = _telling(question, ignored)
         uses.update(dict.fromkeys((spelt.setdefault(terms(word), word) for word in own), 1))
     common = [word for word, n in uses.most_common(_SUBJECT_WORDS) if 2 * n > len(questions)]
     return " ".join(common or [word for word, _ in uses.most_common(1)]) or questions[0]

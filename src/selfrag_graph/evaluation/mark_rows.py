@@ -35,7 +35,8 @@ class Mark(BaseModel):
     answer: str
     confidence: float | None = Field(ge=0, le=1)
     right: StrictBool | None
-    origin: Literal["page", "file"] = "page"
+    origin: Literal["page", "file", "gap"] = "page"
+    """`gap` is an unanswered question that was tried again, once the documents had changed."""
     model_written: bool = False
     """Whether a model wrote the question."""
     picked: bool = False

@@ -44,7 +44,7 @@ class LabelsFile:
     """
 
     def __init__(self, path: str | PathLike[str], documents: list[str] | None = None) -> None:
-        self.path, self._documents = Path(path).expanduser(), documents
+        self.path, self.documents = Path(path).expanduser(), documents
         self.log = Log(path, "a mark", self._parse)
 
     def record(
@@ -52,7 +52,7 @@ class LabelsFile:
         result: Answer,
         *,
         history: Sequence[Message | Mapping[str, Any]] | None = None,
-        origin: Literal["page", "file"] = "page",
+        origin: Literal["page", "file", "gap"] = "page",
         model_written: bool = False,
         picked: bool = False,
         fingerprint: Fingerprint | None = None,
@@ -80,7 +80,7 @@ class LabelsFile:
                 picked=picked,
                 stated_labels=has_stated_labels(result.trace),
                 setup=setup,
-                documents=self._documents,
+                documents=self.documents,
                 replaces=replaces.id if replaces else None,
                 fingerprint=fingerprint,
                 result=result,
@@ -127,10 +127,10 @@ class LabelsFile:
 
     def _parse(self, row: Json, where: str) -> Mark:
         mark = parse_mark(row, where)
-        if self._documents and mark.documents not in (None, self._documents):
+        if self.documents and mark.documents not in (None, self.documents):
             raise InputError(
                 f"{self.path} has answers from {', '.join(mark.documents or [])}, not "
-                f"{', '.join(self._documents)}: give --labels another file"
+                f"{', '.join(self.documents)}: give --labels another file"
             )
         return mark
 

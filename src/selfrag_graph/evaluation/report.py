@@ -142,7 +142,7 @@ def evaluate(
         name: runner.run(system, its, asked) if its else runner.run_system(system, name, asked)
         for name, (system, its) in runs.items()
     }
-    _check_gold(cases["selfrag"], Documents(graph, None))
+    _check_gold(cases["selfrag"], documents := Documents(graph, None))
     graded = cases["selfrag"] if labelled else []
     return Report(
         questions=len(asked),
@@ -151,7 +151,7 @@ def evaluate(
         failures=[_failure(case, step) for case in graded if (step := step_at_fault(case))],
         labelled=labelled,
         model_written=sum(bool(question.model_written) for question in asked),
-        gaps=[] if labelled else gaps_in(case.result for case in cases["selfrag"]),
+        gaps=[] if labelled else gaps_in((c.result for c in cases["selfrag"]), documents.embed),
         names={name: name_of(system) for name, (system, its) in runs.items() if not its},
     )
 

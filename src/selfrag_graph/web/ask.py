@@ -10,6 +10,7 @@ from starlette.responses import HTMLResponse, JSONResponse, Response, StreamingR
 from selfrag_graph.base.files import parse_object
 from selfrag_graph.core.state import Json
 from selfrag_graph.errors import InputError, ModelError
+from selfrag_graph.web.documents import with_addresses
 from selfrag_graph.web.rendering import render
 from selfrag_graph.web.site import Site, Turn, explain
 
@@ -20,11 +21,10 @@ _MESSAGES, _CHARS = 8, 2000  # as much as a thread remembers
 
 class AskTab:
     def __init__(self, site: Site) -> None:
-        self._site, self._run = site, uuid4().hex
+        self._site = site
 
     def page(self, request: Request) -> Response:
-        proof = {"certificate": self._site.policy.certificate, "standing": self._site.standing()}
-        return HTMLResponse(render("ask.html", run=self._run, **proof))
+        return HTMLResponse(render("ask.html", site=self._site))
 
     async def ask(self, request: Request) -> Response:
         """Take the graph's input, and return its result."""
@@ -39,6 +39,8 @@ class AskTab:
 
     async def turn(self, request: Request) -> Response:
         """The same for the page: events as JSON Lines, which end with a `reply` or an `error`."""
+        if request.query_params.get("scope", self._site.scope) != self._site.scope:
+            return Response("The server now has other documents. Reload the page.", 409)
         lines = (json.dumps(event) + "\n" async for event in self._events(await request.body()))
         return StreamingResponse(lines, media_type="application/x-ndjson")
 
@@ -46,7 +48,7 @@ class AskTab:
         try:
             async for event in self._site.stream(_input(body)):
                 if isinstance(event, Turn):
-                    yield _reply(event)
+                    yield _reply(event, self._site)
                 elif event.get("type") in ("progress", "draft", "withdrawn"):
                     yield event
         except Exception as error:
@@ -67,8 +69,9 @@ def _input(body: bytes) -> Json:
     return {key: value for key, value in fields_in(body).items() if key in _INPUT}
 
 
-def _reply(turn: Turn) -> Json:
+def _reply(turn: Turn, site: Site) -> Json:
     said = [("user", turn.result.question), ("assistant", turn.result.answer)]
     history = turn.history + [{"role": role, "content": text[:_CHARS]} for role, text in said]
-    html = render("reply.html", result=turn.result, anchor=uuid4().hex, marking=False)
+    result = with_addresses(turn.result, site)
+    html = render("reply.html", result=result, anchor=uuid4().hex, marking=False)
     return {"type": "reply", "html": html, "history": history[-_MESSAGES:]}

@@ -38,12 +38,16 @@ class _Chat(BaseModel):
 
 
 def openai_app(
-    graph: Runnable[Any, Any], context: Json | Callable[[Request], Json] | None = None
+    graph: Runnable[Any, Any],
+    context: Json | Callable[[Request], Json] | None = None,
+    *,
+    linked: Callable[[Answer, Request], Answer] = lambda answer, request: answer,
 ) -> Starlette:
     """Serve `/models` and `/chat/completions`: `app.mount("/v1", openai_app(graph))`.
 
     It has no guards of its own. `context` is each call's, or a function from the request to it,
-    which may raise Starlette's `HTTPException` to turn the caller away.
+    which may raise Starlette's `HTTPException` to turn the caller away. `linked` may change an
+    answer before it is sent, to give its citations a `url`.
     """
 
     def options_for(request: Request) -> Json:
@@ -51,19 +55,25 @@ def openai_app(
 
     def models(request: Request) -> Response:
         options_for(request)  # front ends test their key here
-        return JSONResponse({"object": "list", "data": [_MODEL]})
+        if (name := request.path_params.get("name")) not in (None, _MODEL["id"]):
+            raise HTTPException(404, f"there is no model {name!r:.60}: use {_MODEL['id']!r}")
+        return JSONResponse(_MODEL if name else {"object": "list", "data": [_MODEL]})
 
     async def complete(request: Request) -> Response:
         body, options = await request.body(), options_for(request)
         try:
             chat = _chat_in(body)
             result = await graph.ainvoke({"messages": chat.messages}, **options)
-            return _completion(Answer.model_validate(result), chat)
+            return _completion(linked(Answer.model_validate(result), request), chat)
         except Exception as error:
             status = next(status for kind, status in _STATUSES.items() if isinstance(error, kind))
             raise HTTPException(status, explain(error)) from None
 
-    routes = [Route("/models", models), Route("/chat/completions", complete, methods=["POST"])]
+    routes = [
+        Route("/models", models),
+        Route("/models/{name}", models),
+        Route("/chat/completions", complete, methods=["POST"]),
+    ]
     return Starlette(routes=routes, exception_handlers={HTTPException: _refused})
 
 

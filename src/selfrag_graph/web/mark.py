@@ -1,7 +1,5 @@
 """The Mark tab. It offers no way to skip an answer, since a picked sample cannot certify."""
 
-import shlex
-
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
@@ -10,6 +8,7 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 from selfrag_graph.evaluation.figures import Share
 from selfrag_graph.evaluation.questions import Question
 from selfrag_graph.web.backlog import Backlog
+from selfrag_graph.web.documents import with_addresses
 from selfrag_graph.web.rendering import render
 from selfrag_graph.web.site import Site
 
@@ -17,8 +16,10 @@ _VERDICTS = {"right": True, "wrong": False}
 
 
 class MarkTab:
-    def __init__(self, site: Site, questions: list[Question], max_error: float) -> None:
-        self._site, self._max_error = site, max_error
+    def __init__(
+        self, site: Site, questions: list[Question], max_error: float, command: str
+    ) -> None:
+        self._site, self._max_error, self._command = site, max_error, command
         self._backlog = Backlog(site, questions)
         self._expected = {each.question: each for each in questions if each.answers is not None}
 
@@ -65,6 +66,7 @@ class MarkTab:
         return render(
             "mark.html",
             shown=shown,
+            result=shown and shown.result and with_addresses(shown.result, self._site),
             expected=self._expected.get(shown.question) if shown else None,
             previous=earlier[-1] if earlier else None,
             marked=marked,
@@ -72,10 +74,12 @@ class MarkTab:
             rate=Share.among(not mark.right for mark in marked),
             sample=sample,
             max_error=self._max_error,
-            watched=self._site.documents().fingerprint is not None,
+            watched=self._site.has_corpus,
             left=left,
             error=error,
-            labels=shlex.quote(str(self._site.labels.path)),
+            command=self._command,
+            policy=self._site.policy,
+            standing=self._site.standing(),
         )
 
 

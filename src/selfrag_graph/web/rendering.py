@@ -2,24 +2,20 @@
 
 from typing import Any
 
-from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
+from jinja2 import ChoiceLoader, PackageLoader
 
-from selfrag_graph.base.passage import document_name
+from selfrag_graph.display import templates
 from selfrag_graph.display.decisions import decisions
 from selfrag_graph.events import progress_of
-from selfrag_graph.web.citations import closest, prose, sources
+from selfrag_graph.web.citations import closest, prose, rendered, sources
 
-_TEMPLATES = Environment(
-    loader=ChoiceLoader([PackageLoader(__package__), PackageLoader("selfrag_graph.display")]),
-    autoescape=True,
-    undefined=StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
+_TEMPLATES = templates().overlay(
+    loader=ChoiceLoader([PackageLoader(__package__), templates().loader])
 )
-_TEMPLATES.globals.update(closest=closest, prose=prose, sources=sources)
-_TEMPLATES.globals.update(decisions=decisions, progress_of=progress_of, document_name=document_name)
+_TEMPLATES.globals.update(closest=closest, prose=prose, rendered=rendered, sources=sources)
+_TEMPLATES.globals.update(decisions=decisions, progress_of=progress_of)
 _TEMPLATES.filters["percent"] = lambda share: f"{round(100 * share, 1):g}%"
 
 
 def render(template: str, **values: Any) -> str:
-    return _TEMPLATES.get_template(template).render(values)
+    return str(_TEMPLATES.get_template(template).render(values))

@@ -10,6 +10,7 @@ from langgraph.pregel import Pregel
 from starlette.concurrency import run_in_threadpool
 
 from selfrag_graph.base.filters import restricts
+from selfrag_graph.base.passage import digest
 from selfrag_graph.core.result import Answer
 from selfrag_graph.core.state import Json
 from selfrag_graph.errors import InputError, ModelError, StoreError, validating
@@ -30,12 +31,14 @@ class Turn(NamedTuple):
 class Site:
     def __init__(self, graph: Runnable[Any, Any], context: Json, labels: LabelsFile) -> None:
         self.graph, self.context, self.labels = graph, context, labels
-        self._options: Json = {"context": context}
         self.policy = policy_of(graph, context.get("policy"))
         self.setup = setup_of(graph, context.get("policy"), context["filter"])
         if self.policy.require_filter and not restricts(context["filter"]):
             raise InputError("the policy requires a filter that excludes something: give --filter")
         self._documents = Documents(graph, context["filter"])
+        self.has_corpus = self._documents.fingerprint is not None
+        self.scope = digest(repr([labels.documents, self.setup["filter"]]))
+        """Equal for servers that may show the same documents, and so share a conversation."""
 
     def standing(self) -> Json:
         """How the policy's certificate stands now. Empty if it has none."""
@@ -57,16 +60,20 @@ class Site:
         `marking` is for a question that is asked only to be marked, and goes to its record.
         """
         state: Any = None
+        options: Json = {"context": self.context}
+        if old := marking.get("replaces"):  # it stands in for one from before any later threshold
+            floor = {"min_confidence": old.setup["min_confidence"], "certificate": None}
+            options["context"] = self.context | {"policy": self.policy.replace(**floor)}
         documents = await run_in_threadpool(self.documents)
         if isinstance(self.graph, Pregel):
-            run: Any = self.graph.astream(input, stream_mode=["custom", "values"], **self._options)
+            run: Any = self.graph.astream(input, stream_mode=["custom", "values"], **options)
             async for mode, chunk in run:
                 if mode == "values":
                     state = chunk
                 elif isinstance(chunk, dict):
                     yield chunk
         else:
-            state = await self.graph.ainvoke(input, **self._options)
+            state = await self.graph.ainvoke(input, **options)
         with validating("result from the graph"):
             result = Answer.model_validate(state)
         history = dict(state).get("conversation") or input.get("history") or []
