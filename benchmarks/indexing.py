@@ -1,6 +1,7 @@
 """How fast a folder is indexed, beside another version and beside fastembed on the same chunks.
 
-Each contender runs in a process of its own, and is timed once its model is loaded.
+Each contender runs in a process of its own, and is timed once its model is loaded. Every tenth
+file is also indexed alone, to show growth. fastembed gets the chunks of those files.
 """
 
 import argparse
@@ -55,7 +56,7 @@ def embed(args, figures):
 
     TextEmbedding.add_custom_model(MODEL, PoolingType.MEAN, True, ModelSource(hf=MODEL), 384)
     model = TextEmbedding(MODEL)
-    texts = json.loads((args.work / "selfrag.json").read_text())
+    texts = json.loads((args.work / "tenth.json").read_text())
     with timed(figures):
         list(model.embed(texts))
     figures["characters"] = sum(map(len, texts))
