@@ -16,7 +16,7 @@ __all__ = ["Gap", "Section", "Unanswered", "gaps_in"]
 
 _CLOSEST, _SUBJECT_WORDS = 3, 3
 # The least likeness within a subject. Two questions of three keywords each need one in common.
-_LIKE_IN_WORDS, _LIKE_IN_MEANING = 0.3, 0.2
+_LIKE_IN_WORDS, _LIKE_IN_MEANING = 0.3, 0.15
 # Embedders differ in how alike they find unrelated texts. These show where their scale starts.
 _UNRELATED = ["volcano", "invoice", "violin lesson", "knee surgery", "tomato soup", "election"]
 # Words of asking, which say nothing of the subject.
@@ -109,14 +109,16 @@ def _by_subject(
     if len(unanswered) < 2:
         return [unanswered] if unanswered else []
     texts = [" ".join(_telling(each.question, ignored)) or each.question for each in unanswered]
-    if (vectors := embed([*texts, *_UNRELATED])) is None:
+    if (vectors := embed([*texts, *(each.question for each in unanswered), *_UNRELATED])) is None:
         bags = [terms(text) or {text} for text in texts]
         words = {word for bag in bags for word in bag}
         distances = pdist([[word in bag for word in words] for bag in bags], "cosine")
         farthest = 1 - _LIKE_IN_WORDS
     else:
-        distances = pdist(vectors[: len(texts)], "cosine")
-        farthest = (1 - _LIKE_IN_MEANING) * pdist(vectors[len(texts) :], "cosine").mean()
+        telling, whole, unrelated = np.split(vectors, [len(texts), 2 * len(texts)])
+        # A whole question gives its words their sense, but alone it is grouped by how it is put.
+        distances = pdist(telling + whole / 2, "cosine")
+        farthest = (1 - _LIKE_IN_MEANING) * pdist(unrelated, "cosine").mean()
     clusters = fcluster(linkage(np.nan_to_num(distances), "average"), farthest, "distance")
     groups = defaultdict(list)
     for cluster, each in zip(clusters, unanswered, strict=True):

@@ -87,6 +87,7 @@ async function ask(question) {
     const reply = await follow(turn, signal);
     turn.querySelector(".reply").innerHTML = turn.html = reply.html; // escaped by the server's templates
     history = reply.history;
+    document.querySelector("#down").replaceChildren();
   } catch (error) {
     fail(turn, signal.aborted ? "You stopped it." : error instanceof TypeError ? UNREACHABLE : error.message);
   }
