@@ -4,9 +4,9 @@ import logging
 from collections.abc import Iterable
 from typing import Any
 
-from selfrag_graph.base.filters import Filter
+from selfrag_graph.base.filters import Filter, unbound
 from selfrag_graph.base.passage import Passage
-from selfrag_graph.core.fingerprint import fingerprint_of, unbound
+from selfrag_graph.core.fingerprint import fingerprint_of
 from selfrag_graph.core.result import Answer
 from selfrag_graph.errors import ModelError
 from selfrag_graph.evaluation.mark_rows import Mark
