@@ -26,7 +26,8 @@ _UNREAD = re.compile(
     r"|(?<=\n\n)(?: {4}|\t)[^-*+\d].*+(?:\n {4}.*+)*"
     r"|(?P<struck>(?<![~\\])~~(?=[^\s~])(?:[^~\n]|~(?!~)|\n(?![\n|]))+(?<![\s~])~~(?!~)"
     r"|<(?P<tag>del|s|strike)(?: [^<>]*)?>(?s:(?!<(?P=tag)>).)*?</(?P=tag)>"
-    r"|<(?P<styled>\w+) [^<>]*line-through[^<>]*>.*?</(?P=styled)>)"
+    r"|<(?P<styled>\w+) [^<>]*(?:[\s\"'=]|decoration(?:-|:|-line:))line-through[^<>]*>"
+    r".*?</(?P=styled)>)"
     r"|^<!--(?s:(?!<!--).)*?-->|(?P<comment><!--(?:(?!<!--|\n\n)(?s:.))*?-->)",
     re.MULTILINE,
 )

@@ -16,9 +16,12 @@ from selfrag_graph.corpus.readers.shared.colours import BLACK, WHITE, Colour, co
 _UNREAD = {
     HIDDEN: (
         "[hidden]:not([hidden=until-found])",
-        r"display:none|visibility:hidden|(?<![\w-])(opacity:0(?![.\d])|(left|text-indent):-\d{4})",
+        r"display:none|(content-)?visibility:hidden|opacity:0(?![.\d])|(left|text-indent):-\d{4}",
     ),
-    STRUCK: ("del, s, strike, [class*=line-through], .strikethrough", "line-through"),
+    STRUCK: (
+        "del, s, strike, .line-through, .text-decoration-line-through, .strikethrough",
+        r"text-decoration(-line)?:[^;]*line-through",
+    ),
 }
 _LINKED = "its linked style sheets (so text that they hide is read)"
 _SCREEN = re.compile(
@@ -49,7 +52,8 @@ def drop_unread(page: BeautifulSoup, has_linked_styles: bool) -> Iterator[str]:
     # A page that hides its whole body has a script that shows it.
     styles = [(tag, _squeezed(str(tag["style"]))) for tag in page.select("body [style]")]
     for what, (tags, style) in _UNREAD.items():
-        for tag in [*page.select(tags), *(tag for tag, own in styles if re.search(style, own))]:
+        styled = [tag for tag, own in styles if re.search(f"(^|;)({style})", own)]
+        for tag in [*page.select(tags), *styled]:
             if tag.get_text().strip():
                 yield what
             tag.clear()  # a cell stays, to keep those after it in their columns
