@@ -3,6 +3,7 @@ import sys
 
 import pytest
 from langgraph.checkpoint.memory import InMemorySaver
+from scipy.stats import binomtest
 
 from selfrag_graph import (
     InputError,
@@ -220,6 +221,13 @@ def test_a_rate_limit_is_waited_out_and_a_spent_quota_loses_no_answer(tmp_path, 
     assert len(script.asked["gate"]) == 4
     assert evaluate(script.graph, ROWS[:3], results=results).graphs["selfrag"].right.count == 1
     assert len(script.asked["gate"]) == 6
+
+
+@pytest.mark.parametrize(("count", "of"), [(0, 1), (1, 1), (0, 7), (3, 7), (7, 7), (499, 500)])
+def test_a_shares_interval_is_scipys(count, of):
+    share = Share.among(n < count for n in range(of))
+    interval = binomtest(count, of).proportion_ci(method="wilson")
+    assert (share.low, share.high) == pytest.approx(interval, rel=1e-12, abs=0)
 
 
 def test_scipy_is_not_loaded_until_it_is_used():

@@ -8,8 +8,6 @@ import operator
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
-from langchain_core.runnables.base import RunnableBindingBase
-
 from selfrag_graph.errors import InputError
 
 Filter = Mapping[str, Any]
@@ -77,6 +75,8 @@ def restricts(filter: Filter | None) -> bool:
 
 def unbound(retriever: Any, filter: Filter | None = None) -> tuple[Any, Filter | None]:
     """The retriever under any `bind`, `with_config` or `with_retry`, and the whole filter."""
+    from langchain_core.runnables.base import RunnableBindingBase  # slow, and a store needs none
+
     while isinstance(retriever, RunnableBindingBase):
         if own := retriever.kwargs.get("filter"):
             filter = {"$and": [own, filter or {}]}

@@ -16,8 +16,7 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, field_validator
 
-from selfrag_graph.base.filters import Filter
-from selfrag_graph.base.filters import unbound as unbound
+from selfrag_graph.base.filters import Filter, unbound
 from selfrag_graph.base.passage import digest
 
 TOLERATED = 0.1

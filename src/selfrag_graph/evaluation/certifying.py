@@ -72,9 +72,9 @@ class Trial:
 
     def _passes(self, given: Any, wrong: Any, max_error: float) -> Any:
         """The exact binomial test, on arrays of counts."""
-        from scipy.stats import binom
+        from scipy.special import bdtr  # `binom.cdf`, without the slow import of `scipy.stats`
 
-        return binom.cdf(wrong, given, max_error) <= 1 - CERTAINTY
+        return bdtr(wrong, given, max_error) <= 1 - CERTAINTY
 
     def _min_answers(self, max_error: float) -> float:
         """Find how many answers it takes to pass if none is wrong: 29 for 10%, at 95% certainty."""

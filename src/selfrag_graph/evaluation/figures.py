@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from itertools import groupby
-from statistics import fmean
+from statistics import NormalDist, fmean
 from typing import Self
 
 import numpy as np
@@ -17,6 +17,7 @@ Prices = Mapping[str, tuple[float, float]]
 """By role, or `*` for any other: what a million tokens cost going in, and coming out."""
 
 _BINS = 10
+_Z = NormalDist().inv_cdf(0.975)
 
 
 class Share(BaseModel):
@@ -30,12 +31,13 @@ class Share(BaseModel):
 
     @classmethod
     def among(cls, outcomes: Iterable[bool]) -> Self:
-        from scipy.stats import binomtest
-
         count, of = sum(listed := list(outcomes)), len(listed)
         if not of:
             return cls(count=0, of=0)
-        low, high = binomtest(count, of).proportion_ci(method="wilson")
+        # `scipy.stats` has this too, but takes longer to import than a small run takes.
+        centre = (count + _Z**2 / 2) / (of + _Z**2)
+        margin = _Z * (count * (of - count) / of + _Z**2 / 4) ** 0.5 / (of + _Z**2)
+        low, high = centre - margin if count else 0, centre + margin if count < of else 1
         return cls(count=count, of=of, value=count / of, low=low, high=high)
 
     def __str__(self) -> str:
