@@ -93,3 +93,8 @@ def test_a_date_does_not_end_a_short_german_sentence():
 )
 def test_a_page_number_between_dashes_begins_no_list_and_ends_none(lines, kinds, end):
     assert [span.kind for span in split_sentences(end.join(lines))] == kinds
+
+
+def test_a_long_passage_is_not_split_again_for_each_citation():
+    text = "Orders leave the warehouse within two days. " * 300
+    assert split_sentences(text)[-1] is split_sentences(text)[-1]

@@ -38,6 +38,7 @@ _GOES_ON = {
 }
 # The splitter's time grows with the square of its input.
 _WINDOW = 10_000
+_LONGEST_KEPT = 500_000
 _LINE_END = re.compile(r"\r\n?|\n")
 
 
@@ -60,10 +61,10 @@ class Span:
 
 def split_sentences(text: str) -> list[Span]:
     """Spans in order. They leave out only spacing, list markers and horizontal rules."""
-    return list(_split(text) if len(text) <= _WINDOW else _split.__wrapped__(text))
+    split = _split_short if len(text) <= _WINDOW else _split_long
+    return list(split(text) if len(text) <= _LONGEST_KEPT else _split(text))
 
 
-@lru_cache(maxsize=256)  # each node splits a draft and its passages again
 def _split(text: str) -> list[Span]:
     spans: list[Span] = []
     for kind, begin, end in _blocks(text):
@@ -83,6 +84,10 @@ def _split(text: str) -> list[Span]:
         else:
             spans.append(Span(text[lead:end], lead, end, kind, lead))
     return spans
+
+
+# Each node splits a draft and its passages again, and each citation its passage.
+_split_short, _split_long = lru_cache(maxsize=256)(_split), lru_cache(maxsize=8)(_split)
 
 
 def extended(text: str, addition: str) -> str:

@@ -99,7 +99,7 @@ def _language(*texts: str) -> str:
         language = language_of(text)
         if language == "de":
             return language
-        if _UNSPACED.search(text) and (language != "en" or "。" in text):
+        if (language != "en" or "。" in text) and _UNSPACED.search(text):
             return "zh"
     return "en"
 
