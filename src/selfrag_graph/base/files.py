@@ -30,6 +30,7 @@ _ENCODINGS = [
 _USUAL = "Windows-1252"
 # ASCII says nothing of the encoding, and much of it drowns the few letters that do.
 _PLAIN_STRETCH = re.compile(rb"[\t-~]{16,}")
+_PRINTABLE = re.compile(rb"[\t-\r -~]*")
 
 
 def existing(name: str | PathLike[str]) -> Path:
@@ -69,6 +70,8 @@ def decode(data: bytes, path: Path, *, declared: bool = False) -> str:
 
     A web page that has `declared` its charset may be in any encoding.
     """
+    if not declared and _PRINTABLE.fullmatch(data):  # there is nothing to guess
+        return re.sub(r"\r\n?", "\n", data.decode())
     import chardet
 
     # In a short sample, the mark with which DOS ends a file would pass for binary data.

@@ -80,7 +80,7 @@ class _PathSync:
     def __init__(self, plan: Plan, path: Path, root: str, call: Call) -> None:
         self.plan, self.path, self.root, self.call = plan, path, root, call
         self.real, self.faults = real(path), dict[Path, str]()
-        self.inner = self._added_below()
+        self.inner, self.ocr = self._added_below(), has_ocr()
         files = files_under(path, self.faults) if path.is_dir() else [path]
         self.files = {at: f for f in files if not within(Path(at := self._place(f)), self.inner)}
         with plan.store.reading() as catalog:
@@ -162,7 +162,7 @@ class _PathSync:
         data, receipt = read_bytes(path), self.receipts.get(at, "")
         file = _File(path, id, blake2b(data, digest_size=16).hexdigest(), recipe, [])
         # What was read with OCR stays as it is where OCR isn't installed.
-        if receipt in (_receipt(file, self.by_file[at], ocr) for ocr in (True, has_ocr())):
+        if receipt in (_receipt(file, self.by_file[at], ocr) for ocr in (True, self.ocr)):
             self.same.add(at)
             return
         content = receipt.split(" ")[0] if " " in receipt else None
@@ -320,7 +320,7 @@ class _PathSync:
         )
         plan.unchanged.update(entry.key for at in self.same for entry in self.by_file[at])
         for at, file in self.parsed.items():
-            plan.receipts[at] = _receipt(file, [record.entry for record in file.records], has_ocr())
+            plan.receipts[at] = _receipt(file, [record.entry for record in file.records], self.ocr)
         for path, fault in self.faults.items():
             if not within(Path(at := self._place(path)), self.inner):
                 is_withheld = at in self.changed and self.by_file[at]
