@@ -52,10 +52,12 @@ REPLIES = {
 
 
 class ScriptedChat(BaseHTTPRequestHandler):
+    replies = REPLIES
+
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        system, shown = (message["content"] for message in body["messages"])
-        [reply] = [r(shown) for opening, r in REPLIES.items() if system.startswith(opening)]
+        system, shown = (body["messages"][at]["content"] for at in (0, -1))
+        [reply] = [r(shown) for opening, r in self.replies.items() if system.startswith(opening)]
         time.sleep(self.server.args.request)
         self.send_response(200)
         self.send_header(
