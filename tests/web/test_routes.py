@@ -156,6 +156,7 @@ def test_gaps_takes_in_new_files_and_asks_only_what_they_bear_on(serve, http, la
         return next(page for page in pages if "data-pending" not in page)
 
     (folder / "gym.md").write_text("The gym is upstairs.")
+    assert "closed" not in http.get(f"{url}/gaps", headers={"Sec-Fetch-Site": "cross-site"}).text
     assert "1 closed" in gaps()
     assert [m.question for m in labels.marks() if m.origin == "gap"] == ["Where is the gym?"]
     folder.rename(tmp_path / "moved")

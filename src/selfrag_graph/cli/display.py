@@ -8,6 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from selfrag_graph.core.result import Answer
+from selfrag_graph.display import account
 from selfrag_graph.display.control_codes import one_line, printable
 from selfrag_graph.display.decisions import decisions
 
@@ -61,7 +62,7 @@ def _show_trace(answer: Answer) -> None:
             _text(f"{entry.get('seconds', 0):.2f} s", "dim"),
             _text("\n".join(decisions(entry))),
         )
-    Console().print(table, "")
+    Console().print(_text("\n".join(account(answer))), "", table, "", sep="\n")
 
 
 def _text(text: str, style: str = "") -> Text:

@@ -1,10 +1,14 @@
 """Put an entry of the trace into words, for the terminal and the page."""
 
+import re
 import textwrap
 from collections.abc import Iterator
 from typing import Any
 
 from selfrag_graph.display.control_codes import one_line
+
+# Every draft from one table starts with it, so it tells none apart.
+_TABLE_HEADER = re.compile(r"(?m)^.*\|.*\n[-:| \t]+\n")
 
 
 def decisions(entry: dict[str, Any]) -> Iterator[str]:
@@ -69,6 +73,6 @@ def _verdict(verdict: dict[str, Any]) -> str:
 
 
 def brief(text: str, width: int = 70) -> str:
-    flat = " ".join(text.split())
+    flat = " ".join(_TABLE_HEADER.sub("", text).split()) or " ".join(text.split())
     short = textwrap.shorten(flat, width, placeholder="…")
     return f"{flat[:width]}…" if short == "…" else short

@@ -1,9 +1,10 @@
 """Compute a graph's metrics from its graded answers."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from itertools import groupby
-from statistics import NormalDist, fmean
+from statistics import fmean
 from typing import Self
 
 import numpy as np
@@ -17,7 +18,6 @@ Prices = Mapping[str, tuple[float, float]]
 """By role, or `*` for any other: what a million tokens cost going in, and coming out."""
 
 _BINS = 10
-_Z = NormalDist().inv_cdf(0.975)
 
 
 class Share(BaseModel):
@@ -34,9 +34,11 @@ class Share(BaseModel):
         count, of = sum(listed := list(outcomes)), len(listed)
         if not of:
             return cls(count=0, of=0)
-        # `scipy.stats` has this too, but takes longer to import than a small run takes.
-        centre = (count + _Z**2 / 2) / (of + _Z**2)
-        margin = _Z * (count * (of - count) / of + _Z**2 / 4) ** 0.5 / (of + _Z**2)
+        from scipy.special import ndtri  # `scipy.stats` has it all, but is slow to import
+
+        z, share = float(ndtri(0.975)), count / of
+        centre = (2 * of * share + z**2) / (2 * (of + z**2))
+        margin = z / (2 * (of + z**2)) * math.sqrt(4 * of * share * (1 - share) + z**2)
         low, high = centre - margin if count else 0, centre + margin if count < of else 1
         return cls(count=count, of=of, value=count / of, low=low, high=high)
 

@@ -23,6 +23,9 @@ class GapsTab:
         self._searched: set[tuple[str, object]] = set()
 
     async def page(self, request: Request) -> Response:
+        # Trying again can cost money, and another site's picture or link sends no `Origin`.
+        if request.headers.get("sec-fetch-site") in ("cross-site", "same-site"):
+            return HTMLResponse(await run_in_threadpool(self._render, False, None))
         if self._task is None or self._task.done():
             self._task = asyncio.create_task(self._try_again())
         done, trying = await asyncio.wait([self._task], timeout=_PATIENCE)
