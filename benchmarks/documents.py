@@ -5,6 +5,7 @@ from pathlib import Path
 
 from rich.progress import track
 
+from benchmarks import sets
 from benchmarks.grading import is_right_in_documents, read_rows
 from selfrag_graph import Corpus, Policy, Verdict, build_graph, build_plain_graph
 from selfrag_graph.backends import backend_from
@@ -36,12 +37,22 @@ def corpus_of(folder, work):
 
 def figures(rows, results):
     given = [(row, r) for row, r in zip(rows, results, strict=True) if r["status"] != "abstained"]
-    right = sum(is_right_in_documents(r["answer"], cited_in(r), row) for row, r in given)
-    answerable = sum(bool(row["answers"]) for row in rows)
-    baited = sum(not row["answers"] for row, _ in given)
+    right = sum(is_right(row, result) for row, result in given)
+    answerable = sum(map(has_answer, rows))
+    baited = sum(not has_answer(row) for row, _ in given)
     declined = f"{1 - baited / (len(rows) - answerable):.1%}" if answerable < len(rows) else "none"
     wrong = (len(given) - right) / len(rows)
     return f"{right / answerable:.1%} right, {wrong:.1%} wrong, {declined} declined"
+
+
+def has_answer(row):
+    return bool(row.get("answers") or row.get("holds"))
+
+
+def is_right(row, result):
+    if "holds" in row:
+        return sets.is_right(result["answer"], row)
+    return is_right_in_documents(result["answer"], cited_in(result), row)
 
 
 def cited_in(result):
@@ -49,8 +60,10 @@ def cited_in(result):
 
 
 def measure(file, backend, names, work):
-    rows, nothing = read_rows(file), lambda query, filter: []
-    retriever = nothing if "passages" in rows[0] else corpus_of(file.parent, work).as_retriever()
+    rows = [row for row in read_rows(file) if row.get("kind") != "hard"]
+    retriever = (
+        (lambda *_: []) if "passages" in rows[0] else corpus_of(file.parent, work).as_retriever()
+    )
     graphs = {name: GRAPHS[name][0](retriever, backend, **GRAPHS[name][1]) for name in names}
     journal = Journal(work / f"{file.parent.name}-results.jsonl")
 

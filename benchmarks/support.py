@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from langchain_core.messages import AIMessage, ToolMessage
 from rich.progress import track
 from sklearn.metrics import roc_auc_score, roc_curve
 
@@ -13,11 +14,25 @@ from selfrag_graph import Passage
 from selfrag_graph.backends import backend_from
 from selfrag_graph.evaluation.journal import Journal
 from selfrag_graph.graphs.checking import Checker
+from selfrag_graph.graphs.tool_results import with_tool_results
 from selfrag_graph.text.words import coverage
 
 
+def evidence_in(row):
+    """A row's passages, or else its tool's call and result."""
+    if "evidence" in row:
+        return row["evidence"]
+    call = {"id": "1", "name": row["tool"], "args": row["arguments"]}
+    about = {"name": row["tool"], "status": "error" if row["failed"] else "success"}
+    messages = [
+        AIMessage("", tool_calls=[call]),
+        ToolMessage(row["result"], tool_call_id="1", **about),
+    ]
+    return with_tool_results(messages, row["claim"])
+
+
 def judged(checker, row):
-    claims = checker.invoke((row["claim"], row["evidence"], row.get("question", "")))
+    claims = checker.invoke((row["claim"], evidence_in(row), row.get("question", "")))
     return {
         "passed": all(claim.support == "full" for claim in claims),
         "score": min(claim.verdict.p("full") for claim in claims),
@@ -38,7 +53,7 @@ def accuracy(rows):
 
 def by_overlap(rows):
     """The share of a claim's words in its evidence, with the best threshold for these very rows."""
-    texts = (" ".join(Passage.model_validate(p).text for p in row["evidence"]) for row in rows)
+    texts = (" ".join(Passage.model_validate(p).text for p in evidence_in(row)) for row in rows)
     shares = [coverage(row["claim"], text) for row, text in zip(rows, texts, strict=True)]
     false_passes, true_passes, _ = roc_curve([row["full"] for row in rows], shares)
     return max(true_passes + 1 - false_passes) / 2

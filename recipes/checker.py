@@ -1,86 +1,23 @@
-"""Train the support checker's adapter, and write it into the package."""
+"""The critic's first five rounds of training, which teach it support alone."""
 
-import hashlib
-import json
 import random
-from collections import defaultdict
-from pathlib import Path
-
-import torch
-from peft import LoraConfig, inject_adapter_in_model
-from rich.progress import track
-from safetensors.torch import save_file
-from sklearn.metrics import roc_auc_score
-from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
-from torch.nn.utils.rnn import pad_sequence
-from transformers import AutoModelForSequenceClassification, get_linear_schedule_with_warmup
 
 from recipes import checker_examples as examples
 from recipes import checker_records as records
-from recipes.arguments import folders
 from recipes.checker_asides import from_asides
 from selfrag_graph.backends.local import checker, evidence
-from selfrag_graph.backends.local.models import shipped
-from selfrag_graph.models.hub import revision_of
-from selfrag_graph.models.pretrained import device, fastest_dtype
-
-RANK, BATCH = 32, 16
-FIRST_RATE, SECOND_RATE, THIRD_RATE, RATE_OF_HEADS = 5e-4, 3e-4, 1.5e-4, 2e-3
-TOP_LAYERS = r".*layer\.([4-9]|1[01])\..*(_proj|dense)|pooler\.dense"
-WEIGHT_OF_LINES, SMOOTHING = 0.5, 0.02
-
-
-class Trainable(torch.nn.Module):
-    """The entailment model with an adapter, a fourth label, and a new score for each token."""
-
-    def __init__(self, base):
-        super().__init__()
-        self.base = inject_adapter_in_model(
-            LoraConfig(r=RANK, lora_alpha=RANK, target_modules=TOP_LAYERS), base
-        )
-        self.labels = torch.nn.Linear(base.config.hidden_size, len(checker.LABELS))
-        self.labels.weight.data[:3] = base.classifier.weight  # entailment, neutral, contradiction
-        self.lines = torch.nn.Linear(base.config.hidden_size, 1)
-        self.register_buffer("positions", base.deberta.encoder.get_rel_embedding().detach())
-
-    def forward(self, rows):
-        ids = pad_sequence([torch.tensor(row["ids"]) for row in rows], True).to(device())
-        self.keep_positions(min(ids.shape[1], 256))
-        with torch.autocast(device(), torch.bfloat16, enabled=fastest_dtype() == torch.bfloat16):
-            states = self.base.deberta(ids, attention_mask=ids > 0).last_hidden_state
-            pooled = self.base.pooler(states)
-        return self.labels(pooled.float()).log_softmax(1), self.lines(states.float())[..., 0]
-
-    def keep_positions(self, span):
-        """Of DeBERTa's 512 relative positions, a short input uses only those in the middle."""
-        encoder = self.base.deberta.encoder
-        encoder.get_rel_embedding = lambda: self.positions[256 - span : 256 + span]
-        for layer in encoder.layer:
-            layer.attention.self.pos_ebd_size = span
-
-    def trained(self):
-        return {name: weight for name, weight in self.named_parameters() if weight.requires_grad}
-
-    def weights(self):
-        """What `checker.py` merges into the hub's model."""
-        names = {".lora_A.default.weight": ".down", ".lora_B.default.weight": ".up", "base.": ""}
-        weights = {}
-        for name, weight in self.trained().items():
-            for old, new in names.items():
-                name = name.replace(old, new)
-            weights[name] = weight.detach().half().cpu()
-        return weights
 
 
 def rows_of(all_examples, words=evidence.MAX_WORDS, spare=0):
     """Tokenize. A true claim whose quote wasn't among the chosen lines would teach guessing."""
     for kind, request, labels, quotes in all_examples:
-        ids, places = checker.encoded(request, words, spare)
-        lines = [[at.start, at.stop, line.quote in quotes] for line, at in places if quotes]
-        read = {line.quote for line, _ in places}
+        (ids, places), shown = checker.encoded(request, words, spare)
+        backs = [line.quote in quotes for line in shown]
+        lines = [[p.start, p.stop, b] for p, b in zip(places, backs, strict=True) if quotes]
+        read = {line.quote for line in shown}
         unread = {line.quote for line in evidence.lines_in(request.passages)} - read
         if unread.isdisjoint(quotes):
-            yield {"kind": kind, "ids": ids, "labels": labels, "lines": lines}
+            yield {"kind": kind, "ids": ids, "labels": labels, "pointer": "backs", "lines": lines}
 
 
 def first_round(args):
@@ -162,86 +99,3 @@ def some_pairs(drawn, count):
     """Draw neighbours together, since many are twins."""
     pairs = random.sample(list(zip(drawn[::2], drawn[1::2], strict=False)), count)
     return [each for pair in pairs for each in pair]
-
-
-def tuning_rows(args):
-    pairs = [each._replace(kind="pairs") for each in examples.held_out(args.sets, "tune")]
-    remarks = examples.from_remarks(args.sets, "tune")
-    public = examples.from_public(args.data, "tune")
-    return list(rows_of([*pairs, *remarks, *public], spare=evidence.SPARE_WORDS))
-
-
-def batches(rows):
-    """Rows of like length go together, so that little is padding."""
-    rows = sorted(rows, key=lambda row: len(row["ids"]) + random.uniform(0, 30))
-    cut = [rows[start : start + BATCH] for start in range(0, len(rows), BATCH)]
-    return random.sample(cut, len(cut))
-
-
-def loss_of(model, rows):
-    logprobs, tokens = model(rows)
-    right = torch.tensor([[label in row["labels"] for label in checker.LABELS] for row in rows])
-    loss = -logprobs.masked_fill(~right.to(device()), -1e4).logsumexp(1).mean()
-    loss -= SMOOTHING * logprobs[:, :3].mean()
-    if lines := [[at, *line] for at, row in enumerate(rows) for line in row["lines"]]:
-        at, start, stop, backs = torch.tensor(lines, device=device()).T
-        sums = tokens.cumsum(1)
-        means = (sums[at, stop - 1] - sums[at, start - 1]) / (stop - start)
-        loss += WEIGHT_OF_LINES * cross_entropy(means, backs.float())
-    return loss
-
-
-@torch.no_grad()
-def report(model, rows):
-    scores = defaultdict(list)
-    for batch in batches(rows):
-        for row, said in zip(batch, model(batch)[0].exp().tolist(), strict=True):
-            passes = row["labels"][0] in ("full", "empty")
-            scores[row["kind"]].append((passes, said[0] + said[3] * (row["kind"] == "remark")))
-    for kind, pairs in sorted(scores.items()):
-        kept, caught = ([(p >= 0.5) == side for ok, p in pairs if ok == side] for side in (1, 0))
-        print(
-            f"  {kind}: AUROC {roc_auc_score(*zip(*pairs, strict=True)):.3f}, passes "
-            f"{sum(kept) / len(kept):.3f} of the true, fails {sum(caught) / len(caught):.3f}"
-        )
-
-
-def train(model, rows, rate):
-    steps, adapter = batches(rows), [w for w in model.base.parameters() if w.requires_grad]
-    heads = [*model.labels.parameters(), *model.lines.parameters()]
-    groups = [{"params": adapter, "lr": rate}, {"params": heads, "lr": RATE_OF_HEADS}]
-    optimizer = torch.optim.AdamW(groups, fused=True)
-    schedule = get_linear_schedule_with_warmup(optimizer, 20, len(steps))
-    for batch in track(steps, "training"):
-        loss_of(model, batch).backward()
-        torch.nn.utils.clip_grad_norm_([*adapter, *heads], 1)
-        optimizer.step()
-        schedule.step()
-        optimizer.zero_grad()
-
-
-def main():
-    args = folders(__doc__)
-    random.seed(0)
-    torch.manual_seed(0)
-    base = AutoModelForSequenceClassification.from_pretrained(
-        checker.BASE, revision=revision_of(checker.BASE), dtype=torch.float32
-    )
-    model = Trainable(base).to(device()).eval()  # no dropout: few examples are seen twice
-    train(model, first_round(args), FIRST_RATE)
-    train(model, second_round(args), SECOND_RATE)
-    second = {name: weight.detach().clone() for name, weight in model.trained().items()}
-    train(model, third_round(args), THIRD_RATE)
-    for name, weight in model.trained().items():  # the mean keeps what each round is best at
-        weight.data.lerp_(second[name], 0.5)
-    train(model, balanced_round(args), THIRD_RATE)
-    train(model, last_round(args), THIRD_RATE)
-    path = Path(shipped(checker.FILE))
-    save_file(model.weights(), path)
-    identity = {"sha256": hashlib.sha256(path.read_bytes()).hexdigest()}
-    path.with_suffix(".json").write_text(json.dumps(identity) + "\n")
-    report(model, tuning_rows(args))
-
-
-if __name__ == "__main__":
-    main()

@@ -4,7 +4,7 @@ import random
 
 import yaml
 
-from recipes.checker_examples import CLAIMS, EMPTY, NOT_FULL, USES, example, page_of, pairs_in
+from recipes.checker_examples import CLAIMS, EMPTY, NOT_FULL, example, page_of, with_pairs
 from recipes.checker_records import TOOLS
 from selfrag_graph import Passage
 from selfrag_graph.text.words import coverage
@@ -16,7 +16,7 @@ OPENINGS = ["", "These are included:", "You will need:", "It supports the follow
 
 def from_asides(sets, count):
     """Each comes with a look-alike that does claim something. Topics are real sections' names."""
-    rows = [row for name in USES["train"] for row in pairs_in(sets, name)]
+    rows = [row for rows in with_pairs(sets, "train") for row in rows]
     named = [(row, topic) for row in rows if (topic := _topic(row["passage"]))]
     for row, topic in random.sample(named, count):
         [kind], tool = random.choices(list(WORDINGS), [6, 2, 1.5]), random.choice(list(TOOLS))

@@ -57,7 +57,9 @@ def pairs_in(sets, name):
         ]
         pairs = [p | {"quotes": [text[a:b] for a, b in p["quote"]]} for p in row["pairs"]]
         passage = Passage(text=text[start:end], title=title, section=sections[at].get(start))
-        rows.append({"passage": passage, "pairs": pairs, "questions": questions})
+        copies = [pair for pair in pairs if pair["kind"] == "copy"]
+        pairs = [pair for pair in pairs if pair["kind"] != "copy"]
+        rows.append({"passage": passage, "pairs": pairs, "copies": copies, "questions": questions})
     return rows
 
 
@@ -75,9 +77,14 @@ def held_out(sets, use):
             yield from twins(pair, [row["passage"]])
 
 
+def with_pairs(sets, use):
+    """For each set, its passages that have pairs."""
+    return [[row for row in pairs_in(sets, name) if row["pairs"]] for name in USES[use]]
+
+
 def from_documents(sets):
     """Each call draws other surroundings for a pair: evidence, a question, a sentence before."""
-    for rows in (pairs_in(sets, name) for name in USES["train"]):
+    for rows in with_pairs(sets, "train"):
         for at, row in enumerate(rows):
             near = [each for each in rows[max(at - 3, 0) : at + 4] if each is not row]
             for pair in row["pairs"]:
@@ -162,7 +169,7 @@ def from_invented():
 def from_exchanges(sets):
     """A sentence as it stands, and with its two figures changed round."""
     texts = [row["text"] for row in read_rows(CLAIMS / "invented.jsonl")]
-    rows = [row for name in USES["train"] for row in pairs_in(sets, name)]
+    rows = [row for rows in with_pairs(sets, "train") for row in rows]
     texts += [quote for row in rows for pair in row["pairs"] for quote in pair["quotes"]]
     for said in dict.fromkeys(span.text for text in texts for span in split_sentences(text)):
         parts = re.split(r"(?<![\w.:/-])(\d+(?:[.,:]\d+)*)(?![\w/-])", said)
@@ -176,7 +183,7 @@ def from_exchanges(sets):
 
 def from_short_replies(sets):
     """A true reply that opens with yes or no, cut down to that, and its opposite."""
-    rows = [row for name in USES["train"] for row in pairs_in(sets, name)]
+    rows = [row for rows in with_pairs(sets, "train") for row in rows]
     invented = [row | {"passage": row["text"]} for row in read_rows(CLAIMS / "invented.jsonl")]
     for row in rows + invented:
         for pair in row["pairs"]:
@@ -192,7 +199,7 @@ def from_short_replies(sets):
 
 def from_remarks(sets, use):
     """Greetings and the like, and sentences that sound like them and do claim something."""
-    rows = [row for name in USES[use] for row in pairs_in(sets, name) if row["questions"]]
+    rows = [row for rows in with_pairs(sets, use) for row in rows if row["questions"]]
     for at, remark in enumerate(read_rows(CLAIMS / "remarks.jsonl")):
         if (at % 8 == 0) == (use == "tune"):
             row = random.choice(rows)

@@ -1,161 +1,69 @@
-"""Train the local critic, and write it into the package. A second run resumes."""
+"""Build the critic: train its adapter, export the graphs, and fit the thresholds.
 
+It all goes into the package. A second run resumes after the last round that ended.
+"""
+
+import os
 import random
-import time
-from pathlib import Path
+from collections import defaultdict
+from statistics import fmean
 
 import torch
-from onnxruntime.quantization import quantize_dynamic
-from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
-from torch.nn.functional import softplus
-from torch.nn.utils.rnn import pad_sequence
-from transformers import AutoModelForSequenceClassification, get_linear_schedule_with_warmup
+from rich.progress import track
+from safetensors.torch import save_file
+from threadpoolctl import threadpool_limits
 
-from recipes import examples
+from recipes import answering, checker, documents, graphs
 from recipes.arguments import folders
-from recipes.searches import searches
+from recipes.critic_mixture import mixed_round
+from recipes.network import Network
+from recipes.training import Trainer, steps_of
 from selfrag_graph.backends.local import critic
-from selfrag_graph.models.critic import BASE, FILE
-from selfrag_graph.models.hub import revision_of
-from selfrag_graph.models.pretrained import device
+from selfrag_graph.backends.local.models import shipped
 
-FITTED = Path(critic.__file__).parent / "fitted"
-QUESTIONS_A_STEP = 6
-RATE, RATE_OF_THE_NEW_HEAD = 1e-4, 2e-3
-# The base model's logits run from -11 to 11, which is far too sure of itself on such questions.
-SCALE = 0.3
-WEIGHT_OF_LINES_WITHOUT_AN_ANSWER = 0.3
-# The shipped weights lie this far from the base model's toward the trained ones. On unseen
-# documents that ranks passages better than going the whole way.
-SHARE_TRAINED = 0.65
-SAVE_EVERY = 100
+ROUNDS = [
+    (checker.first_round, 5e-4),
+    (checker.second_round, 3e-4),
+    (checker.third_round, 1.5e-4),
+    (checker.balanced_round, 1.5e-4),
+    (checker.last_round, 1.5e-4),
+    (mixed_round, 5e-4),
+]
+WARM_UP, SHARE_OF_DECAY = 12, 0.6
 
 
-class Critic(torch.nn.Module):
-    """The search model's own score for a text, and a new score for each token."""
-
-    def __init__(self):
-        super().__init__()
-        self.ranker = AutoModelForSequenceClassification.from_pretrained(
-            BASE, revision=revision_of(BASE)
-        )
-        self.ranker.bert.embeddings.requires_grad_(False)
-        self.lines = torch.nn.Linear(self.ranker.config.hidden_size, 1)
-        self.eval()  # no dropout: it is slow on a processor, and few examples are seen twice
-
-    def forward(self, ids, sides, mask=None):
-        states = self.ranker.bert(ids, attention_mask=mask, token_type_ids=sides)
-        answers = SCALE * self.ranker.classifier(states.pooler_output)[:, 0]
-        return answers, self.lines(states.last_hidden_state)[..., 0]
-
-
-def encoded(group):
-    """Each example's first window, with a label for each of its lines."""
-    found = []
-    for question, section, answer in group:
-        window = next(critic.windows(question, section))
-        labels = [float(line in answer) for line in window.places]
-        if labels and any(labels) == bool(answer):
-            found.append((window, labels))
-    return found
-
-
-def run(model, windows):
-    """Each window's outputs. Windows of like length go together, so that little is padding."""
-    order = sorted(range(len(windows)), key=lambda at: len(windows[at].question + windows[at].text))
-    outputs = {}
-    for start in range(0, len(order), 4):
-        chosen = [windows[at] for at in order[start : start + 4]]
-        ids = [torch.tensor(w.question + w.text) for w in chosen]
-        sides = [torch.tensor([0] * len(w.question) + [1] * len(w.text)) for w in chosen]
-        ids, sides = (pad_sequence(each, batch_first=True).to(device()) for each in (ids, sides))
-        outputs |= zip(order[start:], zip(*model(ids, sides, ids > 0), strict=True), strict=False)
-    return [outputs[at] for at in range(len(windows))]
-
-
-def losses(model, groups):
-    """Whether each text answers, which of its lines do, and the order of a question's texts."""
-    outputs = iter(run(model, [window for group in groups for window, _ in group]))
-    whole, by_line, order = [], [], [torch.zeros((), device=device())]
-    for group in groups:
-        scores = {True: [], False: []}
-        for (window, labels), (answers, tokens) in zip(group, outputs, strict=False):
-            lines = torch.stack([tokens[place].mean() for place in window.places.values()])
-            weight = 1 if any(labels) else WEIGHT_OF_LINES_WITHOUT_AN_ANSWER
-            whole.append(cross_entropy(answers, answers.new_tensor(max(labels))))
-            by_line.append(weight * cross_entropy(lines, lines.new_tensor(labels)))
-            scores[any(labels)].append(answers)
-        order += [softplus(wrong - right) for right in scores[True] for wrong in scores[False]]
-    return torch.stack([torch.stack(each).mean() for each in (whole, by_line, order)])
-
-
-def train(groups, saved):
-    model, steps = Critic().to(device()), len(groups) // QUESTIONS_A_STEP
-    optimizer = torch.optim.AdamW(
-        [
-            {"params": [p for p in model.ranker.parameters() if p.requires_grad]},
-            {"params": model.lines.parameters(), "lr": RATE_OF_THE_NEW_HEAD},
-        ],
-        lr=RATE,
-        fused=True,
-    )
-    schedule = get_linear_schedule_with_warmup(optimizer, steps // 20, steps)
-    parts, recent, start = [model, optimizer, schedule], [], time.monotonic()
-    if saved.exists():
-        for part, state in zip(parts, torch.load(saved), strict=True):
-            part.load_state_dict(state)
-    for step in range(schedule.last_epoch, steps):
-        loss = losses(model, groups[step * QUESTIONS_A_STEP :][:QUESTIONS_A_STEP])
-        (loss @ loss.new_tensor([1, 1.5, 0.5])).backward()
-        torch.nn.utils.clip_grad_norm_(model.parameters(), 1)
-        optimizer.step()
-        schedule.step()
-        optimizer.zero_grad()
-        recent.append(loss.detach())
-        if (step + 1) % SAVE_EVERY == 0 or step + 1 == steps:
-            torch.save([part.state_dict() for part in parts], saved)
-            mean, minutes = torch.stack(recent).mean(0), (time.monotonic() - start) / 60
-            print(f"step {step + 1} of {steps}, {minutes:.1f} minutes: {mean}", flush=True)
-            recent = []
-    return model.cpu()
-
-
-def blended(model):
-    for trained, base in zip(model.ranker.parameters(), Critic().ranker.parameters(), strict=True):
-        trained.data.lerp_(base.data, 1 - SHARE_TRAINED)
-    return model
-
-
-def export(model, work):
-    """Write int8 weights. Seven bits of range keep processors without VNNI from overflowing."""
-    ids = torch.ones(1, 8, dtype=torch.long)
-    names, lengths = ["ids", "sides"], {1: "tokens"}
-    torch.onnx.export(
-        model,
-        (ids, ids.clone()),
-        work / "float.onnx",
-        input_names=names,
-        dynamic_axes=dict.fromkeys(names, lengths),
-        dynamo=False,
-    )
-    quantize_dynamic(work / "float.onnx", FITTED / FILE, per_channel=True, reduce_range=True)
+def train(network, rows, rate):
+    trainer, steps, losses = Trainer(network, os.cpu_count()), steps_of(rows), defaultdict(list)
+    for at, batches in enumerate(track(steps, "Training")):
+        share = min(1, (at + 1) / WARM_UP, (1 - at / len(steps)) / SHARE_OF_DECAY)
+        for name, loss in trainer.step(batches, rate * share):
+            losses[name].append(loss)
+    print({name: round(fmean(each), 3) for name, each in sorted(losses.items())})
 
 
 def main():
     args = folders(__doc__)
-    random.seed(0)
+    documents.export_all(args.data, args.clones, args.sets)
     torch.manual_seed(0)
-    rows = searches(args.data, args.sets, args.work, "train")
-    # Wikipedia comes in the first round only, so that training ends on everyday documents.
-    first = [*examples.from_selqa(args.data), *examples.from_squad(args.data)]
-    first += [*examples.from_searches(rows), *examples.from_faqs(rows)]
-    second = [*examples.from_searches(rows)]
-    random.shuffle(first)
-    random.shuffle(second)
-    groups = [group for group in map(encoded, [*first, *second]) if group]
-    tokens = sum(len(window.question + window.text) for group in groups for window, _ in group)
-    print(f"{sum(map(len, groups))} examples, {tokens} tokens", flush=True)
-    export(blended(train(groups, args.work / "checkpoint.pt")), args.work)
+    network = Network()
+    for at, (rows_of, rate) in enumerate(ROUNDS):
+        if not (saved := args.work / f"round-{at}.pt").exists():
+            random.seed(at)
+            rows = rows_of(args)
+            before = {name: weight.detach().clone() for name, weight in network.adapter.items()}
+            if rows_of is mixed_round:
+                network.start_answering()
+            with threadpool_limits(1):
+                train(network, random.sample(rows, round(len(rows) * args.share)), rate)
+            if rows_of is checker.third_round:  # the mean keeps what each round is best at
+                for name, weight in network.adapter.items():
+                    weight.data.lerp_(before[name], 0.5)
+            torch.save(network.adapter, saved)
+        network.adapter = torch.load(saved)
+    adapter = {name: weight.detach().half() for name, weight in network.adapter.items()}
+    save_file(adapter, shipped(critic.ADAPTER))
+    graphs.export_critic()
+    answering.fit(args)
 
 
 if __name__ == "__main__":

@@ -3,12 +3,12 @@
 Each set becomes a folder with `docs/` and `questions.jsonl`, which `selfrag ask --batch` reads.
 """
 
-import argparse
 import json
 from pathlib import Path
 
 from benchmarks.clones import files_of
 from benchmarks.grading import read_rows
+from recipes.arguments import folders
 from selfrag_graph.text.markup import readable
 
 QUESTIONS = Path(__file__).parent / "questions"
@@ -50,14 +50,15 @@ def export(name, texts, folder):
     write_rows(folder / "questions.jsonl", rows)
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder of public data sets")
-    parser.add_argument("--clones", type=Path, default=Path(".cache/clones"))
-    parser.add_argument("--out", type=Path, default=Path(".cache/sets"))
-    args = parser.parse_args()
+def export_all(data, clones, out):
     for name, about in SETS.items():
-        export(name, texts_of(about, args.clones, args.data), args.out / name)
+        if not (out / name / "questions.jsonl").exists():
+            export(name, texts_of(about, clones, data), out / name)
+
+
+def main():
+    args = folders(__doc__)
+    export_all(args.data, args.clones, args.sets)
 
 
 if __name__ == "__main__":

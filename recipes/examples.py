@@ -1,4 +1,4 @@
-"""The critic's training examples: a question, a few lines of a section, and which lines answer."""
+"""Training examples: a question, a few lines of a section, and which lines answer."""
 
 import random
 from dataclasses import replace
@@ -64,22 +64,22 @@ def from_faqs(rows):
             yield [cropped(question, entry, answer, answer), cropped(question, other, set(), set())]
 
 
-def from_selqa(data):
+def from_selqa(data, count=SELQA_QUESTIONS, sizes=SIZES):
     rows = read_rows(data / "train/sentences.jsonl")
     rows.sort(key=lambda row: (not row["paraphrase"], random.random()))
-    for row in rows[:SELQA_QUESTIONS]:
+    for row in rows[:count]:
         told = [row["sentences"][at] for at in row["answers"]]
         for section in sections_of(row["title"], " ".join(row["sentences"]))[:1]:
             if answer := lines_among(section, told):
-                example = cropped(row["question"], section, answer, answer)
-                yield [example, *without_answer(row["question"], section, answer)]
+                example = cropped(row["question"], section, answer, answer, sizes)
+                yield [example, *without_answer(row["question"], section, answer, sizes)]
 
 
-def from_squad(data):
+def from_squad(data, count=SQUAD_PARAGRAPHS, sizes=SIZES):
     """A question with its paragraph, and with the article's other paragraph that is closest."""
     rows = sorted(read_rows(data / "train/passages.jsonl"), key=lambda row: row["title"])
     articles = {title: [*own] for title, own in groupby(rows, lambda row: row["title"])}
-    for row in random.sample(rows, SQUAD_PARAGRAPHS):
+    for row in random.sample(rows, count):
         asked = random.choice(row["questions"])
         question, answers = asked["question"], asked["answers"]
         told = [s.text for s in split_sentences(row["text"]) if holds(s.text, answers)]
@@ -90,7 +90,7 @@ def from_squad(data):
         for text in [row["text"], *others] if told else []:
             for section in sections_of(row["title"], text)[:1]:
                 answer = lines_among(section, told)
-                group.append(cropped(question, section, answer, answer))
+                group.append(cropped(question, section, answer, answer, sizes))
         yield group
 
 
@@ -105,15 +105,15 @@ def only(section, lines):
     return replace(section, lines=tuple(kept))
 
 
-def without_answer(question, section, answer):
+def without_answer(question, section, answer, sizes=SIZES):
     rest = only(section, {line for line in section.lines if line not in answer})
     if any(not is_table_header(line) for line in rest.lines):
-        yield cropped(question, rest, set(), set())
+        yield cropped(question, rest, set(), set(), sizes)
 
 
-def cropped(question, section, answer, focus):
+def cropped(question, section, answer, focus, sizes=SIZES):
     """Keep the lines around `focus`, or around the one closest to the question."""
-    lines, size = section.lines, random.choice(SIZES)
+    lines, size = section.lines, random.choice(sizes)
     focus = focus or {max(lines, key=lambda line: coverage(question, line.text))}
     places = [at for at, line in enumerate(lines) if line in focus]
     first, last = places[0], min(places[-1], places[0] + 8)

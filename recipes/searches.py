@@ -1,4 +1,4 @@
-"""Every training and tuning question with what a search finds for it. Searches are saved."""
+"""Every training question with what a search finds for it. Searches are saved."""
 
 from zlib import crc32
 
@@ -7,37 +7,40 @@ from rich.progress import track
 from benchmarks.grading import holds, read_rows
 from recipes.documents import SETS, write_rows
 from selfrag_graph import Corpus, Passage
-from selfrag_graph.backends.local.rules.follow_ups import standing_alone
+from selfrag_graph.backends.local.follow_ups import standing_alone
 from selfrag_graph.text.markup import readable
 from selfrag_graph.text.sentences import split_sentences
 from selfrag_graph.text.words import coverage, terms
 
-PUBLIC = ("manual", "helpdesk", "tables", "natural", "short")
+PUBLIC = ("manual", "helpdesk", "tables", "natural")
 DEPTH = 15
 
 
-def searches(data, sets, work, use):
-    """The rows for one use, `train` or `fit`, each with its `set` and the passages `found`.
-
-    A labelled set has one use as a whole. The public `tune` files, and the labelled questions
-    about their tables, are divided by document.
-    """
+def searches(data, sets, work):
+    """The rows to train on, each with its `set` and the passages `found`."""
     rows = []
     for name, about in SETS.items():
-        if about["use"] != "test":
+        if about["use"] == "train":
             rows += searched(name, sets / name / "questions.jsonl", sets / name / "docs", work)
     for name in PUBLIC:
         rows += searched(name, data / name / "tune.jsonl", data / name / "corpus.jsonl", work)
+    return [row for row in rows if use_of(row) == "train"]
+
+
+def rows_in(file, name, use):
+    """The questions of a file that have one use, `train` or `fit`."""
+    rows = [row | {"set": name, "line": at} for at, row in enumerate(read_rows(file))]
     return [row for row in rows if use_of(row) == use]
 
 
 def use_of(row):
+    """A labelled set has one use. The public `tune` files are divided, most of them by document."""
     if "passages" in row:
         return ("train", "train", "fit")[crc32(row["passages"][0]["id"].encode()) % 3]
     if row["set"] in SETS:
         return SETS[row["set"]]["use"]
-    if row["set"] == "short":  # the critic has SQuAD's training split to learn from
-        return "fit"
+    if row["set"] == "short":
+        return "train" if row["line"] % 10 < 7 else "fit"
     return ("train", "fit")[crc32((row["gold"] or [row["question"]])[0].encode()) % 2]
 
 
@@ -50,8 +53,6 @@ def answering(row, passage):
     if passage.id not in row["gold"] or not row["answers"]:
         return []
     lines = [span.text for span in split_sentences(readable(passage.text))]
-    if row["set"] == "short":
-        return [line for line in lines if holds(line, row["answers"])]
     told = " ".join(row["answers"])
     return [line for line in lines if terms(line) and coverage(line, told) >= 0.6] or None
 

@@ -27,7 +27,7 @@ TRAINER = ["learning_rate=5e-4", "gradient_accumulation_steps=1", "adam_beta2=0.
 
 
 def training_rows(data, sets, work):
-    everyday = [*examples.from_searches(searches(data, sets, work, "train"))]
+    everyday = [*examples.from_searches(searches(data, sets, work))]
     squad = [*examples.from_squad(data)]
     for group in [*random.sample(everyday, EVERYDAY), *squad[:SQUAD]]:
         yield from reflection_rows.from_critic_examples(group)

@@ -8,7 +8,7 @@ import pytest
 from langchain_core.messages import AIMessage, ToolMessage
 
 from selfrag_graph import check
-from selfrag_graph.backends.local import checker
+from selfrag_graph.backends.local import checker, critic
 from selfrag_graph.backends.local.models import fitted, shipped
 from tests.fakes import documents
 
@@ -182,6 +182,6 @@ def test_an_errors_message_does_not_make_a_claim_of_success_pass():
     assert any(sentence.support != "full" for sentence in sentences)
 
 
-def test_the_checkers_identity_follows_its_weights():
-    weights = Path(shipped(checker.FILE)).read_bytes()
-    assert fitted("checker")["sha256"] == hashlib.sha256(weights).hexdigest()
+def test_the_critics_identity_follows_its_weights():
+    weights = Path(shipped(critic.ADAPTER)).read_bytes()
+    assert fitted("answering")["critic"] == hashlib.sha256(weights).hexdigest()

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from selfrag_graph import Answer, Corpus, Request, build_graph
-from selfrag_graph.backends.local import critic, utility
+from selfrag_graph import Answer, Corpus, build_graph
+from selfrag_graph.backends.local import critic
 
 pytestmark = pytest.mark.models
 
@@ -208,31 +208,21 @@ def test_an_abstention_names_the_closest_sections(ask):
     assert "travel.md > Travel policy > Hotels" in [passage.label for passage in answer.closest]
 
 
-@pytest.mark.parametrize(
-    ("question", "kind"),
-    [
-        ("Who signs off any trip over $500?", "copied fact"),
-        ("Who approves travel expenses over $500?", "fact"),
-        ("How do I get a trip signed off?", "other"),
-    ],
-)
-def test_a_draft_is_rated_by_the_blend_for_its_kind_of_question(question, kind):
-    text = "The director signs off any trip over $500."
-    request = Request(question=question, passages=[text], draft=text)
-    assert utility.kind_of(question, utility.signals(request)) == kind
-
-
-def test_answering_and_small_talk_load_no_torch(folder):
+def test_answering_checking_and_choosing_need_no_torch_and_a_poem_names_the_extra(folder):
     program = f"""
 import sys
-from selfrag_graph import Corpus, build_graph
+sys.modules["torch"] = sys.modules["transformers"] = None  # as if they weren't installed
+from selfrag_graph import Corpus, build_graph, check
 corpus = Corpus()
 corpus.add({str(folder)!r})
-for question in "Thanks a lot!", "How much may a hotel cost?", "turn off retries":
-    print(build_graph(corpus.as_retriever()).invoke({{"question": question}})["status"])
-print("torch" in sys.modules)
+graph = build_graph(corpus.as_retriever())
+for question in "Thanks a lot!", "How much may a hotel cost?":
+    print(graph.invoke({{"question": question}})["status"])
+print(graph.invoke({{"question": "Is alcohol reimbursed?", "choices": ["yes", "no"]}})["answer"])
+print(check("Meals are capped at $60.", ["You may spend up to $60 on meals."])[0].support)
+print(graph.invoke({{"question": "Write a poem about the sea"}})["answer"].split()[-1])
 """
     run = subprocess.run(
         [sys.executable, "-c", program], capture_output=True, check=True, text=True
     )
-    assert run.stdout.split() == ["direct", "supported", "supported", "False"]
+    assert run.stdout.split() == ["direct", "supported", "no", "full", "'selfrag-graph[local]'"]

@@ -13,24 +13,22 @@ from tests.fakes import QUESTION, REFUNDS
 
 pytestmark = pytest.mark.models
 
+SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 BROKEN_DOWNLOAD = f"""
-from transformers import AutoModelForSequenceClassification
-from selfrag_graph import Passage
-from selfrag_graph.backends.local import multilingual
-from selfrag_graph.models import critic
+from huggingface_hub import hf_hub_download
+from selfrag_graph.models import hub, loaded
 
-multilingual.MODEL = critic.BASE  # a smaller download
-AutoModelForSequenceClassification.from_pretrained(multilingual.MODEL)
-for text in {REFUNDS!r}, "Penguins live in the south.":
-    print(multilingual.rank({QUESTION["question"]!r}, Passage(id="a", text=text)))
+for file in "config.json", "model.safetensors":
+    hf_hub_download({SMALL!r}, file, revision=hub.revision_of({SMALL!r}))
+with loaded.using({SMALL!r}, {{}}) as (tokenizer, _):
+    print(tokenizer.decode(tokenizer({REFUNDS!r}).input_ids))
 """
 
 
 def test_a_download_that_stopped_before_the_tokenizer_is_completed(tmp_path):
     command, empty = [sys.executable, "-c", BROKEN_DOWNLOAD], {"HF_HUB_CACHE": str(tmp_path)}
     run = subprocess.run(command, env=os.environ | empty, capture_output=True, check=True)
-    relevant, unrelated = map(float, run.stdout.split())
-    assert relevant > 5 > -5 > unrelated
+    assert run.stdout.decode().strip() == REFUNDS
 
 
 @pytest.mark.parametrize("kind", ["local", "reflection"])

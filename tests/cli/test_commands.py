@@ -46,6 +46,7 @@ def test_an_answer_shows_its_sources_and_on_request_its_trace(ask):
     assert "Refunds take 5 days. [1]\n" in out
     assert "refunds.md\n    “Refunds take 5 business days" in out
     assert "→ retrieve (stated)" in out
+    assert "seemed relevant" in out
     assert "retrieve=0.90" in ask("Refunds?", "--trace", "--set", "calls=separate")[1]
 
 
@@ -211,6 +212,6 @@ def test_an_unreachable_server_is_one_line(selfrag, store, dead_url):
 
 def test_a_local_model_without_its_extra_gives_the_install_command(selfrag, store, monkeypatch):
     monkeypatch.setattr("selfrag_graph.errors.find_spec", lambda name: None)
-    status, _, err = selfrag("ask", "Q", *store)
+    status, _, err = selfrag("ask", "Q", *store, "--model", "local:NAME")
     assert status == 2
     assert "pip install 'selfrag-graph[local]'" in err

@@ -9,7 +9,7 @@ from transformers import AutoModelForCausalLM, LlamaForCausalLM
 
 from selfrag_graph import InputError
 from selfrag_graph.backends import backend_from
-from selfrag_graph.backends.local.prompted import PromptedModel
+from selfrag_graph.backends.prompted import PromptedModel
 from tests.providers.calls import REQUEST
 
 pytestmark = pytest.mark.models

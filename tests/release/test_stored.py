@@ -15,6 +15,7 @@ from langgraph.types import Command
 
 from selfrag_graph import Answer, Corpus, Passage, Policy, build_graph, calibrate, evaluate
 from selfrag_graph.backends import backend_from
+from selfrag_graph.backends.local.trained import Trained
 from selfrag_graph.evaluation import Report
 from selfrag_graph.evaluation.marks import LabelsFile
 from selfrag_graph.training.examples import Example
@@ -276,8 +277,12 @@ def test_a_chat_models_certified_policy_opens_and_names_the_prompts_that_have_ch
 
 @since_0_2
 @pytest.mark.models
-def test_a_certified_policy_still_covers_the_local_models():
-    assert_covers("local_policy.json", lambda policy: build_graph(program.refunds, policy=policy))
+def test_the_local_models_certified_policy_opens_and_names_the_models_that_have_changed():
+    policy = Policy.load("local_policy.json")
+    assert_whole(policy.model_dump(), stored("local_policy.json"))
+    result = build_graph(program.refunds, policy=policy).invoke(QUESTION)
+    changed = {each.split()[0] for each in result["trace"][0]["uncertified"].split("; ")}
+    assert changed == {f"{role}_model" for role in [*JUDGES, "writer", "rewriter"]}
 
 
 @since_0_2
@@ -365,16 +370,6 @@ def test_the_cache_of_two_calls_opens_and_gives_no_verdict_of_an_older_prompt():
     assert chat.calls == ["draft", "check", "draft"]
 
 
-@since_0_2
-@pytest.mark.models
-def test_the_local_judges_find_their_verdicts_in_the_cache():
-    result = program.ask_local_critics(SqliteCache(path="critics_cache.sqlite"))
-    assert result["status"] == "supported"
-    for role in JUDGES:
-        assert_cached(result, role)
-
-
-@written_by("0.1.0")
 @pytest.mark.models
 def test_the_local_judges_open_their_cache_and_reuse_no_verdict_of_older_weights():
     result = program.ask_local_critics(SqliteCache(path="critics_cache.sqlite"))
@@ -385,18 +380,15 @@ def test_the_local_judges_open_their_cache_and_reuse_no_verdict_of_older_weights
 
 
 @pytest.mark.models
-def test_light_critics_still_give_their_examples_their_labels(release, caplog):
+def test_light_critics_still_give_their_examples_their_labels(caplog):
     critics = backend_from("critics:light")
     for line in Path("examples.jsonl").read_text("utf-8").splitlines():
         example = Example.model_validate_json(line)
         verdict = critics.judge(example.role).invoke(example.request)
         assert max(verdict.probabilities, key=verdict.p) == example.label
-    assert caplog.text.count("training it again") == (release == "0.1.0")
+    assert caplog.text.count("training it again") == 1
 
 
-@since_0_2
 @pytest.mark.models
-def test_light_critics_give_the_same_probabilities():
-    now = program.light_probabilities("light")
-    for role, released in stored("light.json").items():
-        assert now[role] == [pytest.approx(each, abs=0.005) for each in released], role
+def test_light_critics_keep_all_their_weights():
+    assert Trained("light").judges == stored("light/critics.json")["judges"]

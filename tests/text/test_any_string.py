@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from selfrag_graph import InputError
 from selfrag_graph.backends.local.rules.arithmetic import derive
-from selfrag_graph.backends.local.rules.follow_ups import standing_alone
+from selfrag_graph.backends.local.rules.misprints import misprint
 from selfrag_graph.backends.local.rules.parts import parts_of
 from selfrag_graph.evaluation.questions import read_questions
 from selfrag_graph.nodes._plumbing.closed_sets import choice_in
@@ -24,7 +24,7 @@ def test_what_models_and_users_write_never_crashes_a_parser(text, other):
     assert choice_in(text, ["yes", "no"]) in (None, "yes", "no")
     assert all(part.endswith("?") for part in parts_of(text))
     assert all(each.figure.text for each in derive(text, other, ""))
-    assert standing_alone([other, text]) or not text
+    assert misprint(text, f"{other} {text}") is None
     start, end = find_quote(text, other)
     assert 0 <= start <= end <= len(other)
 

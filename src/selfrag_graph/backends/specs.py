@@ -44,12 +44,10 @@ def backend_from(
         raise InputError(f"model_kwargs are for local:NAME and reflection models, not for {spec}")
     match spec.partition(":"):
         case ("local" | "multilingual", "", ""):
-            require_extra("local", "torch", "transformers")
             from selfrag_graph.backends.local.backend import LocalBackend, MultilingualBackend
 
             return LocalBackend() if spec == "local" else MultilingualBackend()
         case ("critics", colon, folder) if folder or not colon:
-            require_extra("local", "torch", "transformers")
             from selfrag_graph.backends.local.backend import Critics
 
             return Critics(folder)
@@ -65,7 +63,7 @@ def backend_from(
             )
         case ("local", ":", name) if name:
             require_extra("local", "torch", "transformers")
-            from selfrag_graph.backends.local.prompted import PromptedModel
+            from selfrag_graph.backends.prompted import PromptedModel
 
             return ChatBackend(PromptedModel(model_name=name, loading=dict(model_kwargs or {})))
         case (provider, ":", name) if name and _is_provider(spec):

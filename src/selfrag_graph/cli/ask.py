@@ -1,5 +1,6 @@
 """`selfrag ask`."""
 
+import os
 from argparse import Namespace
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,6 @@ from selfrag_graph.cli.index import corpus_from
 from selfrag_graph.cli.live import answer_live
 from selfrag_graph.errors import InputError
 from selfrag_graph.graphs.compiled import about
-from selfrag_graph.models.concurrency import share_cores
 
 _LIGHT_JOBS = 2
 _SPREADSHEETS = (".csv", ".tsv", ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".numbers")
@@ -50,12 +50,10 @@ def run(args: Namespace) -> int:
             return sheet.fill(assembly, graph, jobs)
         return run_batch(lines or [], answer, "Answering", jobs)
 
-    if (count := len(sheet.rows if sheet else lines or [])) and assembly.light:
+    if args.batch is not None:
         # Questions that share the cores each take longer, so with a time limit one runs at a time.
         timed = assembly.policy and assembly.policy.max_seconds
-        with share_cores(min(args.jobs or (1 if timed else _LIGHT_JOBS), count)) as jobs:
-            return answer_all(args.jobs or jobs)
-    if args.batch is not None:
-        return answer_all(args.jobs or about(graph).get("jobs", 1))
+        light = min(_LIGHT_JOBS, os.cpu_count() or 1) if assembly.light and not timed else None
+        return answer_all(args.jobs or light or about(graph).get("jobs", 1))
     show_result(answer_live(assembly, graph, args.question), args)
     return 0

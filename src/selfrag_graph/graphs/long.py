@@ -48,7 +48,7 @@ def build_long_graph(
     builder = Builder(
         "selfrag_long", retriever, roles, policy, instructions, domain, fallback, *own
     )
-    add_core(builder, reads_on=False)
+    add_core(builder, short=False)
     builder.add(
         nodes.gate_segment(roles["gate"]),
         nodes.retrieve_segment(builder.retriever, fallback=fallback),

@@ -90,7 +90,7 @@ def build_graph(
 
 
 def add_core(
-    builder: Builder, drafts: Collection[str] = (), checks: bool = False, *, reads_on: bool = True
+    builder: Builder, drafts: Collection[str] = (), checks: bool = False, *, short: bool = True
 ) -> None:
     """Add what the long graph has too: everything but the edges from `grade` and `support`.
 
@@ -98,7 +98,7 @@ def add_core(
         builder: Has the roles, and any joint nodes.
         drafts: The roles that `joint_draft` decides for.
         checks: Whether there is a `joint_check`.
-        reads_on: Whether `select` may have the rest of a section read.
+        short: Whether one draft is the answer. It needs few passages, and their whole sections.
     """
     roles, retriever, fallback = builder.roles, builder.retriever, builder.fallback
     if isinstance(writer := roles["writer"], Role):
@@ -108,12 +108,12 @@ def add_core(
         nodes.follow_up(roles["rewriter"]),
         nodes.gate(roles["gate"], domain=builder.domain, retriever=retriever),
         nodes.direct(writer, instructions=builder.instructions),
-        nodes.retrieve(retriever, fallback=fallback),
+        nodes.retrieve(retriever, fallback=fallback, grader=roles["relevance"] if short else None),
         nodes.grade(roles["relevance"]),
         nodes.draft(writer, instructions=builder.instructions),
         nodes.support(roles["support"]),
         nodes.utility(roles["utility"]),
-        nodes.select(read_on=reads_on and can_read(retriever)),
+        nodes.select(read_on=short and can_read(retriever)),
         nodes.rewrite(roles["rewriter"], has_fallback=fallback is not None),
         nodes.next_part(),
         nodes.review(roles["support"]),

@@ -1,9 +1,11 @@
 """Load models from the Hugging Face hub or from a folder."""
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from selfrag_graph.errors import ModelError
 
@@ -15,8 +17,7 @@ TOO_LARGE = "use a smaller dtype, a device_map or a server"
 _REVISIONS = {
     "Xenova/all-MiniLM-L6-v2": "751bff37182d3f1213fa05d7196b954e230abad9",
     "cross-encoder/ms-marco-MiniLM-L6-v2": "233902d25c440f23af6f7d6e94d2946bac0bee0a",
-    "deepset/tinyroberta-squad2": "12b287c9df677e28b07f0a023850dba68c997dbf",
-    "google/flan-t5-base": "7bcac572ce56db69c1ea7c8af255c5d7c9672fc2",
+    "cross-encoder/mmarco-mMiniLMv2-L12-H384-v1": "1427fd652930e4ba29e8149678df786c240d8825",
     "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli": "6f5cf0a2b59cabb106aca4c287eed12e357e90eb",
     "HuggingFaceTB/SmolLM2-135M-Instruct": "12fd25f77366fa6b3b4b768ec3050bf629380bac",
 }
@@ -35,6 +36,24 @@ def hub_file(name: str, file: str) -> str:
         return hf_hub_download(name, file, revision=revision_of(name), local_files_only=offline)
 
     return str(Path(name, file)) if Path(name).is_dir() else fetch(name, load)
+
+
+@cache
+def tokenizer_of(name: str) -> Any:
+    """A model's tokenizer, without transformers. It neither pads nor truncates."""
+    from tokenizers import Tokenizer
+
+    loaded = Tokenizer.from_file(hub_file(name, "tokenizer.json"))
+    loaded.no_truncation()
+    loaded.no_padding()
+    loaded.encode_special_tokens = True  # "[SEP]" in a passage is only text
+    return loaded
+
+
+def tokens_of(name: str, text: str) -> list[int]:
+    # Rules, fences and empty cells cost a token for each character, and say nothing.
+    text = re.sub(r"([-`|=_*:])(?:\s*[-`|=_*:]){2,}", r"\1", text)
+    return list(tokenizer_of(name).encode(text, add_special_tokens=False).ids)
 
 
 def fetch(name: str, load: Callable[[bool], T]) -> T:

@@ -71,7 +71,7 @@ class OnnxEmbeddings(MeanPooledEmbeddings):
         return encode
 
 
-def open_session(path: str, threads: int = 0) -> Any:
+def open_session(path: str, threads: int = 0, weights: dict[str, Any] | None = None) -> Any:
     """Load an ONNX file to run on the CPU, by default on every core. Threads may share it."""
     import onnxruntime
 
@@ -80,6 +80,9 @@ def open_session(path: str, threads: int = 0) -> Any:
     options.intra_op_num_threads = threads
     # Idle threads that spin would take cores from the models that run next.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    values = [*map(onnxruntime.OrtValue.ortvalue_from_numpy, (weights or {}).values())]
+    if weights:  # for those that the file leaves out
+        options.add_external_initializers([*weights], values)
     return onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
 
 

@@ -61,15 +61,6 @@ def input_device(model: Any) -> Any:
     return "cpu" if model.device.type == "meta" else model.device
 
 
-def fastest_dtype() -> Any:
-    """Choose bfloat16 on a processor that has it built in. On any other it is far slower."""
-    import torch
-
-    features: Any = getattr(torch.cpu, "get_capabilities", dict)()  # older versions lack it
-    built_in = device() == "cpu" and (features.get("avx512_bf16") or features.get("amx_bf16"))
-    return torch.bfloat16 if built_in else torch.float32
-
-
 @contextmanager
 def quiet() -> Iterator[None]:
     """Hide transformers' progress bars and logs on loading weights. Downloads keep their bars."""

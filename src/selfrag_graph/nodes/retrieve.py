@@ -1,14 +1,18 @@
 """Search and read, and keep the passages that aren't held yet."""
 
+from functools import partial
+
+from langchain_core.runnables import RunnableLambda
+
 from selfrag_graph.base.passage import Passage
-from selfrag_graph.base.sync_async import Steps, side_by_side
+from selfrag_graph.base.sync_async import Steps, call, side_by_side
 from selfrag_graph.core.assessment import helped, is_admitted
 from selfrag_graph.core.context import call_context
 from selfrag_graph.core.state import Json, SearchMade, State
 from selfrag_graph.nodes._plumbing.run import Node, NodeRun, stock_node
 from selfrag_graph.retrievers.query import Query
 from selfrag_graph.retrievers.search import RetrieverLike, as_search, read_whole
-from selfrag_graph.roles import multi_hop
+from selfrag_graph.roles import JudgeLike, multi_hop
 
 # Copies are dropped and leads are followed, so more is asked for than is kept.
 _SURPLUS = 3
@@ -19,8 +23,11 @@ _REPLACED = {"grade": "irrelevant", "relevance": 0.0}
 class Sources:
     """The retriever and its fallback."""
 
-    def __init__(self, retriever: RetrieverLike, fallback: RetrieverLike | None) -> None:
+    def __init__(
+        self, retriever: RetrieverLike, fallback: RetrieverLike | None, grader: object = None
+    ) -> None:
         self._searches = {"retriever": as_search(retriever)}
+        self._shortlist = getattr(grader, "shortlist", None)
         if fallback is not None:
             self._searches["fallback"] = as_search(fallback)
 
@@ -29,19 +36,27 @@ class Sources:
         source, top_k = run.state.get("source", "retriever"), run.policy.top_k
         hits = yield from self._searches[source](Query(text, _filter(run.state), top_k * _SURPLUS))
         hits = Passage.distinct(hits)
+        if self._shortlist:
+            pick = partial(self._shortlist, run.request().query, top_k)
+            hits = yield from call(RunnableLambda(pick, name="shortlist"), hits)
         if follow and len(hits) > top_k:
             hits = multi_hop.follow_leads(hits, run.request().query, top_k)
         return [hit.model_copy(update={"origin": source, **_UNGRADED}) for hit in hits[:top_k]]
 
 
 def retrieve(
-    retriever: RetrieverLike, *, fallback: RetrieverLike | None = None, follow_leads: bool = True
+    retriever: RetrieverLike,
+    *,
+    fallback: RetrieverLike | None = None,
+    follow_leads: bool = True,
+    grader: JudgeLike | None = None,
 ) -> Node:
     """Searches the retriever or the fallback, and adds what it finds to `evidence`.
 
     It makes the state's `lookups` side by side, or else searches for its `query` or the question.
+    Given the local `grader`, it keeps the hits that this finds likeliest, not just the first.
     """
-    sources = Sources(retriever, fallback)
+    sources = Sources(retriever, fallback, grader)
 
     def read(passage: Passage, whole: str, state: State) -> Steps[list[Passage]]:
         parts = yield from read_whole(retriever, passage, whole, _filter(state))

@@ -10,6 +10,7 @@ from typing import Any, Generic, Literal, Protocol, Self, TypeVar, runtime_check
 
 from langchain_core.runnables import Runnable, RunnableConfig
 
+from selfrag_graph.base.passage import Passage
 from selfrag_graph.base.sync_async import Steps, Stepwise, call_each
 from selfrag_graph.errors import ModelError, QuotaError, RateLimitError
 from selfrag_graph.roles.labels import JudgeName, WriterName
@@ -62,6 +63,8 @@ class Role(Runnable[Request, Out], Generic[Out]):
     """For a gate that can't tell what documents may cover: a search precedes its direct replies."""
     chunks: bool = False
     """For a writer that learned on chunks, and picks worse from a whole section."""
+    shortlist: Callable[[str, int, list[Passage]], list[Passage]] | None = None
+    """For a grader: given the question and `top_k`, it cheaply picks the hits worth grading."""
     groups: bool = False
     """Whether this judge serves a batch of `grouped` requests with one call."""
     quotes: bool = False

@@ -21,6 +21,7 @@ from selfrag_graph.backends.local.rewriter import keyword_rewriter
 from selfrag_graph.backends.local.rules import roles as rules
 from selfrag_graph.backends.local.rules.parts import parts_of
 from selfrag_graph.backends.local.trained import Trained
+from selfrag_graph.backends.reflection.tokens import GROUPS
 from selfrag_graph.base.passage import digest
 from selfrag_graph.base.sync_async import Steps, Stepwise, call
 from selfrag_graph.errors import InputError
@@ -38,7 +39,7 @@ from selfrag_graph.roles import (
 from selfrag_graph.text.markup import with_addresses
 from selfrag_graph.text.words import terms
 
-_REVISION = "0.1.0"
+_REVISION = "0.3.0"
 """Not the package's version. Raise it when the same weights come to give other verdicts."""
 
 
@@ -62,11 +63,14 @@ class Critics:
             if self._family == "local" and name != "support" and not english.can_read(request):
                 return english.refusal(name)
             verdict = self._judges[name](request)
-            return self._trained.revise(name, request, verdict) if self._trained else verdict
+            verdict = self._trained.revise(name, request, verdict) if self._trained else verdict
+            return _with_its_token(name, verdict)
 
         judging = RunnableLambda(judge if name == "gate" else _for_a_small_model(judge), name=name)
         role = Role(_one_at_a_time(lambda _: judging, name), identity=self._identity(name))
         role.blind = name == "gate"
+        if (self._family, name) == ("local", "relevance"):
+            role.shortlist = relevance.shortlist
         if name != "support":
             return role
         role.quotes = True
@@ -80,8 +84,8 @@ class Critics:
         return f"{self._family} {_REVISION}, weights {self._weights(name)}"
 
     def _weights(self, name: str) -> str:
-        files = ["checker"] if name == "support" else ["gate", "answering"]
-        return digest(repr([*map(fitted, files), self._trained and self._trained.judges]))[:8]
+        weights = fitted("gate"), fitted("answering"), self._trained and self._trained.judges
+        return digest(repr(weights))[:8]
 
 
 class LocalBackend(Critics):
@@ -123,11 +127,19 @@ class MultilingualBackend(LocalBackend):
         return super()._weights(name) if name == "support" else multilingual.WEIGHTS
 
 
+def _with_its_token(name: JudgeName, verdict: Verdict) -> Verdict:
+    """Name the paper's reflection token for the likeliest label, where no rule has left a note."""
+    token = GROUPS[name].get(max(verdict.probabilities, key=verdict.p))
+    if verdict.note or verdict.no_claim or not token:
+        return verdict
+    return verdict.model_copy(update={"note": token.value})
+
+
 def _for_a_small_model(logic: Callable[[Request], Any]) -> Callable[[Request], Any]:
     """Reword a follow-up, and spell out links if one is asked for: the models see only words."""
 
     def prepared(request: Request) -> Any:
-        question, passages = gate.topic_of(request.query), request.passages
+        question, passages = gate.without_the_order(request.query), request.passages
         if terms(question) & terms("link url address website"):
             passages = [p.model_copy(update={"text": with_addresses(p.text)}) for p in passages]
         return logic(request.model_copy(update={"question": question, "passages": passages}))

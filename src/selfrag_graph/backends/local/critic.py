@@ -1,99 +1,70 @@
-"""The critic: a small cross-encoder that says whether a text answers a question, and which lines.
+"""The critic: one encoder that judges relevance, support and utility, and points at lines.
 
-`recipes/critic.py` trains it. One pass over a passage serves the grader, the writer and the
-utility judge.
+It is an entailment model from the hub, with an adapter that `recipes/critic.py` trains. The package
+has the adapter and the model's graph, which ONNX Runtime runs.
 """
 
-from collections.abc import Iterator
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from selfrag_graph.backends.local.models import check_question
-from selfrag_graph.backends.local.sections import Section, is_table_header, sections_of
-from selfrag_graph.base.passage import Passage
-from selfrag_graph.models.critic import run, tokenizer, tokens
-from selfrag_graph.text.language import is_english
-from selfrag_graph.text.sentences import Span
+import numpy as np
+from safetensors.numpy import load_file
 
+from selfrag_graph.backends.local.models import once, shipped
+from selfrag_graph.models.hub import tokenizer_of, tokens_of
+from selfrag_graph.models.weightless import Encoder
+
+BASE = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
 MODEL = "selfrag-critic"
+ADAPTER, GRAPH = "critic.safetensors", "critic.onnx"
+MAX_TOKENS = 500
 
-NOTHING = -12.0
-"""The log-odds for a passage with no text to read."""
+SUPPORT = ("full", "partial", "none", "empty")
+"""`empty` is for a sentence that claims nothing."""
+_CAUTION = (-0.4, 0.0, 0.0, 0.0)  # in log-odds, for the best balanced accuracy on tuning claims
+POINTERS = ("backs", "answers", "belongs")
+"""What a token may do: back a claim, answer a question, or belong in a follow-up spelled out."""
 
-# In tokens. A window is the question, the heading and as many lines as fit.
-_HEADING, _LINE, _BODY, _WINDOW = 48, 96, 256, 512
+
+class Input(NamedTuple):
+    ids: list[int]
+    places: list[slice]
+    """Where the tokens are of each line or word that may be pointed at."""
 
 
-class Reading(NamedTuple):
-    """What the critic makes of the section of a passage that answers best."""
-
+class Output(NamedTuple):
+    support: dict[str, float]
     answers: float
-    """The log-odds that the section answers the question."""
-    section: Section
-    lines: dict[Span, float]
-    """For each line, the log-odds that it is part of the answer."""
+    """The log-odds that the text answers the question."""
+    points: dict[str, list[float]]
+    """For each of `POINTERS`, each place's log-odds."""
 
 
-class Window(NamedTuple):
-    """One input of the model."""
-
-    question: list[int]
-    text: list[int]
-    places: dict[Span, slice]
-    """Where each line's tokens are in `question + text`."""
-
-
-def read(question: str, passage: Passage) -> Reading:
-    return max(
-        read_all(question, passage),
-        key=lambda reading: reading.answers,
-        default=Reading(NOTHING, Section("", "", ()), {}),
+def run(given: Input) -> Output:
+    support, answers, by_token = _run(tuple(given.ids))
+    shares = np.exp(support + _CAUTION)
+    points = np.array([by_token[place].mean(0) for place in given.places]).reshape(-1, 3)
+    return Output(
+        dict(zip(SUPPORT, (shares / shares.sum()).tolist(), strict=True)),
+        float(answers),
+        dict(zip(POINTERS, points.T.tolist(), strict=True)),
     )
 
 
-def read_all(question: str, passage: Passage) -> list[Reading]:
-    """A reading of each section. A passage in another language has none."""
-    sections = sections_of(passage.label, passage.text) if is_english(passage.text) else []
-    return [_read(question, section) for section in sections]
+def tokens(text: str) -> list[int]:
+    return tokens_of(BASE, text)
 
 
-@lru_cache(maxsize=256)
-def _read(question: str, section: Section) -> Reading:
-    best, lines = NOTHING, dict.fromkeys(section.lines, NOTHING)
-    for window in windows(question, section):
-        answers, by_token = run(window.question, window.text)
-        best = max(best, answers)
-        for line, place in window.places.items():
-            lines[line] = max(lines[line], float(by_token[place].mean()))
-    return Reading(best, section, lines)
+def marks() -> tuple[int, int]:
+    """The token that starts an input, and the one that ends each of its two halves."""
+    return tokenizer_of(BASE).token_to_id("[CLS]"), tokenizer_of(BASE).token_to_id("[SEP]")
 
 
-def windows(question: str, section: Section) -> Iterator[Window]:
-    """Tokenize a section into as few inputs as hold it. Each repeats a table's header."""
-    asked = tokenizer().encode(question.strip().rstrip("?")).ids
-    check_question(asked)
-    end = asked[-1:]
-    heading = tokens(f"{section.heading}.")[-_HEADING:] if section.heading else []
-    max_tokens = min(_BODY, _WINDOW - len(asked) - len(heading) - 1)
-    body: list[int] = []
-    header: list[int] = []
-    places: dict[Span, slice] = {}
-    for line, piece in _pieces(section):
-        if len(body) + len(piece) > max_tokens:
-            yield Window(asked, heading + body + end, places)
-            body, places = header[: max_tokens - _LINE] if line.kind == "row" else [], {}
-        start = len(asked) + len(heading) + len(body)
-        body += piece
-        if is_table_header(line):
-            header = piece
-        else:
-            places[line] = slice(places.get(line, slice(start, 0)).start, start + len(piece))
-    yield Window(asked, heading + body + end, places)
+@lru_cache(maxsize=256)  # the grader, the writer and the judges ask the same of it
+def _run(ids: tuple[int, ...]) -> list[Any]:
+    return _load()([*ids])
 
 
-def _pieces(section: Section) -> Iterator[tuple[Span, list[int]]]:
-    """Each line's tokens. A long line gives several pieces, and long code only its start."""
-    for line in section.lines:
-        ids = tokens(section.text[line.lead : line.end])
-        for start in range(0, min(len(ids), _LINE) if line.kind == "code" else len(ids), _LINE):
-            yield line, ids[start : start + _LINE]
+@once
+def _load() -> Encoder:
+    return Encoder(BASE, shipped(GRAPH), load_file(shipped(ADAPTER)))

@@ -1,4 +1,4 @@
-"""Choose the lines of the passages that the checker reads for a claim."""
+"""Choose the lines of the passages that the critic reads for a claim."""
 
 import math
 import re
@@ -15,7 +15,6 @@ from selfrag_graph.text.words import terms, words
 
 MAX_WORDS, SPARE_WORDS = 150, 130
 _PIECE, _STRIDE = 70, 55
-_WORDS_OF_A_NAME = 3
 # Beside the claim's words that no chosen line has yet, a line's merit counts these.
 _WORDS_SEEN, _WORDS_OF_THE_CONTEXT, _NEXT_TO_A_CHOSEN_LINE = 0.3, 0.2, 0.15
 
@@ -23,26 +22,9 @@ _WORDS_SEEN, _WORDS_OF_THE_CONTEXT, _NEXT_TO_A_CHOSEN_LINE = 0.3, 0.2, 0.15
 class Line(NamedTuple):
     passage: int
     text: str
-    """As the checker reads it: without markup, and a table's row with its columns' names."""
+    """As the critic reads it: without markup, and a table's row with its columns' names."""
     quote: str
     """As the passage has it."""
-
-
-def as_in_training(passage: Passage) -> Passage:
-    """Reduce a tool's result to the form that the checker learned. Other passages stay as they are.
-
-    It takes a heading for evidence, so it gets only short arguments: `city: Paris` says what
-    "18 °C" is about, but a search query could vouch for itself. Of an error it gets the first line.
-    """
-    if not isinstance(arguments := passage.metadata.get("tool_arguments"), dict):
-        return passage
-    short = [
-        f"{name}: {value}"
-        for name, value in arguments.items()
-        if isinstance(value, str | int | float) and len(str(value).split()) <= _WORDS_OF_A_NAME
-    ]
-    text = passage.text.partition("\n")[0] if passage.metadata.get("tool_failed") else passage.text
-    return Passage(id=passage.id, title=passage.title, section=", ".join(short), text=text)
 
 
 def lines_in(passages: list[Passage]) -> list[Line]:

@@ -6,27 +6,26 @@ That is a sentence for a fact, or else a paragraph, a list, a code block or a ta
 import re
 from itertools import chain, zip_longest
 
-from selfrag_graph.backends.local import critic, english, reader, units
-from selfrag_graph.backends.local.critic import Reading
+from selfrag_graph.backends.local import critic, english, units
+from selfrag_graph.backends.local.reading import LEAST_ODDS, read
 from selfrag_graph.backends.local.relevance import chance, joined, topic_of
 from selfrag_graph.backends.local.rules.discourse import REFERS_BACK, repeats
-from selfrag_graph.backends.local.sections import is_table_header
+from selfrag_graph.backends.local.skimming import Reading, skim_all
 from selfrag_graph.backends.local.units import Unit
 from selfrag_graph.roles import Draft, Request
 from selfrag_graph.text.language import is_english
 from selfrag_graph.text.markup import readable
-from selfrag_graph.text.sentences import Span, split_sentences
+from selfrag_graph.text.sentences import split_sentences
 
-# These are log-odds, chosen on tuning questions. A neighbour of the best line joins above this:
-_LIKELY = -1.0
-# If no line is that likely, a neighbour joins when it is at most this far behind.
-_CLOSE = 0.75
-# A line holds a plain fact, and needs no neighbour, when the reader is this sure of a phrase in it.
-_SURE = 1.0
-_WEIGHT_OF_THE_READER = 0.3
+# These are log-odds, chosen on tuning questions. Above this, one line is the answer, and a
+# neighbour joins only if it is as sure, or close behind.
+_SURE, _CLOSE = 3.0, 1.5
+# Otherwise a neighbour joins if it is likely or not far behind. What follows a line gets a bonus,
+# since the fix comes after the symptom. A second row must be likelier than not.
+_LIKELY, _NOT_FAR, _BONUS = -1.0, 2.0, 1.5
+_NEAR = 300  # characters: further on than this, a line must be likelier than not
 # How far behind its passage's best a line may be, and still go into a long answer.
 _LONG_SLACK = 2.5
-_FAR_OFF = -3.0
 _MAX_WORDS_OF_A_FACT = 50
 _WORDS_THAT_STAND_ALONE = 8
 _ASKS_IF_ALIKE = re.compile(
@@ -49,9 +48,9 @@ def write(request: Request) -> Draft:
         return Draft(text="", model=critic.MODEL, note=note)
     if request.lead and (linked := _quote_with_lead(request, request.lead.text)):
         return linked
-    readings = [critic.read(request.question, passage) for passage in request.passages]
+    readings = [read(request.question, passage) for passage in request.passages]
     best = max(range(len(readings)), key=lambda at: readings[at].answers)
-    least = 0.0 if len(readings) > 1 and request.passages[best].grade is None else _FAR_OFF
+    least = 0.0 if len(readings) > 1 and request.passages[best].grade is None else LEAST_ODDS
     if not readings[best].lines or (request.may_decline and readings[best].answers < least):
         return Draft(text="", model=critic.MODEL, note="no passage comes close to answering")
     text, incomplete = _quote(request, readings[best], continues=request.passages[best].continues)
@@ -59,35 +58,32 @@ def write(request: Request) -> Draft:
 
 
 def _quote(request: Request, reading: Reading, *, continues: bool) -> Unit:
-    section = reading.section
-    merit = {line: odds for line, odds in reading.lines.items() if not is_table_header(line)}
-    # The reader is better at telling two similar facts apart, and is blind to all other answers.
-    phrase = reader.best_in(request.question, section)
-    pointed_at = [s for s in merit if s.start <= phrase.start < s.end and s.kind != "row"]
-    for line in pointed_at:
-        merit[line] += _WEIGHT_OF_THE_READER * max(phrase.margin, 0)
-    if not merit:
-        return Unit("")
     if request.one_sentence:
-        return _next_sentence(reading, merit, request)
-    main = max(merit, key=merit.__getitem__)
-    if main in pointed_at and phrase.margin > _SURE:
-        unit = units.around(main, section, request.question, {}, continues=continues)
-        alone = units.flat(main)
-        too_long = len(unit.text.split()) > _MAX_WORDS_OF_A_FACT and unit.text.endswith(alone)
-        return Unit(alone) if too_long and main.kind == "prose" else unit
-    least = min(0.0 if main.kind == "row" else _LIKELY, reading.lines[main] - _CLOSE)
-    gains = {line: odds - least for line, odds in reading.lines.items()}
-    return units.around(main, section, request.question, gains, continues=continues)
+        return _next_sentence(reading, request)
+    main = max(reading.lines, key=reading.lines.__getitem__)
+    best, bonus = reading.lines[main], 0.0
+    if main.kind == "row":
+        least = max(0.0, best - _CLOSE)
+    elif best > _SURE:
+        least = min(best - _CLOSE, _SURE)
+    else:
+        least, bonus = min(_LIKELY, best - _NOT_FAR), _BONUS
+    gains = {
+        line: odds - least + bonus * (line.start > main.start)
+        for line, odds in reading.lines.items()
+        if odds > 0 or -_NEAR / 2 < line.start - main.start < _NEAR
+    }
+    return units.around(main, reading.section, request.question, gains, continues=continues)
 
 
-def _next_sentence(reading: Reading, merit: dict[Span, float], request: Request) -> Unit:
+def _next_sentence(reading: Reading, request: Request) -> Unit:
     """The best line that a long answer doesn't have yet, or the whole list that it is in."""
-    least = max(reading.lines[line] for line in merit) - _LONG_SLACK
-    new = [s for s in merit if reading.lines[s] > least and not repeats(s.text, request.so_far)]
+    merit, lines = reading.lines, reading.section.lines
+    least = max(merit.values()) - _LONG_SLACK
+    new = [s for s in merit if merit[s] > least and not repeats(s.text, request.so_far)]
     if not new:
         return Unit("")
-    main, lines = max(new, key=merit.__getitem__), reading.section.lines
+    main = max(new, key=merit.__getitem__)
     before = lines[at - 1].text if (at := lines.index(main)) else ""
     if REFERS_BACK.match(main.text) and repeats(before, request.so_far):
         # Anywhere but straight after that sentence, "it" would seem to mean something else.
@@ -103,7 +99,7 @@ def _summary(topic: str, request: Request) -> Draft:
         [(at, unit) for unit in _points(topic, reading)]
         for at, passage in enumerate(request.passages)
         if odds[at] >= max(odds) / 2
-        for reading in critic.read_all(topic, passage)
+        for reading in skim_all(topic, passage)
     ]
     chosen: list[tuple[int, str]] = []
     for at, unit in filter(None, chain.from_iterable(zip_longest(*by_section))):
@@ -131,9 +127,8 @@ def _overlap(unit: str, said: str) -> bool:
 
 def _quote_with_lead(request: Request, lead: str) -> Draft | None:
     """Quote both hops of a multi-hop answer. If that is too long, only the one that answers."""
-    text = readable(joined(request).text)
-    spans = [s for s in split_sentences(text) if s.kind == "prose"]
-    margins = {s: reader.best(request.question, text, s.start, s.end).margin for s in spans}
+    margins = read(request.question, joined(request)).lines
+    spans = [span for span in margins if span.kind == "prose"]
     first = [span for span in spans if span.start < len(readable(lead))]
     onward = spans[len(first) :]
     if not (first and onward):
@@ -145,4 +140,4 @@ def _quote_with_lead(request: Request, lead: str) -> Draft | None:
     options = [[first[0], *named], *alone]
     chosen = next((o for o in options if units.length(o) <= _MAX_WORDS_OF_A_FACT), options[-1])
     cites = {units.flat(span): [int(span in first)] for span in chosen}
-    return Draft(text=units.paragraph(chosen), cites=cites, model=reader.MODEL)
+    return Draft(text=units.paragraph(chosen), cites=cites, model=critic.MODEL)

@@ -6,7 +6,6 @@ from collections.abc import Container
 import numpy as np
 
 from selfrag_graph.backends.local.models import fitted, sigmoid
-from selfrag_graph.backends.local.rules.follow_ups import WHAT_ABOUT
 from selfrag_graph.models.onnx import DEFAULT_EMBEDDER, OnnxEmbeddings
 from selfrag_graph.roles import Request, Verdict
 from selfrag_graph.text.words import terms
@@ -28,6 +27,7 @@ _TO_A_BUSINESS = re.compile(
     r"|\byou (?:located|based|open|founded|hiring|sell|charge|ship|deliver|accept)\b",
     re.IGNORECASE,
 )
+_WHAT_ABOUT = re.compile(r"\W*(?:(?:and|ok|okay)\W+)?(?:what|how) about (?!you\b)", re.IGNORECASE)
 _OWN_AFFAIRS = re.compile(r"\b(?:my|our|(?:do|can|may|should|must) (?:i|we))\b", re.IGNORECASE)
 
 
@@ -38,7 +38,7 @@ def judge(request: Request) -> Verdict:
         return Verdict.by_rule("creative", "a request to write something made up")
     if _TO_A_BUSINESS.search(request.question):
         return Verdict.by_rule("retrieve", '"you" may be the organisation behind the documents')
-    if request.history and WHAT_ABOUT.match(request.question):
+    if request.history and _WHAT_ABOUT.match(request.question):
         return Verdict.by_rule("retrieve", "it asks the last question about something else")
     weights = fitted("gate")
     found = features(request.question, set(weights["vocabulary"]))
@@ -50,7 +50,7 @@ def is_creative(question: str) -> bool:
     return bool(_CREATIVE.match(question)) and not _NEEDS_FACTS.search(question)
 
 
-def topic_of(question: str) -> str:
+def without_the_order(question: str) -> str:
     """Leave out "Write an email", since the models know only how to find an answer."""
     asked = _CREATIVE.match(question)
     topic = asked and question[asked.end() :].split(" about ")[-1].strip(" .,:!")

@@ -2,17 +2,21 @@
 
 from functools import lru_cache
 
-from selfrag_graph.backends.local.models import check_question, sigmoid, using
+from tokenizers import Tokenizer
+
+from selfrag_graph.backends.local.models import check_question, once, shipped, sigmoid
 from selfrag_graph.backends.local.relevance import joined
 from selfrag_graph.backends.local.rules.discourse import repeats
 from selfrag_graph.base.passage import Passage
-from selfrag_graph.models.pretrained import device
+from selfrag_graph.models.hub import hub_file
+from selfrag_graph.models.weightless import Encoder
 from selfrag_graph.roles import Draft, Request, Verdict
 from selfrag_graph.text.quotes import find_quote
 from selfrag_graph.text.sentences import split_sentences
 from selfrag_graph.text.tables import as_prose
 
 MODEL = "cross-encoder/mmarco-mMiniLMv2-L12-H384-v1"
+GRAPH = "multilingual.onnx"
 WEIGHTS = "94f132a8"
 """Names the model and the numbers below in caches and certificates. Change it when they change."""
 
@@ -64,17 +68,15 @@ def rank(question: str, passage: Passage, part: str | None = None) -> float:
 
 @lru_cache(maxsize=256)  # the grader, the writer and the utility judge score the same passage
 def _score(query: str, text: str) -> float:
-    with using(MODEL, "SequenceClassification") as (tokenizer, model):
-        check_question(tokenizer(query, verbose=False).input_ids)
-        windows = tokenizer(
-            query,
-            text,
-            truncation="only_second",
-            max_length=_WINDOW,
-            stride=_OVERLAP,
-            return_overflowing_tokens=True,
-            padding=True,
-            return_tensors="pt",
-        )
-        del windows["overflow_to_sample_mapping"]
-        return float(model(**windows.to(device())).logits.max())
+    tokenizer, encoder = _load()
+    check_question(tokenizer.encode("", query).ids)
+    first = tokenizer.encode(query, text)
+    return max(float(encoder(window.ids)[0][0]) for window in [first, *first.overflowing])
+
+
+@once
+def _load() -> tuple[Tokenizer, Encoder]:
+    tokenizer = Tokenizer.from_file(hub_file(MODEL, "tokenizer.json"))
+    tokenizer.enable_truncation(_WINDOW, stride=_OVERLAP, strategy="only_second")
+    tokenizer.no_padding()
+    return tokenizer, Encoder(MODEL, shipped(GRAPH))

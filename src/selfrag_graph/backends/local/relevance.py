@@ -3,12 +3,20 @@
 import re
 
 from selfrag_graph.backends.local import critic
-from selfrag_graph.backends.local.models import fitted, sigmoid
+from selfrag_graph.backends.local.models import sigmoid
+from selfrag_graph.backends.local.reading import read
+from selfrag_graph.backends.local.rules.editions import latest
 from selfrag_graph.backends.local.rules.identifiers import other_identifier
+from selfrag_graph.backends.local.skimming import skim
 from selfrag_graph.base.passage import Passage
 from selfrag_graph.roles import Request, Verdict
+from selfrag_graph.roles.multi_hop import lead_to
+from selfrag_graph.text.language import is_english
 from selfrag_graph.text.words import coverage, terms
 
+_DEPTH = 2
+# In log-odds, chosen on tuning questions.
+_PENALTY_A_PLACE, _FAR_BEHIND, _BIAS, _WEIGHT_OF_DOUBT = 0.15, 2.5, 0.25, 0.25
 _SUMMARY = re.compile(
     r"\W*(?:(?:please|can|could|would|you|give|show|me|i|want|need|what|is|are|an?|the|short|brief)"
     r"\W+)*(?:summari[sz]e|(?:summary|overview|(?:main|key) points) (?:of|in)) (?P<topic>.*\w)",
@@ -27,10 +35,25 @@ def judge(request: Request) -> Verdict:
 
 def chance(question: str, passage: Passage, *, summary: bool = False) -> float:
     """The probability that a passage is relevant. To a summary, so is all under its topic."""
-    odds = critic.read(question, passage).answers
+    odds = skim(question, passage).answers
+    if not summary:
+        # Given a greeting and no question, the critic is undecided, and the reranker settles it.
+        odds = read(question, passage).answers + _WEIGHT_OF_DOUBT * min(odds, 0)
     if summary and terms(question) and coverage(question, passage.label) == 1:
         odds = max(odds, 2.0)
-    return sigmoid(odds + fitted("answering")["relevance bias"])
+    return sigmoid(odds + _BIAS)
+
+
+def shortlist(question: str, top_k: int, hits: list[Passage]) -> list[Passage]:
+    """The hits that are worth the critic's time: the reranker's best, and those they lead to."""
+    hits = latest(question, hits)
+    if len(hits) <= top_k or wants_summary(question) or not is_english(question):
+        return hits
+    hits = hits[: _DEPTH * top_k]
+    odds = [skim(question, hit).answers - _PENALTY_A_PLACE * at for at, hit in enumerate(hits)]
+    order = sorted(range(len(hits)), key=lambda at: -odds[at])
+    best = [hits[at] for at in order if odds[at] >= max(odds) - _FAR_BEHIND]
+    return best + [hit for hit in hits if hit not in best and lead_to(hit, best[:2], question)]
 
 
 def joined(request: Request) -> Passage:

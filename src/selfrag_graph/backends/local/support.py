@@ -1,12 +1,17 @@
-"""Support: a sentence quoted word for word passes, and the checker decides the rest."""
+"""Support: a sentence copied from where the answer is passes, and the critic judges the rest."""
 
 import re
 from collections.abc import Iterator
 
-from selfrag_graph.backends.local import checker, choosing, english
-from selfrag_graph.backends.local.evidence import as_in_training
+from selfrag_graph.backends.local import checker, critic, english
+from selfrag_graph.backends.local.reading import LEAST_ODDS, read
+from selfrag_graph.backends.local.relevance import wants_summary
 from selfrag_graph.backends.local.rules.discourse import REFERS_BACK, is_negated
+from selfrag_graph.backends.local.rules.misprints import misplaced, misprint
+from selfrag_graph.backends.local.sections import sections_of
 from selfrag_graph.backends.local.units import CUT, MAX_WORDS
+from selfrag_graph.base.passage import Passage
+from selfrag_graph.errors import TooLongError
 from selfrag_graph.roles import Request, Verdict
 from selfrag_graph.text.language import is_english
 from selfrag_graph.text.markup import readable
@@ -14,36 +19,41 @@ from selfrag_graph.text.sentences import Span, split_sentences
 from selfrag_graph.text.tables import header_of
 from selfrag_graph.text.words import terms, words
 
-_MAX_QUOTES = 3
+_MAX_QUOTES, _FAR_BEHIND = 3, 4.0
 _ADDRESS = re.compile(r"https?://[^\s<>\"')\]]*[\w/]")
 _FULL_STOP = re.compile(r"[.!?][\"\s]|[.!?]\Z|[。؟।]")
 
 
 def judge(request: Request) -> Verdict:
-    if request.draft in request.choices:
-        return choosing.support(request)
-    if quote := next(_copied(request), None):
+    is_choice = request.draft in request.choices
+    if not is_choice and (quote := next(_copied(request), None)):
         verdict = Verdict.by_rule("full", "a whole sentence of the evidence, word for word")
         return verdict.model_copy(update={"quotes": [quote.text]})
     # A record that holds foreign names has no sentences, and can be read.
     passages = [p for p in request.passages if is_english(p.text) or not _FULL_STOP.search(p.text)]
     if not is_english(request.draft or "") or (request.passages and not passages):
         return english.refusal("support")
-    request = request.model_copy(update={"passages": [*map(as_in_training, passages)]})
-    # The checker reads a link's words, but the reader is also given its address.
-    evidence = " ".join(f"{p.text} {p.source} {p.metadata.get('url')}" for p in passages)
+    request = request.model_copy(update={"passages": passages})
+    # The critic reads a link's words, but the reader is also given its address.
+    told = [f"{p.heading} {p.text} {p.source} {p.metadata.get('url')}" for p in passages]
+    evidence = " ".join(told)
     if unknown := [a for a in _ADDRESS.findall(request.draft or "") if a not in evidence]:
         return Verdict.by_rule("none", f"the evidence doesn't have the address {unknown[0]}")
+    if altered := misprint(checker.claim_in(request), f"{evidence} {request.query}"):
+        return Verdict.by_rule("none", f"the evidence doesn't have {altered!r}")
     if not checker.fits(request):
         return Verdict.by_rule("none", "the sentence is too long to check")
     probabilities, lines = checker.examine(request)
+    if cell := misplaced(checker.claim_in(request), [line.text for line, _ in lines]):
+        return Verdict.by_rule("none", f"the evidence has {cell!r} in another column")
     empty = probabilities.pop("empty")
-    if empty > 0.5:
-        return Verdict(probabilities={"full": empty}, no_claim=True, model=checker.MODEL)
+    if empty > 0.5 and not is_choice:
+        return Verdict(probabilities={"full": empty}, no_claim=True, model=critic.MODEL)
     probabilities["none"] += empty
     best = sorted(lines, key=lambda pair: -pair[1])[:_MAX_QUOTES]
-    quotes = [line.quote for at, (line, odds) in enumerate(best) if odds > 0 or not at]
-    return Verdict(probabilities=probabilities, quotes=quotes, model=checker.MODEL)
+    least = max([0, *(odds - _FAR_BEHIND for _, odds in best)])
+    quotes = [line.quote for at, (line, odds) in enumerate(best) if odds > least or not at]
+    return Verdict(probabilities=probabilities, quotes=quotes, model=critic.MODEL)
 
 
 def _is_quote(claim: str, sentence: str) -> bool:
@@ -79,8 +89,29 @@ def _copied(request: Request) -> Iterator[Span]:
             own_header = header_of(span, spans)
             if own_header and header and _plain(own_header.text) != _plain(header):
                 continue
-            if follows or not (earlier and REFERS_BACK.match(claim)):
+            in_place = follows or not (earlier and REFERS_BACK.match(claim))
+            if in_place and _is_what_was_asked(request.query, passage, span):
                 yield span
+
+
+def _is_what_was_asked(question: str, passage: Passage, copied: Span) -> bool:
+    """A sentence from under "Pro plan" is no true reply about the Basic plan."""
+    in_english = is_english(question) and is_english(passage.text)
+    if not (question.strip() and in_english) or wants_summary(question):
+        return True
+    if _is_named_in(question, passage):  # as the first hop of two is, which doesn't answer
+        return True
+    try:
+        reading = read(question, passage)
+    except TooLongError:
+        return False
+    in_section = any(_flat(line.text) == _plain(copied.text) for line in reading.section.lines)
+    return in_section and reading.answers >= LEAST_ODDS
+
+
+def _is_named_in(question: str, passage: Passage) -> bool:
+    name = terms(passage.heading.partition(" (")[0])
+    return bool(name) and name <= terms(question) and len(sections_of("", passage.text)) == 1
 
 
 def _flat(text: str) -> str:

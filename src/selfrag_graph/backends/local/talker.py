@@ -1,19 +1,24 @@
 """Direct replies: a stock phrase for small talk, and a language model for creative requests."""
 
 from functools import cache
+from importlib.util import find_spec
 
 import numpy as np
 
 from selfrag_graph.backends.chat import ChatBackend
 from selfrag_graph.backends.local.gate import is_creative
-from selfrag_graph.backends.local.prompted import PromptedModel
+from selfrag_graph.backends.prompted import PromptedModel
 from selfrag_graph.base.sync_async import Steps, call
 from selfrag_graph.models.onnx import DEFAULT_EMBEDDER, OnnxEmbeddings
-from selfrag_graph.roles import Draft, Request
+from selfrag_graph.roles import Cost, Draft, Request
 
 MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 
 _ABOUT_ITSELF = "I'm an AI assistant that answers questions from your documents. Ask me about them."
+_NEEDS_THE_EXTRA = (
+    "I answer from your documents. Creative writing needs the `local` extra: "
+    "pip install 'selfrag-graph[local]'"
+)
 # Each reply, with messages that it fits.
 _REPLIES = {
     "Hello! What would you like to know?": [
@@ -33,6 +38,8 @@ _CLOSE_ENOUGH = 0.45
 
 def reply(request: Request) -> Steps[Draft]:
     if is_creative(request.question):
+        if not (find_spec("torch") and find_spec("transformers")):
+            return Draft(text=_NEEDS_THE_EXTRA, cost=Cost())
         writer = ChatBackend(PromptedModel(model_name=MODEL)).writer("writer")
         return (yield from call(writer, request))
     said = OnnxEmbeddings().embed_query(request.question)

@@ -14,7 +14,7 @@ from selfrag_graph.text.words import coverage
 logger = logging.getLogger(__name__)
 
 FILE = "critics.json"
-VERSION = 3
+VERSION = 4
 """Raise it when the judges that give the built-in verdict change. `features` must stay the same."""
 
 _LEAST = 1e-3
@@ -43,7 +43,7 @@ class Trained:
     def revise(self, role: JudgeName, request: Request, stock: Verdict) -> Verdict:
         """Rescore the built-in verdict, unless the role is untrained or a rule failed the draft."""
         failed = stock.source == "rule" and (stock.p("none") or stock.p("1"))
-        if role not in self.judges or failed:
+        if role not in self.judges or failed or stock.no_claim:
             return stock
         weights = self.judges[role]
         scores = np.array([*weights.values()]) @ [*features(role, request, stock), 1.0]

@@ -14,6 +14,7 @@ from selfrag_graph.text.words import coverage, terms, words
 
 MAX_WORDS = 120
 MAX_WORDS_OF_A_LIST = 600
+_MAX_WORDS_OF_A_CAPTION = 20
 CUT = "…"
 
 
@@ -42,7 +43,10 @@ def around(
         second = [r for r in others if gains.get(r, 0) > 0 and header_of(r, [*lines]) == header]
         rows = [main, *sorted(second, key=lambda row: -gains[row])[:1]]
         text = "\n".join(row.text for row in [header, *sorted(rows, key=lambda row: row.start)])
-        return Unit(text, incomplete=len(second) > 1)
+        # The line above a table may have its unit: "All figures are in thousands."
+        above = [s for s in lines[: lines.index(header)][-1:] if s.kind == "prose"]
+        caption = [flat(line) for line in above if length([line]) <= _MAX_WORDS_OF_A_CAPTION]
+        return Unit("\n\n".join([*caption, text]), incomplete=len(second) > 1)
 
     at = lines.index(main)
     first = at - _worth_adding(lines[:at][::-1], gains)

@@ -20,6 +20,8 @@ from selfrag_graph.models.providers import check_url
 from selfrag_graph.roles import Judge, JudgeName, Role, Writer, WriterName
 
 _SMALL = 1e9
+_CAUTION = 2.7
+"""The shipped model rates wrong drafts highly too. This was fitted on tuning questions."""
 
 
 class ReflectionBackend:
@@ -54,6 +56,7 @@ class ReflectionBackend:
         self._source = Source(None if model is None else os.fspath(model), model_kwargs)
         self._base_url = base_url and check_url(base_url)
         self._cache_tokens, self._limits = cache_tokens, (timeout, max_concurrency)
+        self._caution = _CAUTION if model is None else 0.0
         self._loaded: ReflectionRoles | None = None
         self._loading = Lock()
 
@@ -67,9 +70,10 @@ class ReflectionBackend:
 
     def _role(self, name: str, method: str) -> Role[Any]:
         whole = RunnableLambda(lambda batch: getattr(self._roles(), method)(batch), name=name)
+        cautious = self._caution and name == "utility"
         return Role(
             whole,
-            identity=self._source.identity,
+            identity=self._source.identity + (f", caution {self._caution}" if cautious else ""),
             remote=bool(self._base_url),
             chunks=True,
         )
@@ -78,7 +82,8 @@ class ReflectionBackend:
         with self._loading:
             if self._loaded is None:
                 codec = self._source.codec()
-                self._loaded = ReflectionRoles(self._source.name, codec, self._engine(codec))
+                engine = self._engine(codec)
+                self._loaded = ReflectionRoles(self._source.name, codec, engine, self._caution)
             return self._loaded
 
     def _engine(self, codec: Codec) -> Engine:

@@ -36,8 +36,9 @@ class _Input(NamedTuple):
 
 
 class ReflectionRoles:
-    def __init__(self, name: str, codec: Codec, engine: Engine) -> None:
-        self._name, self._codec, self._engine = name, codec, engine
+    def __init__(self, name: str, codec: Codec, engine: Engine, caution: float = 0.0) -> None:
+        """`caution` is taken from the log-odds that a draft from a passage is rated 4 or 5."""
+        self._name, self._codec, self._engine, self._caution = name, codec, engine, caution
         self._max_draft = min(_MAX_DRAFT, engine.context // 4)
 
     def gate(self, requests: list[Request]) -> list[Verdict]:
@@ -60,7 +61,13 @@ class ReflectionRoles:
         for i, support in zip(cited, self._judge(group, [inputs[i] for i in cited]), strict=True):
             ids = inputs[i].ids + self._codec.tokens(group[max(group, key=support.p)])
             inputs[i] = _Input(ids, inputs[i].note, support.cost.input_tokens)
-        return self._judge(GROUPS["utility"], inputs)
+        verdicts = self._judge(GROUPS["utility"], inputs)
+        for i in cited if self._caution else ():
+            said = verdicts[i].probabilities.items()
+            odds = {rating: p * math.exp(-self._caution * (rating > "3")) for rating, p in said}
+            shares = {rating: each / sum(odds.values()) for rating, each in odds.items()}
+            verdicts[i] = verdicts[i].model_copy(update={"probabilities": shares})
+        return verdicts
 
     def write(self, requests: list[Request]) -> list[Draft]:
         # The model writes sentences until it gives a utility token or asks for another passage.

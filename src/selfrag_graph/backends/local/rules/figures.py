@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import lru_cache
 
 from selfrag_graph.text.words import keywords, stem
 
@@ -30,6 +31,12 @@ _UNIT = re.compile(
     r"[- ]?(?:(?:business|working|calendar|more|fewer|extra|additional) )?(%|[a-z]+\b)"
 )
 _SCALE = re.compile(r" ?(?:k|m|bn|hundred|thousand|[mb]illion)\b", re.IGNORECASE)
+_IN_CENTS = re.compile(r"(?:(?:_in)?_(?:cents|pence)|(?<=[a-z])Cents)(['\"]?[:=] ?)(-?\d{1,15})\b")
+_ISO_DATE = re.compile(r"(?<![\w-])(\d{4})-(0[1-9]|1[0-2])-([0-3]\d)(?:T(?=\d)|(?![\w-]))")
+_MONTHS = (
+    *("January", "February", "March", "April", "May", "June", "July", "August", "September"),
+    *("October", "November", "December"),
+)
 _SIGNS = {"dollar": "$", "euro": "€", "percent": "%"}
 
 
@@ -42,9 +49,20 @@ class Figure:
     """As it was written, with its unit."""
 
 
+@lru_cache(maxsize=1024)  # each sentence of a draft is checked against the same evidence
 def figures(text: str) -> list[Figure]:
     """The figures in order, in digits or spelled."""
     return [_figure(match) for match in _FIGURE.finditer(" ".join(text.split()))]
+
+
+def in_one_form(text: str) -> str:
+    """Write figures alike, for a model that can't do sums.
+
+    "1,450" gives "1450", `fee_cents: 390` gives `fee: 3.90`, and "2026-12-01" "December 1, 2026".
+    """
+    text = _ISO_DATE.sub(lambda on: f"{_MONTHS[int(on[2]) - 1]} {int(on[3])}, {on[1]} ", text)
+    text = re.sub(r"\b\d{1,3}(?:,\d{3})+\b(?!,\d)", lambda n: n[0].replace(",", ""), text)
+    return _IN_CENTS.sub(lambda field: f"{field[1]}{int(field[2]) / 100:.2f}", text)
 
 
 def numbers(text: str) -> set[Decimal]:

@@ -3,7 +3,7 @@
 import re
 from itertools import dropwhile
 
-from selfrag_graph.backends.local.rules.follow_ups import subject_of
+from selfrag_graph.text.words import terms
 
 _WH, _VERB = "how|what|when|where|who|why|which", "is|are|do|does|can|will"
 _JOINT = re.compile(
@@ -13,7 +13,11 @@ _JOINT = re.compile(
 _BREAKS_OFF = re.compile(rf"\b(?:{_WH})\Z", re.IGNORECASE)
 _ASKS = re.compile(rf"(?:\A|[.,!] )(?:{_WH}|{_VERB})\b", re.IGNORECASE)
 _PRONOUN = re.compile(r"\b(?:it|they|them)\b")
-_MIN_WORDS = 3
+_MIN_WORDS, _MAX_WORDS_OF_A_SUBJECT = 3, 6
+_NO_SUBJECT = terms(
+    "long often far take cost get need work last mean know want more explain "
+    "ask help question something thanks thank hello hi ok okay great good yes no"
+)
 
 
 def parts_of(question: str) -> list[str]:
@@ -26,6 +30,14 @@ def parts_of(question: str) -> list[str]:
     subject = subject_of(first)
     rest = [_PRONOUN.sub(lambda it: subject or it[0], piece, count=1) for piece in rest]
     return [*dict.fromkeys(f"{piece[0].upper()}{piece[1:]}?" for piece in [first, *rest])]
+
+
+def subject_of(question: str) -> str:
+    """Find what a question is about: "How long is the bike warranty?" gives "bike warranty"."""
+    said = [word.strip("?!.,") for word in question.split()]
+    naming = [at for at, word in enumerate(said) if terms(word) - _NO_SUBJECT]
+    near = [at for at in naming if at > naming[-1] - _MAX_WORDS_OF_A_SUBJECT]
+    return " ".join(said[near[0] : near[-1] + 1]) if near else ""
 
 
 def _is_whole(piece: str) -> bool:

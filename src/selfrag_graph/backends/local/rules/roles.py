@@ -1,6 +1,5 @@
 """Put the rules around a judge or a writer. `FakeBackend` uses these too."""
 
-from selfrag_graph.backends.local.evidence import as_in_training
 from selfrag_graph.backends.local.rules.arithmetic import derive
 from selfrag_graph.backends.local.rules.conflicts import Statement, disagree
 from selfrag_graph.backends.local.rules.discourse import claims_nothing
@@ -56,7 +55,7 @@ def with_conflicts(writer: Role[Draft]) -> Role[Draft]:
 
 def _worked_out(request: Request, non_factual: bool) -> tuple[Request | Verdict, list[str] | None]:
     """A rule's verdict, or else the request to judge and the working of its sums."""
-    sentence, passages = request.draft or "", [*map(as_in_training, request.passages)]
+    sentence, passages = request.draft or "", request.passages
     if non_factual and claims_nothing(sentence):
         passed = Verdict.by_rule("full", "it claims nothing")
         return passed.model_copy(update={"no_claim": True}), None

@@ -8,7 +8,7 @@ from langchain_core.messages import AIMessage, BaseMessage, convert_to_openai_me
 from langchain_core.outputs import ChatGeneration, ChatResult
 from pydantic import Field
 
-from selfrag_graph.backends.local.models import using
+from selfrag_graph.models.loaded import using
 from selfrag_graph.models.pretrained import input_device
 
 _DEFAULT_CONTEXT = 512
@@ -33,7 +33,7 @@ class PromptedModel(BaseChatModel):
         self, messages: list[BaseMessage], stop: Any = None, run_manager: Any = None, **options: Any
     ) -> ChatResult:
         replies = options.get("replies", self.replies)
-        with using(self.model_name, "CausalLM", self.loading) as (tokenizer, model):
+        with using(self.model_name, self.loading) as (tokenizer, model):
             inputs = _encode(tokenizer, messages).to(input_device(model))
             length = inputs.input_ids.shape[1]
             context = getattr(model.config, "max_position_embeddings", None) or getattr(

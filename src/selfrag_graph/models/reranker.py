@@ -1,6 +1,5 @@
-"""Load the shipped critic: a small cross-encoder that says whether a text answers a question."""
+"""Load the shipped reranker: a small cross-encoder that says whether a text answers a question."""
 
-import re
 import threading
 from functools import cache
 from pathlib import Path
@@ -8,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from selfrag_graph.models.hub import hub_file
+from selfrag_graph.models.hub import tokenizer_of, tokens_of
 from selfrag_graph.models.onnx import open_session
 
 BASE = "cross-encoder/ms-marco-MiniLM-L6-v2"
-FILE = "critic.onnx"
+FILE = "reranker.onnx"
 
 _LOADING = threading.Lock()
 
@@ -30,20 +29,11 @@ def run(question: list[int], text: list[int]) -> tuple[float, Any]:
 
 
 def tokens(text: str) -> list[int]:
-    # Rules, fences and empty cells cost a token for each character, and say nothing.
-    text = re.sub(r"([-`|=_*:])(?:\s*[-`|=_*:]){2,}", r"\1", text)
-    return list(tokenizer().encode(text, add_special_tokens=False).ids)
+    return tokens_of(BASE, text)
 
 
-@cache
 def tokenizer() -> Any:
-    from tokenizers import Tokenizer
-
-    loaded = Tokenizer.from_file(hub_file(BASE, "tokenizer.json"))
-    loaded.no_truncation()
-    loaded.no_padding()
-    loaded.encode_special_tokens = True  # "[SEP]" in a passage is only text
-    return loaded
+    return tokenizer_of(BASE)
 
 
 @cache
