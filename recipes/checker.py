@@ -97,5 +97,5 @@ def last_round(args):
 
 def some_pairs(drawn, count):
     """Draw neighbours together, since many are twins."""
-    pairs = random.sample(list(zip(drawn[::2], drawn[1::2], strict=False)), count)
-    return [each for pair in pairs for each in pair]
+    pairs = list(zip(drawn[::2], drawn[1::2], strict=False))
+    return [each for pair in random.sample(pairs, min(count, len(pairs))) for each in pair]
