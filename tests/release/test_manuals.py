@@ -30,6 +30,13 @@ class Upgrade(NamedTuple):
 # What was broken on purpose. The program still runs, with the edit. The key is the release and
 # the program's name, or "commands". Never edit the fixtures.
 UPGRADES = {
+    ("0.2.0", "getting-started.md"): [
+        Upgrade(
+            old="abstained low_utility",
+            new="abstained no_relevant_passage",
+            step="Treat the two reasons alike",
+        )
+    ],
     ("0.1.0", "notebooks.md"): [
         Upgrade(
             old='["probabilities"] == {"none": 1.0}',
