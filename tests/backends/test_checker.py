@@ -151,6 +151,13 @@ def test_an_address_must_be_in_the_evidence(link):
     assert not passes(claim.format("https://other.example/form"), evidence)
 
 
+def test_an_address_that_a_tool_was_only_sent_is_no_evidence():
+    call = {"name": "fetch", "args": {"url": "https://shop.example/form"}, "id": "1"}
+    result = ToolMessage("To return an item, fill in the form.", tool_call_id="1", name="fetch")
+    claim = "To return an item, fill in [the form](https://shop.example/form)."
+    assert check(claim, [AIMessage("", tool_calls=[call]), result])[0].support == "none"
+
+
 def test_a_figure_in_brackets_is_checked():
     assert not passes("The open slots are [3].", "The open slots are [5].")
 

@@ -51,10 +51,8 @@ def encoded(
     ]
     asked += tokens(f"Answer: {claim}" if asked else claim)
     ids, places, max_tokens = [start], [], critic.MAX_TOKENS - len(asked)
-    lines, shown = (
-        chosen(lines_in(request.passages), claim, f"{question} {before}", words, spare),
-        [],
-    )
+    lines = chosen(lines_in(request.passages), claim, f"{question} {before}", words, spare)
+    shown = []
     for at, its_lines in groupby(lines, lambda line: line.passage):
         heading = request.passages[at].heading
         ids += tokens(f"{heading}:")[-_HEADING:] if heading else []

@@ -35,16 +35,16 @@ def judge(request: Request) -> Verdict:
         return english.refusal("support")
     request = request.model_copy(update={"passages": passages})
     # The critic reads a link's words, but the reader is also given its address.
-    told = [f"{p.heading} {p.text} {p.source} {p.metadata.get('url')}" for p in passages]
-    evidence = " ".join(told)
+    evidence = " ".join(f"{p.text} {p.source} {p.metadata.get('url')}" for p in passages)
     if unknown := [a for a in _ADDRESS.findall(request.draft or "") if a not in evidence]:
         return Verdict.by_rule("none", f"the evidence doesn't have the address {unknown[0]}")
-    if altered := misprint(checker.claim_in(request), f"{evidence} {request.query}"):
+    claim, headings = checker.claim_in(request), " ".join(p.heading for p in passages)
+    if altered := misprint(claim, f"{headings} {evidence} {request.query}"):
         return Verdict.by_rule("none", f"the evidence doesn't have {altered!r}")
     if not checker.fits(request):
         return Verdict.by_rule("none", "the sentence is too long to check")
     probabilities, lines = checker.examine(request)
-    if cell := misplaced(checker.claim_in(request), [line.text for line, _ in lines]):
+    if cell := misplaced(claim, [line.text for line, _ in lines]):
         return Verdict.by_rule("none", f"the evidence has {cell!r} in another column")
     empty = probabilities.pop("empty")
     if empty > 0.5 and not is_choice:
