@@ -13,6 +13,7 @@ from recipes import examples
 from recipes.checker_examples import CLAIMS, FULL, NONE, NOT_FULL, example, pairs_in
 from recipes.documents import QUESTIONS, SETS
 from recipes.examples import lines_among
+from recipes.searches import answering
 from selfrag_graph import Passage
 from selfrag_graph.backends.local import follow_ups, reading
 from selfrag_graph.backends.local.sections import is_table_header, sections_of
@@ -25,6 +26,7 @@ from selfrag_graph.text.words import coverage, terms
 # In words. With 0 the lines stand alone, as a draft does before the utility judge.
 SIZES = (0, 0, 25, 25, 45, 70)
 MAX_TOKENS = 200
+BROAD = ("What should I know?", "What does it say?", "What is the policy?", "How does this work?")
 
 
 class Documents:
@@ -107,8 +109,24 @@ def from_paragraphs(rows, corpus):
                     yield cropped(row["question"], section, answer, answer)
 
 
-def cropped(question, section, answer, focus):
-    return examples.cropped(question, section, answer, focus, SIZES) if section.lines else None
+def from_gold(rows, corpus):
+    """People's questions with long answers, and the other document that is most like each."""
+    index = TfidfVectorizer(analyzer=terms)
+    vectors = index.fit_transform(f"{each['title']} {each['text']}" for each in corpus)
+    for row in rows:
+        question = row["question"]
+        ranks = (vectors @ index.transform([question]).T).toarray()[:, 0].argsort()[::-1]
+        ranked = [Passage(**corpus[at]) for at in ranks]
+        if gold := next((passage for passage in ranked if passage.id in row["gold"]), None):
+            for section in sections_of(gold.label, gold.text)[:1]:
+                if answer := lines_among(section, answering(row, gold) or []):
+                    yield cropped(question, section, answer, answer, sizes=(70,))
+        other = next(passage for passage in ranked if passage.id not in row["gold"])
+        yield cropped(question, sections_of(other.label, other.text)[0], set(), set())
+
+
+def cropped(question, section, answer, focus, sizes=SIZES):
+    return examples.cropped(question, section, answer, focus, sizes) if section.lines else None
 
 
 def answer_rows(all_examples):
@@ -124,15 +142,17 @@ def answer_rows(all_examples):
 def follow_up_rows(rows):
     """Follow-ups, and questions that need nothing from the one before them."""
     for before, row in zip(rows[-2:] + rows, rows, strict=False):
-        earlier, asked = before["question"].split(), row["question"].split()
         if "follow_up" in row:
-            earlier, asked = " ".join(row["earlier"]).split(), row["follow_up"].split()
-        elif random.random() > 0.12:
-            continue
-        ids, places = follow_ups.encoded(earlier, asked)
-        kept = belonging(earlier, asked, row["question"].split())
-        points = [[p.start, p.stop, each] for p, each in zip(places, kept, strict=True)]
-        yield {"ids": ids, "pointer": "belongs", "lines": points}
+            yield turn_row(" ".join(row["earlier"]), row["follow_up"], row["question"])
+        elif random.random() < 0.12:
+            yield turn_row(before["question"], row["question"], row["question"])
+
+
+def turn_row(earlier, asked, full):
+    ids, places = follow_ups.encoded(earlier.split(), asked.split())
+    kept = belonging(earlier.split(), asked.split(), full.split())
+    points = [[p.start, p.stop, each] for p, each in zip(places, kept, strict=True)]
+    return {"ids": ids, "pointer": "belongs", "lines": points}
 
 
 def belonging(earlier, asked, full):
@@ -174,7 +194,8 @@ def from_copies(sets, names):
         for copy in row["copies"]:
             claim, passages = copy["quotes"][0], [row["passage"]]
             if len(claim.split()) < 45 and "|" not in claim:
-                yield example("copy", claim, passages, FULL, copy["fits"], quotes=copy["quotes"])
+                fits = random.choice(BROAD) if random.random() < 0.4 else copy["fits"]
+                yield example("copy", claim, passages, FULL, fits, quotes=copy["quotes"])
                 yield example("copy", claim, passages, NONE, copy["misleads"])
 
 

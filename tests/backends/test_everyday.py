@@ -169,7 +169,13 @@ def test_an_faq_gives_that_questions_own_answer(ask, question, words, other):
 
 
 @pytest.mark.parametrize(
-    "question", ["How much does the XK-200C hold?", "What did version 3.2.1 fix?", "XK-300A"]
+    "question",
+    [
+        "How much does the XK-200C hold?",
+        "What did version 3.2.1 fix?",
+        "XK-300A",
+        "Summarise the XK-200C",
+    ],
 )
 def test_another_part_or_version_is_declined(ask, question):
     assert ask(question).status == "abstained"

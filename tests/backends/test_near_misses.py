@@ -105,6 +105,12 @@ def test_the_answer_is_the_whole_unit_and_no_more(question, texts, right, unaske
     assert (right in answer, unasked in answer) == (True, False), answer
 
 
+def test_a_policy_dated_to_one_year_does_not_answer_for_another():
+    rates = ["# Rates 2023\n\nYou may claim $40 a day for meals."]
+    statuses = [ask(f"What can I claim for meals in {n}?", rates)["status"] for n in (2023, 2024)]
+    assert statuses == ["supported", "abstained"]
+
+
 def test_the_trace_names_the_reflection_tokens():
     result = ask("How much paid time off do staff get?", PERKS)
     graded = [each["verdict"]["note"] for each in entry_of(result, "grade")["passages"]]

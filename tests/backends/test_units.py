@@ -2,9 +2,7 @@
 
 import pytest
 
-from selfrag_graph import Passage
 from selfrag_graph.backends.local import units
-from selfrag_graph.backends.local.rules.identifiers import other_identifier
 from selfrag_graph.backends.local.sections import sections_of
 
 STEPS = "To reset it:\n\n1. Unplug it.\n2. Wait a minute.\n3. Plug it in."
@@ -116,21 +114,3 @@ def test_a_question_in_an_faq_is_the_heading_of_its_answer():
         ("faq.md > Q: Is it free?", ["A: No."]),
         ("faq.md > Is it fast?", ["Yes.", "Why not?", "Try it."]),
     ]
-
-
-@pytest.mark.parametrize(
-    ("question", "lacking"),
-    [
-        ("Is the XK-200C in stock?", "xk-200c"),
-        ("What changed in 3.2.1?", "3.2.1"),
-        ("What does rfc-0043.md say?", "rfc-0043.md"),
-        ("What changed in v2.3.10?", "2.3.10"),
-        ("How do I block 10.0.0.5 in v2.3.1?", None),
-        ("is the xk-200a in stock", None),
-        ("Is the XK-200 in stock?", None),
-        ("Does it hold 2.5 kg or 40kg on S3?", None),
-    ],
-)
-def test_an_identifier_is_missed_only_beside_another_of_its_shape(question, lacking):
-    passage = Passage(text=r"The XK\-200A holds 1.5 kg since 2.3.1.", source="docs/rfc-0042.md")
-    assert other_identifier(question, passage) == lacking

@@ -15,6 +15,7 @@ from selfrag_graph.text.tables import row_as_prose
 
 # In tokens.
 _HEADING, _QUESTION, _BEFORE, _CLAIM = 48, 48, 48, 300
+_DOUBT, _FEW_WORDS = 0.03, 20
 _HEADER = re.compile(r".*\|.*\n[-:| \t]+")
 
 
@@ -30,6 +31,10 @@ def examine(request: Request) -> Finding:
     if len(given.ids) > critic.MAX_TOKENS:  # figures take many tokens, and the last lines were cut
         given, lines = encoded(request, MAX_WORDS // 2, SPARE_WORDS // 3)
     said = critic.run(given)
+    if _DOUBT < said.support["empty"] <= 0.5:  # beside much evidence, a greeting seems backed
+        alone = critic.run(encoded(request, _FEW_WORDS, 0)[0]).support
+        if alone["empty"] > 0.5:
+            return Finding(alone, [])
     return Finding(said.support, [*zip(lines, said.points["backs"], strict=True)])
 
 
@@ -43,7 +48,8 @@ def encoded(
 ) -> tuple[critic.Input, list[Line]]:
     """The chosen lines under their headings, then the question, the sentence before, the claim."""
     claim, question = in_one_form(claim_in(request)), request.query
-    before = readable(request.earlier[-1].text) if request.earlier else ""
+    last = request.earlier[-1].text if request.earlier else ""
+    before = "" if _HEADER.fullmatch(last) else readable(last)  # a row has its header's names
     start, end = critic.marks()
     asked = [
         *(tokens("Question:") + tokens(question)[-_QUESTION:] if question.strip() else []),

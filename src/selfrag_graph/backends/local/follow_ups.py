@@ -1,6 +1,6 @@
 """Spell out a follow-up. The critic points at the words of the conversation that belong in it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache, reduce
 from itertools import accumulate, compress, pairwise
 
@@ -11,6 +11,7 @@ from selfrag_graph.text.language import is_english
 from selfrag_graph.text.words import terms
 
 _MAX_WORDS, _MAX_TURNS, _TOKENS_A_WORD = 28, 3, 8
+_KEEP = -1.5  # in log-odds: a keyword that the user typed gets the benefit of the doubt
 
 
 def standing_alone(questions: Sequence[str]) -> str:
@@ -28,18 +29,23 @@ def _spelled_out(before: str, question: str) -> str:
     earlier, asked = before.split()[-_MAX_WORDS:], question.split()
     if len(asked) > _MAX_WORDS or not (is_english(before) and is_english(question)):
         return question
-    belongs = [odds > 0 for odds in critic.run(encoded(earlier, asked)).points["belongs"]]
-    own = [b or is_negated(w) for w, b in zip(asked, belongs[len(earlier) :], strict=True)]
-    old, new = (earlier, belongs[: len(earlier)]), (asked, own)
-    if terms(" ".join(compress(*old))) <= terms(question):
+    odds = critic.run(encoded(earlier, asked)).points["belongs"]
+    borrowed = [each > 0 for each in odds[: len(earlier)]]
+    own = [
+        is_negated(word) or each > (_KEEP if terms(word) else 0)
+        for word, each in zip(asked, odds[len(earlier) :], strict=True)
+    ]
+    if terms(" ".join(compress(earlier, borrowed))) <= terms(question):
         return question
-    (frame, kept), other = (old, new) if belongs[0] and not new[1][0] else (new, old)
-    for at in reversed(range(1, len(earlier))) if frame is asked else ():
-        # "It" stands for all of "standard shipping".
-        other[1][at - 1] |= other[1][at] and all(map(terms, earlier[at - 1 : at + 1]))
-    start = kept.index(True) if any(kept) else 0
-    gap = next((at for at in range(start, len(frame)) if not kept[at]), len(frame))
-    said = [*compress(frame[:gap], kept), *compress(*other), *compress(frame[gap:], kept[gap:])]
+    if borrowed[0] and not own[0]:
+        return _filled(earlier, borrowed, compress(asked, own))
+    return _filled(asked, own, compress(earlier, borrowed))
+
+
+def _filled(frame: list[str], kept: list[bool], filling: Iterable[str]) -> str:
+    """Put words in the frame's first gap after its opening, or else at its end."""
+    gap = next((at for at in range(1, len(frame)) if kept[at - 1] and not kept[at]), len(frame))
+    said = [*compress(frame[:gap], kept), *filling, *compress(frame[gap:], kept[gap:])]
     return " ".join(word.rstrip("?.!") for word in said) + "?"
 
 

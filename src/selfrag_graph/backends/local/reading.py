@@ -9,7 +9,7 @@ from difflib import get_close_matches
 
 from selfrag_graph.backends.local import critic
 from selfrag_graph.backends.local.sections import Section
-from selfrag_graph.backends.local.skimming import Reading, skim
+from selfrag_graph.backends.local.skimming import NOTHING, Reading, skim
 from selfrag_graph.base.passage import Passage
 from selfrag_graph.text.sentences import Span
 from selfrag_graph.text.tables import header_of, row_as_prose
@@ -22,25 +22,24 @@ LEAST_ODDS = -1.0
 _HEADING, _QUESTION, _LINE, _OPENING, _BODY = 28, 128, 80, 16, 110
 # In log-odds, chosen on tuning questions. Under this the reranker's word is taken.
 _NOT_WORTH_READING = -4.5
-_WEIGHT, _WEIGHT_OF_ITS_LINES = 0.25, 0.5
+_RERANKER_WEIGHT = 0.25
 _PENALTY_A_LINE_AWAY = 0.3
 
 
 def read(question: str, passage: Passage) -> Reading:
     """The critic's reading of the lines that the reranker likes best, with both their scores."""
+    question = _respelled(question, passage)
     skimmed = skim(question, passage)
     if skimmed.answers < _NOT_WORTH_READING or not skimmed.lines:
-        return skimmed
-    question = _respelled(question, skimmed.section)
+        return skimmed._replace(answers=_NOT_WORTH_READING + _RERANKER_WEIGHT * skimmed.answers)
     lines = _worth_reading(question, skimmed)
     said = critic.run(encoded(question, skimmed.section, lines))
-    own = dict(zip(lines, said.points["answers"], strict=True))
-    merit = {
-        line: own.get(line, min([*own.values(), 0])) + _WEIGHT_OF_ITS_LINES * odds
-        for line, odds in skimmed.lines.items()
-    }
-    # The reranker misses paraphrases, so only its agreement counts.
-    return Reading(said.answers + _WEIGHT * max(skimmed.answers, 0), skimmed.section, merit)
+    merit = dict.fromkeys(skimmed.lines, NOTHING)
+    for line, odds in zip(lines, said.points["answers"], strict=True):
+        merit[line] = odds + _RERANKER_WEIGHT * skimmed.lines[line]
+    # Among sections that surely don't answer, the reranker says which are closest.
+    answers = max(said.answers, _NOT_WORTH_READING) + _RERANKER_WEIGHT * skimmed.answers
+    return Reading(answers, skimmed.section, merit)
 
 
 def encoded(question: str, section: Section, lines: Sequence[Span]) -> critic.Input:
@@ -73,15 +72,17 @@ def _worth_reading(question: str, skimmed: Reading) -> list[Span]:
     return sorted(taken, key=lines.index)
 
 
-def _respelled(question: str, section: Section) -> str:
-    """Mend a typo, as "levle", where the section has a common word that is much like it."""
-    held = set(words(f"{section.heading} {section.text}".lower().replace("_", " ")))
+def _respelled(question: str, passage: Passage) -> str:
+    """Mend a typo, as "levle", with a like word of the passage or by swapping two letters."""
+    held = set(words(f"{passage.label} {passage.text}".lower().replace("_", " ")))
 
     def mended(typed: re.Match[str]) -> str:
-        if typed[0] in held or len(critic.tokens(typed[0])) == 1:
-            return typed[0]
-        close = get_close_matches(typed[0], held, cutoff=0.8)
-        return next((word for word in close if len(critic.tokens(word)) == 1), typed[0])
+        word = typed[0]
+        if word in held or len(critic.tokens(word)) == 1:
+            return word
+        swaps = [word[:n] + word[n + 1] + word[n] + word[n + 2 :] for n in range(1, len(word) - 1)]
+        close = [*get_close_matches(word, held, cutoff=0.8), *swaps]
+        return next((each for each in close if len(critic.tokens(each)) == 1), word)
 
     return re.sub(r"\b[a-z]{5,}\b", mended, question)
 

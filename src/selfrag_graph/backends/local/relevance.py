@@ -6,7 +6,6 @@ from selfrag_graph.backends.local import critic
 from selfrag_graph.backends.local.models import sigmoid
 from selfrag_graph.backends.local.reading import read
 from selfrag_graph.backends.local.rules.editions import latest
-from selfrag_graph.backends.local.rules.identifiers import other_identifier
 from selfrag_graph.backends.local.skimming import skim
 from selfrag_graph.base.passage import Passage
 from selfrag_graph.roles import Request, Verdict
@@ -16,7 +15,7 @@ from selfrag_graph.text.words import coverage, terms
 
 _DEPTH = 2
 # In log-odds, chosen on tuning questions.
-_PENALTY_A_PLACE, _FAR_BEHIND, _BIAS, _WEIGHT_OF_DOUBT = 0.15, 2.5, 0.25, 0.25
+_PENALTY_A_PLACE, _FAR_BEHIND = 0.15, 1.5
 _SUMMARY = re.compile(
     r"\W*(?:(?:please|can|could|would|you|give|show|me|i|want|need|what|is|are|an?|the|short|brief)"
     r"\W+)*(?:summari[sz]e|(?:summary|overview|(?:main|key) points) (?:of|in)) (?P<topic>.*\w)",
@@ -26,8 +25,6 @@ _SUMMARY = re.compile(
 
 def judge(request: Request) -> Verdict:
     passage, topic = joined(request), topic_of(request)
-    if asked := other_identifier(request.question, passage):
-        return Verdict.by_rule("irrelevant", f"it names others of its kind, but not {asked!r}")
     relevant = chance(topic or request.question, passage, summary=bool(topic))
     probabilities = {"relevant": relevant, "irrelevant": 1 - relevant}
     return Verdict(probabilities=probabilities, model=critic.MODEL)
@@ -35,13 +32,10 @@ def judge(request: Request) -> Verdict:
 
 def chance(question: str, passage: Passage, *, summary: bool = False) -> float:
     """The probability that a passage is relevant. To a summary, so is all under its topic."""
-    odds = skim(question, passage).answers
-    if not summary:
-        # Given a greeting and no question, the critic is undecided, and the reranker settles it.
-        odds = read(question, passage).answers + _WEIGHT_OF_DOUBT * min(odds, 0)
+    odds = read(question, passage).answers
     if summary and terms(question) and coverage(question, passage.label) == 1:
         odds = max(odds, 2.0)
-    return sigmoid(odds + _BIAS)
+    return sigmoid(odds)
 
 
 def shortlist(question: str, top_k: int, hits: list[Passage]) -> list[Passage]:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from selfrag_graph.backends.local import checker, critic, english
+from selfrag_graph.backends.local.evidence import Line
 from selfrag_graph.backends.local.reading import LEAST_ODDS, read
 from selfrag_graph.backends.local.relevance import wants_summary
 from selfrag_graph.backends.local.rules.discourse import REFERS_BACK, is_negated
@@ -17,9 +18,10 @@ from selfrag_graph.text.language import is_english
 from selfrag_graph.text.markup import readable
 from selfrag_graph.text.sentences import Span, split_sentences
 from selfrag_graph.text.tables import header_of
-from selfrag_graph.text.words import terms, words
+from selfrag_graph.text.words import names, terms, words
 
-_MAX_QUOTES, _FAR_BEHIND = 3, 4.0
+_MAX_QUOTES = 3
+_UNLIKELY, _FAR_BEHIND = -1.0, 4.0  # in log-odds
 _ADDRESS = re.compile(r"https?://[^\s<>\"')\]]*[\w/]")
 _FULL_STOP = re.compile(r"[.!?][\"\s]|[.!?]\Z|[。؟।]")
 
@@ -50,10 +52,16 @@ def judge(request: Request) -> Verdict:
     if empty > 0.5 and not is_choice:
         return Verdict(probabilities={"full": empty}, no_claim=True, model=critic.MODEL)
     probabilities["none"] += empty
+    return Verdict(probabilities=probabilities, quotes=_quotes(claim, lines), model=critic.MODEL)
+
+
+def _quotes(claim: str, lines: list[tuple[Line, float]]) -> list[str]:
+    """The lines that the critic points at, less any that is only a near miss of another."""
     best = sorted(lines, key=lambda pair: -pair[1])[:_MAX_QUOTES]
-    least = max([0, *(odds - _FAR_BEHIND for _, odds in best)])
-    quotes = [line.quote for at, (line, odds) in enumerate(best) if odds > least or not at]
-    return Verdict(probabilities=probabilities, quotes=quotes, model=critic.MODEL)
+    least = max([_UNLIKELY, *(odds - _FAR_BEHIND for _, odds in best)])
+    likely = [line for at, (line, odds) in enumerate(best) if odds > least or not at]
+    shared = {line.quote: terms(line.text) & terms(claim) for line in likely}
+    return [q for q, own in shared.items() if not any(own < other for other in shared.values())]
 
 
 def _is_quote(claim: str, sentence: str) -> bool:
@@ -111,7 +119,8 @@ def _is_what_was_asked(question: str, passage: Passage, copied: Span) -> bool:
 
 def _is_named_in(question: str, passage: Passage) -> bool:
     name = terms(passage.heading.partition(" (")[0])
-    return bool(name) and name <= terms(question) and len(sections_of("", passage.text)) == 1
+    named = name <= terms(question) and bool(name & names(question))
+    return named and len(sections_of("", passage.text)) == 1
 
 
 def _flat(text: str) -> str:

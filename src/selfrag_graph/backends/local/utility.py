@@ -4,8 +4,6 @@ from selfrag_graph.backends.local import critic, relevance
 from selfrag_graph.backends.local.models import fitted, sigmoid
 from selfrag_graph.backends.local.reading import read
 from selfrag_graph.backends.local.rules.discourse import is_at_a_loss
-from selfrag_graph.backends.local.rules.entity_mismatch import missing_sibling
-from selfrag_graph.backends.local.rules.identifiers import other_identifier
 from selfrag_graph.base.passage import Passage
 from selfrag_graph.roles import Request, Verdict
 from selfrag_graph.text.markup import readable
@@ -16,16 +14,11 @@ from selfrag_graph.text.words import coverage
 
 def judge(request: Request) -> Verdict:
     """Give the rating 5 the probability that the draft answers, and the rating 1 the rest."""
-    question, draft = request.question, request.draft or ""
+    draft = request.draft or ""
     if not request.passages:
         return Verdict.by_rule("1" if is_at_a_loss(draft) else "5", "a direct reply")
-    text = "\n".join(readable(passage.text) for passage in request.passages)
-    labels = "\n".join(passage.label for passage in request.passages)
-    whole = Passage(text=text, title=labels)
     if topic := relevance.topic_of(request):
         answers = max(relevance.chance(topic, p, summary=True) for p in request.passages)
-    elif asked := other_identifier(question, whole) or missing_sibling(question, text, labels):
-        return Verdict.by_rule("1", f"the evidence names others of its kind, but not {asked!r}")
     elif draft in request.choices:
         answers = relevance.judge(request).p("relevant")
     else:
