@@ -21,7 +21,6 @@ MAX_TOKENS = 500
 
 SUPPORT = ("full", "partial", "none", "empty")
 """`empty` is for a sentence that claims nothing."""
-_BIAS = (0.45, 0.0, 0.0, 0.0)  # in log-odds, for the best balanced accuracy on tuning claims
 POINTERS = ("backs", "answers", "belongs")
 """What a token may do: back a claim, answer a question, or belong in a follow-up spelled out."""
 
@@ -42,10 +41,9 @@ class Output(NamedTuple):
 
 def run(given: Input) -> Output:
     support, answers, by_token = _run(tuple(given.ids))
-    shares = np.exp(support + _BIAS)
     points = np.array([by_token[place].mean(0) for place in given.places]).reshape(-1, 3)
     return Output(
-        dict(zip(SUPPORT, (shares / shares.sum()).tolist(), strict=True)),
+        dict(zip(SUPPORT, np.exp(support).tolist(), strict=True)),
         float(answers),
         dict(zip(POINTERS, points.T.tolist(), strict=True)),
     )

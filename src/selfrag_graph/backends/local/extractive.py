@@ -17,9 +17,13 @@ from selfrag_graph.text.language import is_english
 from selfrag_graph.text.markup import readable
 from selfrag_graph.text.sentences import split_sentences
 
-# These are log-odds, chosen on tuning questions. A neighbour of the best line joins it if it is
-# close behind, or likelier than not. A second row must be both.
-_CLOSE = 1.5
+# These are log-odds, chosen on tuning questions. Above this, one line is the answer, and a
+# neighbour joins only if it is as sure, or close behind.
+_SURE, _CLOSE = 3.0, 1.5
+# Otherwise a neighbour joins if it is likely or not far behind. What follows a line gets a bonus,
+# since the fix comes after the symptom. A second row must be likelier than not.
+_LIKELY, _NOT_FAR, _BONUS = -1.0, 2.0, 1.5
+_NEAR = 300  # characters: further on than this, a line must be likelier than not
 # How far behind its passage's best a line may be, and still go into a long answer.
 _LONG_SLACK = 2.5
 _MAX_WORDS_OF_A_FACT = 50
@@ -57,9 +61,18 @@ def _quote(request: Request, reading: Reading, *, continues: bool) -> Unit:
     if request.one_sentence:
         return _next_sentence(reading, request)
     main = max(reading.lines, key=reading.lines.__getitem__)
-    close = reading.lines[main] - _CLOSE
-    least = max(0, close) if main.kind == "row" else min(0, close)
-    gains = {line: odds - least for line, odds in reading.lines.items()}
+    best, bonus = reading.lines[main], 0.0
+    if main.kind == "row":
+        least = max(0.0, best - _CLOSE)
+    elif best > _SURE:
+        least = min(best - _CLOSE, _SURE)
+    else:
+        least, bonus = min(_LIKELY, best - _NOT_FAR), _BONUS
+    gains = {
+        line: odds - least + bonus * (line.start > main.start)
+        for line, odds in reading.lines.items()
+        if odds > 0 or -_NEAR / 2 < line.start - main.start < _NEAR
+    }
     return units.around(main, reading.section, request.question, gains, continues=continues)
 
 

@@ -9,7 +9,7 @@ from difflib import get_close_matches
 
 from selfrag_graph.backends.local import critic
 from selfrag_graph.backends.local.sections import Section
-from selfrag_graph.backends.local.skimming import NOTHING, Reading, skim
+from selfrag_graph.backends.local.skimming import Reading, skim
 from selfrag_graph.base.passage import Passage
 from selfrag_graph.text.sentences import Span
 from selfrag_graph.text.tables import header_of, row_as_prose
@@ -22,7 +22,7 @@ LEAST_ODDS = -1.0
 _HEADING, _QUESTION, _LINE, _OPENING, _BODY = 28, 128, 80, 16, 110
 # In log-odds, chosen on tuning questions. Under this the reranker's word is taken.
 _NOT_WORTH_READING = -4.5
-_RERANKER_WEIGHT = 0.25
+_RERANKER_WEIGHT, _WEIGHT_OF_ITS_LINES = 0.25, 0.5
 _PENALTY_A_LINE_AWAY = 0.3
 
 
@@ -34,9 +34,11 @@ def read(question: str, passage: Passage) -> Reading:
         return skimmed._replace(answers=_NOT_WORTH_READING + _RERANKER_WEIGHT * skimmed.answers)
     lines = _worth_reading(question, skimmed)
     said = critic.run(encoded(question, skimmed.section, lines))
-    merit = dict.fromkeys(skimmed.lines, NOTHING)
-    for line, odds in zip(lines, said.points["answers"], strict=True):
-        merit[line] = odds + _RERANKER_WEIGHT * skimmed.lines[line]
+    own = dict(zip(lines, said.points["answers"], strict=True))
+    merit = {
+        line: own.get(line, min([*own.values(), 0])) + _WEIGHT_OF_ITS_LINES * odds
+        for line, odds in skimmed.lines.items()
+    }
     # Among sections that surely don't answer, the reranker says which are closest.
     answers = max(said.answers, _NOT_WORTH_READING) + _RERANKER_WEIGHT * skimmed.answers
     return Reading(answers, skimmed.section, merit)

@@ -15,7 +15,7 @@ from selfrag_graph.text.words import coverage, terms
 
 _DEPTH = 2
 # In log-odds, chosen on tuning questions.
-_PENALTY_A_PLACE, _FAR_BEHIND = 0.15, 1.5
+_PENALTY_A_PLACE, _FAR_BEHIND = 0.15, 2.5
 _SUMMARY = re.compile(
     r"\W*(?:(?:please|can|could|would|you|give|show|me|i|want|need|what|is|are|an?|the|short|brief)"
     r"\W+)*(?:summari[sz]e|(?:summary|overview|(?:main|key) points) (?:of|in)) (?P<topic>.*\w)",
