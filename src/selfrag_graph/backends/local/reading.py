@@ -86,6 +86,8 @@ def _respelled(question: str, passage: Passage) -> str:
         close = [*get_close_matches(word, held, cutoff=0.8), *swaps]
         return next((each for each in close if len(critic.tokens(each)) == 1), word)
 
+    for label in re.findall(r"\b\w+ A\b", passage.text):  # in "plan a", it reads as an article
+        question = re.sub(rf"\b{label.lower()}\b", label, question)
     return re.sub(r"\b[a-z]{5,}\b", mended, question)
 
 
