@@ -30,8 +30,10 @@ def read(question: str, passage: Passage) -> Reading:
     """The critic's reading of the lines that the reranker likes best, with both their scores."""
     question = _respelled(question, passage)
     skimmed = skim(question, passage)
+    # Among sections that surely don't answer, the reranker's share says which are closest.
+    share = _RERANKER_WEIGHT * skimmed.answers
     if skimmed.answers < _NOT_WORTH_READING or not skimmed.lines:
-        return skimmed._replace(answers=_NOT_WORTH_READING + _RERANKER_WEIGHT * skimmed.answers)
+        return skimmed._replace(answers=_NOT_WORTH_READING + share)
     lines = _worth_reading(question, skimmed)
     said = critic.run(encoded(question, skimmed.section, lines))
     own = dict(zip(lines, said.points["answers"], strict=True))
@@ -39,9 +41,7 @@ def read(question: str, passage: Passage) -> Reading:
         line: own.get(line, min([*own.values(), 0])) + _WEIGHT_OF_ITS_LINES * odds
         for line, odds in skimmed.lines.items()
     }
-    # Among sections that surely don't answer, the reranker says which are closest.
-    answers = max(said.answers, _NOT_WORTH_READING) + _RERANKER_WEIGHT * skimmed.answers
-    return Reading(answers, skimmed.section, merit)
+    return Reading(max(said.answers, _NOT_WORTH_READING) + share, skimmed.section, merit)
 
 
 def encoded(question: str, section: Section, lines: Sequence[Span]) -> critic.Input:

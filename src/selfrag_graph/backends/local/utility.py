@@ -34,11 +34,12 @@ def odds(request: Request) -> float:
     passages = [relevance.joined(request)] if request.lead else request.passages
     sources = {s: max(passages, key=lambda p: coverage(s, p.text)) for s in sentences}
     passage = max(sources.values(), key=lambda p: read(question, p).answers, default=passages[0])
-    text, whole = readable(passage.text), read(question, passage)
+    whole = read(question, passage)
     best = max(whole.lines, key=whole.lines.__getitem__, default=None)
     if best and best.kind == "row" and best.text in draft:  # a row means little out of its table
         return whole.answers
     # A bare "Five days." only reads as an answer beside the words that it came from.
+    text = readable(passage.text)
     quotes = {find_quote(s, text, question) for s, source in sources.items() if source is passage}
     context = [text[a:b] for a, b in sorted(quotes) if coverage(text[a:b], draft) < 1 / 2]
     lead = [request.lead.text] if request.lead and request.lead.text not in draft else []
