@@ -7,11 +7,15 @@ TORCH := torch==2.13.0
 
 install: .venv/installed
 
-# On Linux, PyPI's torch brings gigabytes of CUDA. Without a GPU, take the CPU build: through pip
-# where it has been given one, or else through uv, which knows where PyTorch publishes them.
-.venv/installed: pyproject.toml
+.venv/plain: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(PIP) --upgrade pip
+	$(PIP) --editable .
+	@touch $@
+
+# On Linux, PyPI's torch brings gigabytes of CUDA. Without a GPU, take the CPU build: through pip
+# where it has been given one, or else through uv, which knows where PyTorch publishes them.
+.venv/installed: .venv/plain
 	@if [ "$$(uname)" = Linux ] && ! nvidia-smi >/dev/null 2>&1; then \
 		echo "No GPU: installing the CPU build of torch"; \
 		$(PIP) '$(TORCH)+cpu' 2>/dev/null || \
@@ -20,7 +24,7 @@ install: .venv/installed
 	$(PIP) --editable '.[local,anthropic,mcp,ocr,postgres,serve,dev]'
 	@touch $@
 
-demo: install
+demo: .venv/plain
 	@$(BIN)/python examples/demo.py
 
 # Two workers, whose models keep to one core each: threads that share a core stall each other.
