@@ -35,6 +35,15 @@ def corpus_of(folder, work):
     return corpus
 
 
+def retriever_for(rows, folder, work):
+    """Rows that bring their own passages need no search."""
+    return (lambda *_: []) if "passages" in rows[0] else corpus_of(folder, work).as_retriever()
+
+
+def input_of(row):
+    return {key: row[key] for key in ("question", "history", "passages") if key in row}
+
+
 def figures(rows, results):
     given = [(row, r) for row, r in zip(rows, results, strict=True) if r["status"] != "abstained"]
     right = sum(is_right(row, result) for row, result in given)
@@ -61,15 +70,12 @@ def cited_in(result):
 
 def measure(file, backend, names, work):
     rows = [row for row in read_rows(file) if row.get("kind") != "hard"]
-    retriever = (
-        (lambda *_: []) if "passages" in rows[0] else corpus_of(file.parent, work).as_retriever()
-    )
+    retriever = retriever_for(rows, file.parent, work)
     graphs = {name: GRAPHS[name][0](retriever, backend, **GRAPHS[name][1]) for name in names}
     journal = Journal(work / f"{file.parent.name}-results.jsonl")
 
     def answer(name, row):
-        input = {key: row[key] for key in ("question", "history", "passages") if key in row}
-        return journal.once([name, input], lambda: graphs[name].invoke(input))
+        return journal.once([name, input_of(row)], lambda: graphs[name].invoke(input_of(row)))
 
     results = [{name: answer(name, row) for name in names} for row in track(rows, file.parent.name)]
     for name in names:

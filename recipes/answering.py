@@ -10,7 +10,7 @@ from rich.progress import track
 from scipy.special import logit
 from sklearn.linear_model import LogisticRegression
 
-from benchmarks.documents import cited_in, corpus_of
+from benchmarks.documents import cited_in, input_of, retriever_for
 from benchmarks.grading import is_right, is_right_in_documents
 from recipes.arguments import folders
 from recipes.documents import SETS
@@ -20,7 +20,7 @@ from selfrag_graph.backends.local import critic
 from selfrag_graph.backends.local.models import fitted, shipped
 
 PUBLIC = ("manual", "helpdesk", "tables", "short")
-QUESTIONS_A_SET = 40
+QUESTIONS_A_SET = 80
 MOST_WRONG = 0.13
 """The share of all the questions that may get a wrong answer at the default policy's threshold."""
 
@@ -32,16 +32,12 @@ def drafts(args):
     ]
     for file in [*files, *(args.data / name / "tune.jsonl" for name in PUBLIC)]:
         name, rows = file.parent.name, rows_in(file, file.parent.name, "fit")
-        rows = random.Random(0).sample(rows, len(rows))[
-            : max(round(QUESTIONS_A_SET * args.share), 3)
-        ]
-        given = "passages" in rows[0]
-        search = (lambda *_: []) if given else corpus_of(file.parent, args.work).as_retriever()
+        count = max(round(QUESTIONS_A_SET * args.share), 3)
+        rows = random.Random(0).sample(rows, len(rows))[:count]
+        search = retriever_for(rows, file.parent, args.work)
         graph = build_graph(search, policy=Policy(min_utility=-1))
         for row in track(rows, name):
-            result = graph.invoke(
-                {k: row[k] for k in ("question", "history", "passages") if k in row}
-            )
+            result = graph.invoke(input_of(row))
             if result["status"] != "supported":
                 yield -np.inf, False
             elif name == "short":

@@ -15,7 +15,7 @@ from recipes.documents import SETS
 from recipes.searches import rows_in
 
 # How many are drawn. The sets have more, which would be worth the time.
-QUESTIONS, FOLLOW_UPS, SCENES, PAIRS, COPIES = 6600, 9600, 565, 800, 245
+QUESTIONS, FOLLOW_UPS, PAIRS, COPIES = 6600, 9600, 800, 245
 SQUAD, SELQA = 285, 255
 PUBLIC_CLAIMS = {"ragtruth-qa": 150, "wice": 37, "ragtruth-summary": 12}
 
@@ -28,7 +28,7 @@ def mixed_round(args):
         *new.answer_rows(chain(*answers, public_answers(args), written_answers(args))),
         *chain(*follow_ups),
         *(new.turn_row(**row) for row in written.rows("turns")),
-        *rows_of(new.from_tools(random.sample(new.scenes(), SCENES)), words=60),
+        *rows_of(new.from_tools(new.scenes()), words=60),
         *rows_of(some_pairs([*claims.from_documents(args.sets)], PAIRS), words=35),
         *rows_of(some_pairs([*new.from_copies(args.sets, names)], COPIES), words=30),
         *rows_of(some_pairs([*written.from_rows(written.rows("pages"))], 20)),
