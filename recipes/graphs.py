@@ -12,7 +12,20 @@ from recipes.network import POSITIONS, WIDTH, Network
 from selfrag_graph.backends.local import critic, multilingual
 from selfrag_graph.backends.local.models import shipped
 from selfrag_graph.models.hub import hub_file
-from selfrag_graph.models.weightless import is_given
+from selfrag_graph.models.weightless import is_given, quantised
+
+
+class Int8Product(torch.autograd.Function):
+    """A product with quantised weights, for which ONNX Runtime quantises the rows too."""
+
+    @staticmethod
+    def forward(context, rows, weight, scale):
+        return rows @ weight.float() * scale
+
+    @staticmethod
+    def symbolic(graph, rows, weight, scale):
+        product = graph.op("com.microsoft::DynamicQuantizeMatMul", rows, weight, scale)
+        return product.setType(rows.type().with_sizes([None, weight.type().sizes()[1]]))
 
 
 class Merged(Network):
@@ -23,7 +36,15 @@ class Merged(Network):
         return super().forward(words)
 
     def linear(self, name, states):
-        rows = linear(states.flatten(0, -2), self.base[f"{name}.weight"], self.base[f"{name}.bias"])
+        rows, weight = states.flatten(0, -2), self.base[f"{name}.weight"]
+        bias, scale = self.base[f"{name}.bias"], self.base.get(f"{name}.weight.scale")
+        if scale is None:
+            rows = linear(rows, weight, bias)
+        elif states.dim() == 2:  # positions, which ONNX Runtime works out once if they are floats
+            rows = rows @ weight.float() * scale + bias
+        else:  # with one scale for all the tokens, the largest would drown the rest
+            size = rows.abs().amax(1, keepdim=True)
+            rows = Int8Product.apply(rows / size, weight, scale) * size + bias
         return rows[None] if states.dim() == 3 else rows
 
     def positions(self, name, start, stop):
@@ -58,7 +79,7 @@ def export(function, weights, width, file):
     for name, weight in weights.items():
         left_out = model.graph.initializer.add(name=name, dims=weight.shape)
         left_out.data_type, left_out.data_location = (
-            onnx.TensorProto.FLOAT,
+            onnx.helper.np_dtype_to_tensor_dtype(weight.numpy().dtype),
             onnx.TensorProto.EXTERNAL,
         )
         left_out.external_data.add(key="location", value="on the hub")
@@ -68,7 +89,8 @@ def export(function, weights, width, file):
 def export_critic():
     network = Merged()
     heads = {n: w.detach() for n, w in network.adapter.items() if n.endswith(("weight", "bias"))}
-    given = {name: weight for name, weight in network.base.items() if is_given(name)}
+    given = {name: weight.numpy() for name, weight in network.base.items() if is_given(name)}
+    given = {n: torch.tensor(w) for n, w in quantised(given, critic.QUANTISED).items()}
     export(network.forward, given | heads, WIDTH, critic.GRAPH)
 
 

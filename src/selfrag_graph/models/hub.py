@@ -1,17 +1,20 @@
 """Load models from the Hugging Face hub or from a folder."""
 
 import re
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, ParamSpec, TypeVar, cast
 
 from selfrag_graph.errors import ModelError
 
+P = ParamSpec("P")
 T = TypeVar("T")
 
 TOO_LARGE = "use a smaller dtype, a device_map or a server"
+_LOADING = threading.RLock()
 
 # The shipped weights and thresholds were fitted to these commits of the hub's models.
 _REVISIONS = {
@@ -21,6 +24,17 @@ _REVISIONS = {
     "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli": "6f5cf0a2b59cabb106aca4c287eed12e357e90eb",
     "HuggingFaceTB/SmolLM2-135M-Instruct": "12fd25f77366fa6b3b4b768ec3050bf629380bac",
 }
+
+
+def once(load: Callable[P, T]) -> Callable[P, T]:
+    """Like `functools.cache`, but threads that ask at the same time wait for one load."""
+    cached: Any = cache(load)
+
+    def locked(*arguments: P.args, **options: P.kwargs) -> T:
+        with _LOADING:
+            return cast(T, cached(*arguments, **options))
+
+    return locked
 
 
 def revision_of(name: str) -> str | None:

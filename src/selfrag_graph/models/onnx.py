@@ -1,17 +1,16 @@
 """Embed text on the CPU without torch, by default on ONNX Runtime."""
 
 import os
-import threading
 from abc import abstractmethod
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
 from langchain_core.embeddings import Embeddings
 
-from selfrag_graph.models.hub import hub_file, loading
+from selfrag_graph.models.hub import hub_file, loading, once
 
 DEFAULT_EMBEDDER = "Xenova/all-MiniLM-L6-v2"
 
@@ -19,7 +18,6 @@ Encoder = Callable[[Any], Any]
 """Takes a tokenizer's `Encoding`, and returns an array with a vector for each token."""
 
 _MAX_TOKENS = 256
-_LOADING = threading.Lock()
 
 
 class MeanPooledEmbeddings(Embeddings):
@@ -37,8 +35,7 @@ class MeanPooledEmbeddings(Embeddings):
         return [self.embed_query(text) for text in texts]
 
     def embed_query(self, text: str) -> list[float]:
-        with _LOADING:
-            tokenizer, encoder = _load(self.model, self.load_encoder)
+        tokenizer, encoder = _load(self.model, self.load_encoder)
         mean = encoder(tokenizer.encode(text)).mean(axis=0)
         return list((mean / np.linalg.norm(mean)).tolist())
 
@@ -86,7 +83,7 @@ def open_session(path: str, threads: int = 0, weights: dict[str, Any] | None = N
     return onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
 
 
-@cache
+@once
 def _load(model: str, load_encoder: Callable[..., Encoder]) -> tuple[Any, Encoder]:
     from tokenizers import Tokenizer
 

@@ -1,19 +1,15 @@
 """Load the shipped reranker: a small cross-encoder that says whether a text answers a question."""
 
-import threading
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from selfrag_graph.models.hub import tokenizer_of, tokens_of
+from selfrag_graph.models.hub import once, tokenizer_of, tokens_of
 from selfrag_graph.models.onnx import open_session
 
 BASE = "cross-encoder/ms-marco-MiniLM-L6-v2"
 FILE = "reranker.onnx"
-
-_LOADING = threading.Lock()
 
 
 def run(question: list[int], text: list[int]) -> tuple[float, Any]:
@@ -22,9 +18,7 @@ def run(question: list[int], text: list[int]) -> tuple[float, Any]:
         "ids": np.array([question + text]),
         "sides": np.array([[0] * len(question) + [1] * len(text)]),
     }
-    with _LOADING:
-        session = _session()
-    [answers], [by_token] = session.run(None, inputs)
+    [answers], [by_token] = _session().run(None, inputs)
     return float(answers), by_token
 
 
@@ -36,6 +30,6 @@ def tokenizer() -> Any:
     return tokenizer_of(BASE)
 
 
-@cache
+@once
 def _session() -> Any:
     return open_session(str(Path(__file__).parents[1] / "backends/local/fitted" / FILE))

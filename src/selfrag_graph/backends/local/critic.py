@@ -10,14 +10,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from safetensors.numpy import load_file
 
-from selfrag_graph.backends.local.models import once, shipped
-from selfrag_graph.models.hub import tokenizer_of, tokens_of
+from selfrag_graph.backends.local.models import shipped
+from selfrag_graph.models.hub import once, tokenizer_of, tokens_of
 from selfrag_graph.models.weightless import Encoder
 
 BASE = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
 MODEL = "selfrag-critic"
 ADAPTER, GRAPH = "critic.safetensors", "critic.onnx"
 MAX_TOKENS = 500
+QUANTISED = ("proj.weight", "attention.output.dense.weight", "intermediate.dense.weight")
+"""The last product of each layer stays in floats: a few of its inputs are far too large."""
 
 SUPPORT = ("full", "partial", "none", "empty")
 """`empty` is for a sentence that claims nothing."""
@@ -65,4 +67,4 @@ def _run(ids: tuple[int, ...]) -> list[Any]:
 
 @once
 def _load() -> Encoder:
-    return Encoder(BASE, shipped(GRAPH), load_file(shipped(ADAPTER)))
+    return Encoder(BASE, shipped(GRAPH), load_file(shipped(ADAPTER)), QUANTISED)

@@ -1,20 +1,14 @@
-"""What the local models share: their files, and loading each once."""
+"""What the local models share: their files, and the limit on a question."""
 
 import json
 import math
-import threading
-from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import Any, ParamSpec, TypeVar, cast
+from typing import Any
 
 from selfrag_graph.errors import TooLongError
 
 _MAX_QUESTION = 360
-_LOADING = threading.RLock()
-
-P = ParamSpec("P")
-T = TypeVar("T")
 
 
 def check_question(tokens: list[int]) -> None:
@@ -23,17 +17,6 @@ def check_question(tokens: list[int]) -> None:
             f"the question is too long for the local models ({_MAX_QUESTION} tokens at most): "
             "shorten it, or use a chat model"
         )
-
-
-def once(load: Callable[P, T]) -> Callable[P, T]:
-    """Like `functools.cache`, but threads that ask at the same time wait for one load."""
-    cached: Any = cache(load)
-
-    def locked(*arguments: P.args, **options: P.kwargs) -> T:
-        with _LOADING:
-            return cast(T, cached(*arguments, **options))
-
-    return locked
 
 
 def shipped(file: str) -> str:

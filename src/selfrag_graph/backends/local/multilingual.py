@@ -4,11 +4,11 @@ from functools import lru_cache
 
 from tokenizers import Tokenizer
 
-from selfrag_graph.backends.local.models import check_question, once, shipped, sigmoid
+from selfrag_graph.backends.local.models import check_question, shipped, sigmoid
 from selfrag_graph.backends.local.relevance import joined
 from selfrag_graph.backends.local.rules.discourse import repeats
 from selfrag_graph.base.passage import Passage
-from selfrag_graph.models.hub import hub_file
+from selfrag_graph.models.hub import hub_file, once
 from selfrag_graph.models.weightless import Encoder
 from selfrag_graph.roles import Draft, Request, Verdict
 from selfrag_graph.text.quotes import find_quote
