@@ -85,6 +85,15 @@ def test_a_procedure_is_given_whole(best, between):
     assert unit_of(f"We make radios. {procedure}\n\nCall us.", best) == (procedure, False)
 
 
+def test_a_line_that_is_a_title_brings_what_it_is_the_title_of():
+    text = "Tea is $2.\n\nBoost mode\n\nHold the front button.\n\nJam is $3."
+    assert grown(text, "Boost") == "Boost mode\n\nHold the front button."
+
+
+def test_a_short_line_among_others_like_it_is_no_title():
+    assert grown("Basic: $10 a month\n\nPro: $25 a month", "Basic") == "Basic: $10 a month"
+
+
 def test_a_long_list_is_given_whole_after_the_line_that_introduces_it():
     text = f"These have changed:\n\n{steps(1, 12, '-')}"
     assert unit_of(text, "changed") == (text, False)

@@ -81,6 +81,22 @@ def test_the_local_models_answer_across_two_passages_and_cite_each():
 
 
 @pytest.mark.models
+def test_a_line_at_the_top_of_the_first_hop_is_not_joined_to_the_lead():
+    film = FILM.model_copy(update={"text": f"Last updated in March\n\n{FILM.text}"})
+    result = build_graph(lambda query, filter: [film, DIRECTOR]).invoke({"question": ASKED})
+    assert result["answer"] == f"Its director was Ada Moss. {DIRECTOR.text}"
+
+
+@pytest.mark.models
+def test_a_question_with_the_word_same_need_not_compare_two_documents():
+    travel = Passage(title="Travel", text="Book hotels and meals online. See Cards for payment.")
+    cards = Passage(title="Cards", text="You can use the same card for every trip cost.")
+    graph = build_graph(lambda query, filter: [travel, cards])
+    result = graph.invoke({"question": "Can I use the same card for hotels and meals?"})
+    assert cards.text in result["answer"]
+
+
+@pytest.mark.models
 def test_a_pronoun_after_the_lead_comes_with_the_sentence_that_says_who():
     text = "Ada Moss is a painter. She was born in the town of Whitby."
     graph = build_graph(lambda query, filter: [FILM, DIRECTOR.model_copy(update={"text": text})])

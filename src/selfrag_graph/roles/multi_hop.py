@@ -20,8 +20,8 @@ _FOLLOWED = 2
 def lead_to(passage: Passage, others: Iterable[Passage], question: str) -> Segment | None:
     """Find the lead to this passage that has the most of the question's terms.
 
-    A lead names the passage's title, and has terms of the question that the passage lacks. When
-    the question names both titles, as "Which is older, Hull or Leith?" does, any sentence will do.
+    A lead names the passage's title, in a text with terms of the question that the passage lacks.
+    When the question names both titles, as "Which is older, Hull or Leith?" does, any will do.
     """
     asked, name = terms(question), _name(passage)
     lacking = asked - terms(f"{passage.heading} {passage.text}")
@@ -30,12 +30,12 @@ def lead_to(passage: Passage, others: Iterable[Passage], question: str) -> Segme
         if name <= _name(other) or other.id == passage.id:
             continue
         compared = bool(_name(other) & lacking) and name | _name(other) <= asked
-        for span in split_sentences(other.text) if compared or name <= terms(other.text) else ():
-            said = terms(f"{other.heading} {span.text}")
+        has = terms(f"{other.heading} {other.text}")
+        adds = name <= has and len(has & lacking) >= _MIN_NEW_TERMS
+        for span in split_sentences(other.text) if compared or adds else ():
             names_it = name <= terms(span.text) and name & names(span.text)
-            if span.kind == "prose" and (
-                compared or (names_it and len(said & lacking) >= _MIN_NEW_TERMS)
-            ):
+            if span.kind == "prose" and (compared or names_it):
+                said = terms(f"{other.heading} {span.text}")
                 leads.append((len(said & asked), Segment(text=span.text, passages=[other])))
     return max(leads, key=lambda lead: lead[0])[1] if leads else None
 

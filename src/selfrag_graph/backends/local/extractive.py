@@ -3,27 +3,26 @@
 That is a sentence for a fact, or else a paragraph, a list, a code block or a table's row.
 """
 
+import math
 import re
 from itertools import chain, zip_longest
 
 from selfrag_graph.backends.local import critic, english, units
 from selfrag_graph.backends.local.reading import LEAST_ODDS, read
-from selfrag_graph.backends.local.relevance import chance, joined, topic_of
+from selfrag_graph.backends.local.relevance import chance, first_hop, joined, topic_of
 from selfrag_graph.backends.local.rules.discourse import REFERS_BACK, repeats
 from selfrag_graph.backends.local.skimming import Reading, skim_all
 from selfrag_graph.backends.local.units import Unit
+from selfrag_graph.base.passage import Passage
 from selfrag_graph.roles import Draft, Request
 from selfrag_graph.text.language import is_english
 from selfrag_graph.text.markup import readable
 from selfrag_graph.text.sentences import split_sentences
+from selfrag_graph.text.words import names, terms
 
-# These are log-odds, chosen on tuning questions. Above this, one line is the answer, and a
-# neighbour joins only if it is as sure, or close behind.
-_SURE, _CLOSE = 3.0, 1.5
-# Otherwise a neighbour joins if it is likely or not far behind. What follows a line gets a bonus,
-# since the fix comes after the symptom. A second row must be likelier than not.
-_LIKELY, _NOT_FAR, _BONUS = -1.0, 2.0, 1.5
-_NEAR = 300  # characters: further on than this, a line must be likelier than not
+# Chosen on tuning questions. The best line is worth 1, and one that is `_CLOSE` behind it in
+# log-odds 1/e. A neighbour joins if it is worth its words.
+_CLOSE, _COST_OF_A_WORD = 1.5, 0.012
 # How far behind its passage's best a line may be, and still go into a long answer.
 _LONG_SLACK = 2.5
 _MAX_WORDS_OF_A_FACT = 50
@@ -43,10 +42,10 @@ def write(request: Request) -> Draft:
         return english.no_draft()
     if topic := topic_of(request):
         return _summary(topic, request)
-    if request.lead and _ASKS_IF_ALIKE.match(request.question):
+    if request.lead and _asks_if_alike(request.question, request.lead.passages[0]):
         note = "quotes can't say whether two things are alike"
         return Draft(text="", model=critic.MODEL, note=note)
-    if request.lead and (linked := _quote_with_lead(request, request.lead.text)):
+    if request.lead and (linked := _quote_with_lead(request, first_hop(request.lead))):
         return linked
     readings = [read(request.question, passage) for passage in request.passages]
     best = max(range(len(readings)), key=lambda at: readings[at].answers)
@@ -57,21 +56,20 @@ def write(request: Request) -> Draft:
     return Draft(text=text, used=[best], incomplete=incomplete or None, model=critic.MODEL)
 
 
+def _asks_if_alike(question: str, other: Passage) -> bool:
+    return bool(_ASKS_IF_ALIKE.match(question) and names(question) & terms(other.heading))
+
+
 def _quote(request: Request, reading: Reading, *, continues: bool) -> Unit:
     if request.one_sentence:
         return _next_sentence(reading, request)
     main = max(reading.lines, key=reading.lines.__getitem__)
-    best, bonus = reading.lines[main], 0.0
-    if main.kind == "row":
-        least = max(0.0, best - _CLOSE)
-    elif best > _SURE:
-        least = min(best - _CLOSE, _SURE)
-    else:
-        least, bonus = min(_LIKELY, best - _NOT_FAR), _BONUS
+    best = reading.lines[main]
     gains = {
-        line: odds - least + bonus * (line.start > main.start)
+        line: odds - max(0.0, best - _CLOSE)  # a second row must also be likelier than not
+        if line.kind == "row"
+        else math.exp((odds - best) / _CLOSE) - _COST_OF_A_WORD * units.length([line])
         for line, odds in reading.lines.items()
-        if odds > 0 or -_NEAR / 2 < line.start - main.start < _NEAR
     }
     return units.around(main, reading.section, request.question, gains, continues=continues)
 
@@ -127,17 +125,20 @@ def _overlap(unit: str, said: str) -> bool:
 
 def _quote_with_lead(request: Request, lead: str) -> Draft | None:
     """Quote both hops of a multi-hop answer. If that is too long, only the one that answers."""
-    margins = read(request.question, joined(request)).lines
-    spans = [span for span in margins if span.kind == "prose"]
+    merit = read(request.question, joined(request)).lines
+    spans = [span for span in merit if span.kind == "prose"]
     first = [span for span in spans if span.start < len(readable(lead))]
     onward = spans[len(first) :]
     if not (first and onward):
         return None
-    answer = max(onward, key=margins.__getitem__)
+    answer = max(onward, key=merit.__getitem__)
     # Straight after the lead, "she" would seem to be whoever that is about.
     named = [*dict.fromkeys([onward[0] if REFERS_BACK.match(answer.text) else answer, answer])]
-    alone = [first[:1]] if margins[first[0]] >= margins[answer] else [named, [answer]]
-    options = [[first[0], *named], *alone]
+    link = max(first, key=merit.__getitem__)
+    if merit[link] >= merit[answer]:  # the first hop has the answer, and the second confirms it
+        options = [[link, *named], [link]]
+    else:
+        options = [[first[-1], *named], named, [answer]]
     chosen = next((o for o in options if units.length(o) <= _MAX_WORDS_OF_A_FACT), options[-1])
     cites = {units.flat(span): [int(span in first)] for span in chosen}
     return Draft(text=units.paragraph(chosen), cites=cites, model=critic.MODEL)

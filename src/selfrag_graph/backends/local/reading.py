@@ -5,7 +5,6 @@ One reading of a passage serves the grader, the writer and the utility judge.
 
 import re
 from collections.abc import Sequence
-from difflib import get_close_matches
 
 from selfrag_graph.backends.local import critic
 from selfrag_graph.backends.local.sections import Section
@@ -22,13 +21,13 @@ LEAST_ODDS = -1.0
 _HEADING, _QUESTION, _LINE, _OPENING, _BODY = 28, 128, 80, 16, 110
 # In log-odds, chosen on tuning questions. Under this the reranker's word is taken.
 _NOT_WORTH_READING = -4.5
-_RERANKER_WEIGHT, _WEIGHT_OF_ITS_LINES = 0.25, 0.5
+_RERANKER_WEIGHT, _WEIGHT_OF_ITS_LINES = 0.45, 0.5
 _PENALTY_A_LINE_AWAY = 0.3
 
 
 def read(question: str, passage: Passage) -> Reading:
     """The critic's reading of the lines that the reranker likes best, with both their scores."""
-    question = _respelled(question, passage)
+    question = respelled(question, passage)
     skimmed = skim(question, passage)
     # Among sections that surely don't answer, the reranker's share says which are closest.
     share = _RERANKER_WEIGHT * skimmed.answers
@@ -74,8 +73,11 @@ def _worth_reading(question: str, skimmed: Reading) -> list[Span]:
     return sorted(taken, key=lines.index)
 
 
-def _respelled(question: str, passage: Passage) -> str:
-    """Mend a typo, as "levle", with a like word of the passage or by swapping two letters."""
+def respelled(question: str, passage: Passage) -> str:
+    """Mend a typo, as "levle", with a word of the passage or by swapping two letters.
+
+    Only one slip is mended, and not in the first letter: "unmetered" is no typo for "metered".
+    """
     held = set(words(f"{passage.label} {passage.text}".lower().replace("_", " ")))
 
     def mended(typed: re.Match[str]) -> str:
@@ -83,12 +85,17 @@ def _respelled(question: str, passage: Passage) -> str:
         if word in held or len(critic.tokens(word)) == 1:
             return word
         swaps = [word[:n] + word[n + 1] + word[n] + word[n + 2 :] for n in range(1, len(word) - 1)]
-        close = [*get_close_matches(word, held, cutoff=0.8), *swaps]
-        return next((each for each in close if len(critic.tokens(each)) == 1), word)
+        close = [w for w in sorted(held) if w[0] == word[0] and _slips(w) & _slips(word)]
+        return next((each for each in close + swaps if len(critic.tokens(each)) == 1), word)
 
     for label in re.findall(r"\b\w+ A\b", passage.text):  # in "plan a", it reads as an article
         question = re.sub(rf"\b{label.lower()}\b", label, question)
     return re.sub(r"\b[a-z]{5,}\b", mended, question)
+
+
+def _slips(word: str) -> set[str]:
+    """The word, less any one letter or none. Two words that are one slip apart share one."""
+    return {word[:at] + word[at + 1 :] for at in range(len(word) + 1)}
 
 
 def _asked(question: str) -> list[int]:

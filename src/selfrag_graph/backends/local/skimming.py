@@ -11,8 +11,6 @@ from selfrag_graph.models.reranker import run, tokenizer, tokens
 from selfrag_graph.text.language import is_english
 from selfrag_graph.text.sentences import Span
 
-MODEL = "selfrag-reranker"
-
 NOTHING = -12.0
 """The log-odds for a passage with no text to read."""
 
@@ -27,7 +25,7 @@ class Reading(NamedTuple):
     """The log-odds that the section answers the question."""
     section: Section
     lines: dict[Span, float]
-    """For each line, the log-odds that it is part of the answer."""
+    """Each line's merit, in log-odds, as a part of the answer."""
 
 
 class Window(NamedTuple):

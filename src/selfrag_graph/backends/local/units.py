@@ -14,7 +14,7 @@ from selfrag_graph.text.words import coverage, terms, words
 
 MAX_WORDS = 120
 MAX_WORDS_OF_A_LIST = 600
-_MAX_WORDS_OF_A_CAPTION = 20
+_MAX_WORDS_OF_A_CAPTION, _FEW_WORDS = 20, 10
 CUT = "…"
 
 
@@ -39,15 +39,7 @@ def around(
     """
     lines = section.lines
     if header := header_of(main, [*lines]):
-        others = [row for row in lines if row.kind == "row" and row not in (main, header)]
-        second = [r for r in others if gains.get(r, 0) > 0 and header_of(r, [*lines]) == header]
-        rows = [main, *sorted(second, key=lambda row: -gains[row])[:1]]
-        text = "\n".join(row.text for row in [header, *sorted(rows, key=lambda row: row.start)])
-        # The line above a table may have its unit: "All figures are in thousands."
-        above = [s for s in lines[: lines.index(header)][-1:] if s.kind == "prose"]
-        caption = [flat(line) for line in above if length([line]) <= _MAX_WORDS_OF_A_CAPTION]
-        return Unit("\n\n".join([*caption, text]), incomplete=len(second) > 1)
-
+        return _row(main, header, lines, gains)
     at = lines.index(main)
     first = at - _worth_adding(lines[:at][::-1], gains)
     last = at + _worth_adding(lines[at + 1 :], gains)
@@ -56,8 +48,7 @@ def around(
     if items := _list_among(section, first, last):
         start, end = items[0], items[-1]
         numbered, introduced = step_at(section.text, lines[start]) is not None, first < start
-        fits = length(lines[min(first, start) : max(last, end) + 1]) <= MAX_WORDS
-        if fits:
+        if length(lines[min(first, start) : max(last, end) + 1]) <= MAX_WORDS:
             first, last = min(first, start), max(last, end)
         elif numbered or introduced:  # the prose around a long list goes, and its items stay
             first, last = min(at, start - introduced), max(at, end)
@@ -68,13 +59,13 @@ def around(
         runs_on = continues and not section.text[lines[end].end :].strip()
         cut = first > start or last < end or begun_earlier or runs_on
     first -= _refers_back(lines, first, question)
-    lead_in = _lead_in(lines, first)
+    lead_in = lead_in_of(lines, first)
     while first < last and length([*lead_in, *lines[first : last + 1]]) > limit:
         if last > at and (first == at or last - at >= at - first):
             last -= 1
         else:
             first += 1
-        lead_in, cut = _lead_in(lines, first), True
+        lead_in, cut = lead_in_of(lines, first), True
     if first == last and length([main]) > MAX_WORDS:
         return Unit(_excerpt(main, question), incomplete=True)
     quoted = _text(section, lines[first : last + 1], marked=first < last or bool(lead_in))
@@ -94,6 +85,18 @@ def paragraph(lines: Sequence[Span]) -> str:
     return reduce(extended, map(flat, lines))
 
 
+def _row(main: Span, header: Span, lines: Sequence[Span], gains: Mapping[Span, float]) -> Unit:
+    """A row under its header, with a second one if that gains."""
+    others = [row for row in lines if row.kind == "row" and row not in (main, header)]
+    second = [r for r in others if gains.get(r, 0) > 0 and header_of(r, [*lines]) == header]
+    rows = [main, *sorted(second, key=lambda row: -gains[row])[:1]]
+    text = "\n".join(row.text for row in [header, *sorted(rows, key=lambda row: row.start)])
+    # The line above a table may have its unit: "All figures are in thousands."
+    above = [s for s in lines[: lines.index(header)][-1:] if s.kind == "prose"]
+    caption = [flat(line) for line in above if length([line]) <= _MAX_WORDS_OF_A_CAPTION]
+    return Unit("\n\n".join([*caption, text]), incomplete=len(second) > 1)
+
+
 def _worth_adding(onward: Sequence[Span], gains: Mapping[Span, float]) -> int:
     """How many of these lines, taken in order, gain the most. A table's rows are never taken."""
     rows = [at for at, line in enumerate(onward) if line.kind == "row"]
@@ -105,10 +108,16 @@ def _worth_adding(onward: Sequence[Span], gains: Mapping[Span, float]) -> int:
 
 
 def _introduces_next(lines: Sequence[Span], at: int) -> bool:
-    """Whether it ends in a colon, or a list follows it: "There are three kinds."."""
+    """Whether it is a title, ends in a colon, or has a list after it: "There are three kinds."."""
     if at + 1 == len(lines) or lines[at + 1].kind == "row":
         return False
-    return lines[at].text.endswith(":") or (_listed(lines, at + 1) and not _listed(lines, at))
+    is_title = _is_a_fragment(lines[at]) and not _is_a_fragment(lines[at + 1])
+    opens_list = _listed(lines, at + 1) and not _listed(lines, at)
+    return is_title or lines[at].text.endswith(":") or opens_list
+
+
+def _is_a_fragment(line: Span) -> bool:
+    return line.kind == "prose" and line.text[-1].isalnum() and length([line]) < _FEW_WORDS
 
 
 def _list_among(section: Section, first: int, last: int) -> range:
@@ -140,7 +149,7 @@ def _refers_back(lines: Sequence[Span], at: int, question: str) -> bool:
     return bool(REFERS_BACK.match(text) or (unnamed and {"it", "them"}.intersection(words(text))))
 
 
-def _lead_in(lines: Sequence[Span], at: int) -> list[Span]:
+def lead_in_of(lines: Sequence[Span], at: int) -> list[Span]:
     """The line that opens an item's list, if any: "You must not:" changes what the item says."""
     start = _start_of_list(lines, at) if _listed(lines, at) else 0
     return [line for line in lines[:start][-1:] if line.text.endswith(":")]

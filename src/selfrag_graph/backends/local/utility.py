@@ -11,6 +11,8 @@ from selfrag_graph.text.quotes import find_quote
 from selfrag_graph.text.sentences import split_sentences
 from selfrag_graph.text.words import coverage
 
+_MOST_CREDIT = 2.0  # in log-odds: a good passage must not carry a draft that is beside the point
+
 
 def judge(request: Request) -> Verdict:
     """Give the rating 5 the probability that the draft answers, and the rating 1 the rest."""
@@ -42,6 +44,8 @@ def odds(request: Request) -> float:
     text = readable(passage.text)
     quotes = {find_quote(s, text, question) for s, source in sources.items() if source is passage}
     context = [text[a:b] for a, b in sorted(quotes) if coverage(text[a:b], draft) < 1 / 2]
-    lead = [request.lead.text] if request.lead and request.lead.text not in draft else []
-    alone = Passage(text="\n\n".join([*lead, *context, draft]), title=whole.section.heading)
-    return (whole.answers + read(question, alone).answers) / 2
+    lead = split_sentences(relevance.first_hop(request.lead)) if request.lead else []
+    context = [span.text for span in lead if span.text not in draft] + context
+    alone = Passage(text="\n\n".join([*context, draft]), title=whole.section.heading)
+    own = read(question, alone).answers
+    return min((whole.answers + own) / 2, own + _MOST_CREDIT)
