@@ -127,6 +127,42 @@ def test_a_sentence_copied_from_under_another_heading_is_not_supported():
     assert [passes("Phone support is included.", plans, each) for each in asked] == [True, False]
 
 
+@pytest.mark.parametrize(
+    "question",
+    [
+        "Unlike the Pro plan, does Basic include phone support?",
+        "I left the Pro plan. Does the Basic plan include phone support?",
+        "Summarise the Basic plan",
+    ],
+)
+def test_a_copy_is_not_supported_because_the_question_mentions_its_heading(question):
+    pro = Passage(title="Pro plan", text="Phone support is included.")
+    assert not passes(pro.text, [pro], question)
+
+
+def test_an_item_copied_without_the_line_that_forbids_it_is_not_supported():
+    rules = "You must never:\n\n- Share your password with IT.\n- Leave a laptop unlocked."
+    assert not passes("Share your password with IT.", [rules])
+    assert passes(rules, [rules])
+
+
+@pytest.mark.parametrize(
+    ("question", "text"),
+    [
+        ("Which plans are unmetered?", "The Basic and Team plans are metered."),
+        ("How do I deregister a device?", "To register a device, open Settings and tap Add."),
+    ],
+)
+def test_a_rare_word_is_not_taken_for_a_typo_of_its_opposite(question, text):
+    assert ask(question, [text])["status"] == "abstained"
+
+
+def test_a_hit_that_disagrees_is_read_though_it_is_past_top_k():
+    others = ["Parking is free.", "Lunch is at noon.", "The wifi is open.", "Dogs are welcome."]
+    refunds = [f"Refunds take {days} business days." for days in (5, 9)]
+    assert ask("How long do refunds take?", [*others, *refunds])["conflict"]
+
+
 def test_a_line_copied_from_another_order_is_not_supported():
     evidence = called("get_order", {"id": "B-17"}, "Status: shipped")
     asked = [f"Where is order {order}?" for order in ("B-17", "C-52")]

@@ -22,6 +22,20 @@ def test_a_long_figure_or_a_name_must_be_as_the_evidence_has_it(claim, found):
 
 
 @pytest.mark.parametrize(
+    ("claim", "found"),
+    [
+        ("The refund of $4,599 went through.", "$4,599"),
+        ("We refunded 4599 dollars.", "4599 dollars"),
+        ("The refund of $45.99 went through.", None),
+        ("We refunded 4599 cents.", None),
+        ("The limit is $500.", None),
+    ],
+)
+def test_cents_are_not_dollars(claim, found):
+    assert misprint(claim, '{"amount_cents": 4599, "feeCents": 500, "limit": 500}') == found
+
+
+@pytest.mark.parametrize(
     ("row", "cell"),
     [
         ("City: Hull, Days: $9, Fee: 4.", "$9"),

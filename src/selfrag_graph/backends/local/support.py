@@ -10,7 +10,7 @@ from selfrag_graph.backends.local.relevance import wants_summary
 from selfrag_graph.backends.local.rules.discourse import REFERS_BACK, is_negated
 from selfrag_graph.backends.local.rules.misprints import misplaced, misprint
 from selfrag_graph.backends.local.sections import sections_of
-from selfrag_graph.backends.local.units import CUT, MAX_WORDS
+from selfrag_graph.backends.local.units import CUT, MAX_WORDS, lead_in_of
 from selfrag_graph.base.passage import Passage
 from selfrag_graph.errors import TooLongError
 from selfrag_graph.roles import Request, Verdict
@@ -21,6 +21,7 @@ from selfrag_graph.text.tables import header_of
 from selfrag_graph.text.words import names, terms, words
 
 _MAX_QUOTES = 3
+_TRUST = 3 / 7  # on tuning claims, the critic's 0.7 best told backed ones from the rest
 _UNLIKELY, _FAR_BEHIND = -1.0, 4.0  # in log-odds
 _ADDRESS = re.compile(r"https?://[^\s<>\"')\]]*[\w/]")
 _FULL_STOP = re.compile(r"[.!?][\"\s]|[.!?]\Z|[。؟।]")
@@ -52,6 +53,8 @@ def judge(request: Request) -> Verdict:
     if empty > 0.5 and not is_choice:
         return Verdict(probabilities={"full": empty}, no_claim=True, model=critic.MODEL)
     probabilities["none"] += empty
+    probabilities["full"] *= _TRUST
+    probabilities = {label: p / sum(probabilities.values()) for label, p in probabilities.items()}
     return Verdict(probabilities=probabilities, quotes=_quotes(claim, lines), model=critic.MODEL)
 
 
@@ -77,8 +80,9 @@ def _is_quote(claim: str, sentence: str) -> bool:
 def _copied(request: Request) -> Iterator[Span]:
     """Find the evidence's sentences that the claim copies, and that mean the same in its place.
 
-    "It takes a day." must follow what it follows there, and a row must be under its own header.
-    A bare "Yes." may answer another question there, so it is never taken as copied.
+    "It takes a day." must follow what it follows there, a row must be under its own header, and
+    an item under its list's "You must never:". A bare "Yes." may answer another question there, so
+    it is never taken as copied.
     """
     claim, earlier = _flat(request.draft or ""), [_flat(each.text) for each in request.earlier]
     if (
@@ -97,6 +101,8 @@ def _copied(request: Request) -> Iterator[Span]:
             own_header = header_of(span, spans)
             if own_header and header and _plain(own_header.text) != _plain(header):
                 continue
+            if any(_plain(s.text) not in map(_plain, earlier) for s in lead_in_of(spans, at)):
+                continue
             in_place = follows or not (earlier and REFERS_BACK.match(claim))
             if in_place and _is_what_was_asked(request.query, passage, span):
                 yield span
@@ -105,9 +111,14 @@ def _copied(request: Request) -> Iterator[Span]:
 def _is_what_was_asked(question: str, passage: Passage, copied: Span) -> bool:
     """A sentence from under "Pro plan" is no true reply about the Basic plan."""
     in_english = is_english(question) and is_english(passage.text)
-    if not (question.strip() and in_english) or wants_summary(question):
+    if not (question.strip() and in_english):
         return True
-    if _is_named_in(question, passage):  # as the first hop of two is, which doesn't answer
+    named, summary = names(question), wants_summary(question)
+    if named - terms(f"{passage.label} {passage.text}") and (
+        summary or named & terms(passage.heading)
+    ):
+        return False  # "Unlike the Pro plan, does Basic…?": only the critic can tell which is meant
+    if summary or _is_named_in(question, passage):  # as the first hop of two is
         return True
     try:
         reading = read(question, passage)

@@ -65,6 +65,11 @@ def in_one_form(text: str) -> str:
     return _IN_CENTS.sub(lambda field: f"{field[1]}{int(field[2]) / 100:.2f}", text)
 
 
+def in_cents(text: str) -> set[Decimal]:
+    """The amounts that a record's fields give in cents, as they stand."""
+    return {Decimal(cents) for _, cents in _IN_CENTS.findall(text)}
+
+
 def numbers(text: str) -> set[Decimal]:
     return {figure.value for figure in figures(text)}
 
