@@ -7,7 +7,7 @@ from pathlib import Path
 
 from langchain_core.language_models import SimpleChatModel
 
-from benchmarks.documents import corpus_of
+from benchmarks.documents import corpus_of, input_of
 from benchmarks.grading import read_rows
 from selfrag_graph import Corpus
 from selfrag_graph.base.passage import digest
@@ -61,10 +61,9 @@ def retriever_of(folder, work):
 def run(graph, model, row):
     """The `result`, or None while a reply is lacking, the `calls`, and their prompts' `text`."""
     model.sent.clear()
-    input = {key: row[key] for key in ("question", "history", "passages") if key in row}
     result = None
     with suppress(Unrecorded):
-        result = graph.invoke(input, context={"today": TODAY})
+        result = graph.invoke(input_of(row), context={"today": TODAY})
     text = sum(length for _, length in model.sent)
     return {"result": result, "calls": len(model.sent), "text": text}
 

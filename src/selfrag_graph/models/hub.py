@@ -14,7 +14,6 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 TOO_LARGE = "use a smaller dtype, a device_map or a server"
-_LOADING = threading.RLock()
 
 # The shipped weights and thresholds were fitted to these commits of the hub's models.
 _REVISIONS = {
@@ -29,9 +28,10 @@ _REVISIONS = {
 def once(load: Callable[P, T]) -> Callable[P, T]:
     """Like `functools.cache`, but threads that ask at the same time wait for one load."""
     cached: Any = cache(load)
+    lock = threading.Lock()
 
     def locked(*arguments: P.args, **options: P.kwargs) -> T:
-        with _LOADING:
+        with lock:
             return cast(T, cached(*arguments, **options))
 
     return locked

@@ -85,7 +85,8 @@ def respelled(question: str, passage: Passage) -> str:
         if word in held or len(critic.tokens(word)) == 1:
             return word
         swaps = [word[:n] + word[n + 1] + word[n] + word[n + 2 :] for n in range(1, len(word) - 1)]
-        close = [w for w in sorted(held) if w[0] == word[0] and _slips(w) & _slips(word)]
+        slips = _slips(word)
+        close = sorted(w for w in held if w[0] == word[0] and _slips(w) & slips)
         return next((each for each in close + swaps if len(critic.tokens(each)) == 1), word)
 
     for label in re.findall(r"\b\w+ A\b", passage.text):  # in "plan a", it reads as an article

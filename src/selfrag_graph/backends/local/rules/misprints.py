@@ -14,10 +14,11 @@ _DIGITS, _LETTERS, _ALIKE = 3, 5, 0.8
 
 def misprint(claim: str, evidence: str) -> str | None:
     """Cents given as dollars, a long figure that the evidence lacks, or a name misspelled."""
-    only_cents = figures.in_cents(evidence) - figures.numbers(figures.in_one_form(evidence))
-    for amount in figures.figures(claim):
-        if amount.unit in figures.CURRENCIES and amount.value in only_cents:
-            return amount.text
+    if cents := figures.in_cents(evidence):
+        cents -= figures.numbers(figures.in_one_form(evidence))
+        for amount in figures.figures(claim):
+            if amount.unit in figures.CURRENCIES and amount.value in cents:
+                return amount.text
     held = re.sub(r"(?<=\d)[-.,/ ](?=\d)", "", evidence)
     for figure in _FIGURE.findall(claim):
         digits = re.sub(r"\D", "", figure).strip("0")  # so that 3900 cents may be $39.00
