@@ -48,7 +48,10 @@ def in_a_thread(app, port=0):
 
 @pytest.fixture
 def serve(shop, labels):
-    """Serve the handbook with `FakeBackend(**script)`, and return the address."""
+    """Serve the handbook with `FakeBackend(**script)`, and return the address.
+
+    `serve.ended` is released each time that the server has done with one of the page's questions.
+    """
 
     def serve(
         retriever=shop, graph=None, filter=None, policy=None, questions=(), sync=list, **script
@@ -56,9 +59,16 @@ def serve(shop, labels):
         graph = graph or build_graph(retriever, FakeBackend(**script))
         site = Site(graph, {"filter": filter, "policy": policy}, LabelsFile(labels.path))
         app = build_app(site, [Question(**row) for row in questions], serve.max_error, sync=sync)
-        return servers.enter_context(in_a_thread(app, serve.port))
+
+        async def watched(scope, receive, send):
+            await app(scope, receive, send)
+            if scope["path"] == "/turn":
+                serve.ended.release()
+
+        return servers.enter_context(in_a_thread(watched, serve.port))
 
     with ExitStack() as servers:
+        serve.ended = threading.Semaphore(0)
         serve.stop, serve.port, serve.max_error = servers.close, 0, 0.1
         yield serve
 
