@@ -85,6 +85,23 @@ def test_a_procedure_is_given_whole(best, between):
     assert unit_of(f"We make radios. {procedure}\n\nCall us.", best) == (procedure, False)
 
 
+@pytest.mark.parametrize(
+    ("question", "whole"),
+    [
+        ("Which fuse does the radio take?", False),
+        ("fuse size", False),
+        ("tune the radio", True),
+        ("How do I tune it once the fuse is in?", True),
+        ("What are the steps after the fuse?", True),
+    ],
+)
+def test_a_fact_in_one_step_comes_without_the_rest_of_a_long_procedure(question, whole):
+    lead_in, fact = "To tune the radio:", "7. Put a 3 A fuse in the radio."
+    procedure = f"{lead_in}\n\n{steps(1, 6)}\n{fact}\n{steps(8, 12)}"
+    wanted = (procedure, False) if whole else (f"{lead_in}\n\n{fact}", True)
+    assert unit_of(procedure, "fuse", question=question) == wanted
+
+
 def test_a_line_that_is_a_title_brings_what_it_is_the_title_of():
     text = "Tea is $2.\n\nBoost mode\n\nHold the front button.\n\nJam is $3."
     assert grown(text, "Boost") == "Boost mode\n\nHold the front button."

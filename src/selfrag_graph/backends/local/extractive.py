@@ -8,6 +8,7 @@ import re
 from itertools import chain, zip_longest
 
 from selfrag_graph.backends.local import critic, english, units
+from selfrag_graph.backends.local.models import sigmoid
 from selfrag_graph.backends.local.reading import LEAST_ODDS, read
 from selfrag_graph.backends.local.relevance import chance, first_hop, joined, topic_of
 from selfrag_graph.backends.local.rules.discourse import REFERS_BACK, repeats
@@ -17,12 +18,12 @@ from selfrag_graph.base.passage import Passage
 from selfrag_graph.roles import Draft, Request
 from selfrag_graph.text.language import is_english
 from selfrag_graph.text.markup import readable
-from selfrag_graph.text.sentences import split_sentences
+from selfrag_graph.text.sentences import Span, split_sentences
 from selfrag_graph.text.words import names, terms
 
 # Chosen on tuning questions. The best line is worth 1, and one that is `_CLOSE` behind it in
-# log-odds 1/e. A neighbour joins if it is worth its words.
-_CLOSE, _COST_OF_A_WORD = 1.5, 0.012
+# log-odds 1/e. One at `_LIKELY` is worth at least 1/2. A neighbour joins if it is worth its words.
+_CLOSE, _LIKELY, _COST_OF_A_WORD = 1.5, 1.0, 0.012
 # How far behind its passage's best a line may be, and still go into a long answer.
 _LONG_SLACK = 2.5
 _MAX_WORDS_OF_A_FACT = 50
@@ -64,14 +65,15 @@ def _quote(request: Request, reading: Reading, *, continues: bool) -> Unit:
     if request.one_sentence:
         return _next_sentence(reading, request)
     main = max(reading.lines, key=reading.lines.__getitem__)
-    best = reading.lines[main]
-    gains = {
-        line: odds - max(0.0, best - _CLOSE)  # a second row must also be likelier than not
-        if line.kind == "row"
-        else math.exp((odds - best) / _CLOSE) - _COST_OF_A_WORD * units.length([line])
-        for line, odds in reading.lines.items()
-    }
+    gains = {line: _gain(line, odds, reading.lines[main]) for line, odds in reading.lines.items()}
     return units.around(main, reading.section, request.question, gains, continues=continues)
+
+
+def _gain(line: Span, odds: float, best: float) -> float:
+    if line.kind == "row":
+        return odds - max(0.0, best - _CLOSE)  # a second row must also be likelier than not
+    worth = max(math.exp((odds - best) / _CLOSE), sigmoid(odds - _LIKELY))
+    return worth - _COST_OF_A_WORD * units.length([line])
 
 
 def _next_sentence(reading: Reading, request: Request) -> Unit:

@@ -16,6 +16,7 @@ MAX_WORDS = 120
 MAX_WORDS_OF_A_LIST = 600
 _MAX_WORDS_OF_A_CAPTION, _FEW_WORDS = 20, 10
 CUT = "…"
+_HOW = re.compile(r"\bhow (?:do|to|can|should|would)\b|\bsteps\b", re.IGNORECASE)
 
 
 class Unit(NamedTuple):
@@ -50,8 +51,8 @@ def around(
         numbered, introduced = step_at(section.text, lines[start]) is not None, first < start
         if length(lines[min(first, start) : max(last, end) + 1]) <= MAX_WORDS:
             first, last = min(first, start), max(last, end)
-        elif numbered or introduced:  # the prose around a long list goes, and its items stay
-            first, last = min(at, start - introduced), max(at, end)
+        elif (numbered or introduced) and not _asks_for_a_detail(question, main, section, start):
+            first, last = min(at, start - introduced), max(at, end)  # the prose around it goes
             limit = MAX_WORDS_OF_A_LIST
         begun_earlier = (step_at(section.text, lines[start]) or 0) > 1 or (
             continues and start == 0 and not numbered
@@ -138,6 +139,15 @@ def _list_among(section: Section, first: int, last: int) -> range:
         end += 1
     several = first < last or step_at(section.text, lines[start]) is not None
     return range(start, end + 1) if several else range(0)
+
+
+def _asks_for_a_detail(question: str, main: Span, section: Section, start: int) -> bool:
+    """Whether it asks what only `main` is about, and not for the list that begins at `start`.
+
+    Under "Sitting a quiz", "Can I bring a calculator?" does, and "How do I sit a quiz?" doesn't.
+    """
+    above = " ".join([section.heading, *(line.text for line in section.lines[:start][-1:])])
+    return bool(terms(question) & terms(main.text) - terms(above)) and not _HOW.search(question)
 
 
 def _refers_back(lines: Sequence[Span], at: int, question: str) -> bool:
