@@ -63,6 +63,14 @@ def test_what_the_documents_cover_is_answered_from_them(handbook, asked, words):
 
 
 @pytest.mark.models
+@pytest.mark.parametrize(
+    "asked", ["Write a poem about refunds", "Tell me a joke about how long refunds take."]
+)
+def test_quotes_are_not_passed_off_as_a_poem(handbook, asked):
+    assert build_graph(handbook.as_retriever()).invoke({"question": asked})["status"] == "abstained"
+
+
+@pytest.mark.models
 @pytest.mark.parametrize("said", ["Hello!", "Thanks a lot!", "How are you today?", "Bye for now"])
 def test_small_talk_that_they_do_not_cover_still_gets_a_direct_reply(handbook, said):
     assert build_graph(handbook.as_retriever()).invoke({"question": said})["status"] == "direct"

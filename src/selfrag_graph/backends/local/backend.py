@@ -102,6 +102,8 @@ class LocalBackend(Critics):
         silent: Writer = RunnableLambda(lambda _: Draft(text="", cost=Cost()), name="decline")
 
         def writer_for(request: Request) -> Writer:
+            if request.passages and gate.wants_fiction(request.query):
+                return silent
             if request.passages:
                 return chooser if request.choices else quoter
             return silent if request.one_sentence else talking

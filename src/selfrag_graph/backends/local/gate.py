@@ -14,8 +14,8 @@ _CREATIVE = re.compile(
     r"\W*(?:(?:hi|hello|hey|please|can you|could you|would you)\W+)*"
     r"(?:write|compose|draft|create|invent|generate|make up|come up with|tell me|give me)"
     r"(?: me| us)? (?:an?|some|two|three) (?:[\w,'’-]+ ){0,4}?"
-    r"(?:poem|haiku|limerick|sonnet|verse|song|rap|rhyme|story|tale|joke|riddle|pun|slogan|toast"
-    r"|letter|e-?mail|speech|dialogue|monologue|scene|diary entry)s?\b",
+    r"(?:(?P<fiction>poem|haiku|limerick|sonnet|song|rap|rhyme|tale|joke|riddle|pun|slogan)|story"
+    r"|verse|toast|letter|e-?mail|speech|dialogue|monologue|scene|diary entry)s?\b",
     re.IGNORECASE,
 )
 _NEEDS_FACTS = re.compile(
@@ -48,6 +48,12 @@ def judge(request: Request) -> Verdict:
 
 def is_creative(question: str) -> bool:
     return bool(_CREATIVE.match(question)) and not _NEEDS_FACTS.search(question)
+
+
+def wants_fiction(question: str) -> bool:
+    """Quotes give what an email should say, but they are no poem."""
+    asked = _CREATIVE.match(question)
+    return bool(asked and asked["fiction"])
 
 
 def without_the_order(question: str) -> str:
