@@ -24,6 +24,21 @@ def test_a_long_figure_or_a_name_must_be_as_the_evidence_has_it(claim, found):
 @pytest.mark.parametrize(
     ("claim", "found"),
     [
+        ("Set BIN_DIR.", "BIN_DIR"),
+        ("Set APP_GLOBAL.", "APP_GLOBAL"),
+        ("Pass --force.", "--force"),
+        ("Pass --force-install.", "--force-install"),
+        ("Set $APP_GLOBAL_BIN_DIR, or pass --force-sync=yes.", None),
+        ("It is PAST_DUE--so pay it.", None),
+    ],
+)
+def test_a_flag_or_a_variable_must_be_as_the_evidence_has_it(claim, found):
+    assert misprint(claim, "Use _APP_GLOBAL_BIN_DIR_ or `--force-sync` when past_due.") == found
+
+
+@pytest.mark.parametrize(
+    ("claim", "found"),
+    [
         ("The refund of $4,599 went through.", "$4,599"),
         ("We refunded 4599 dollars.", "4599 dollars"),
         ("The refund of $45.99 went through.", None),

@@ -7,13 +7,17 @@ from selfrag_graph.backends.local.rules import figures
 from selfrag_graph.text.words import words
 
 _FIGURE = re.compile(r"\d(?:[.,]?\d)*")
+_IDENTIFIER = re.compile(r"(?<![\w-])(?:--[a-z][\w-]*\w|[A-Z][A-Z\d]*(?:_[A-Z\d]+)+)\b")
 _CELL = re.compile(r"(?:^|, )([^,:]+): (.+?)(?=, [^,:]+: |\.$)")
 # A shorter figure may be a conversion, as "2 weeks" is of "14 days". The critic judges those.
 _DIGITS, _LETTERS, _ALIKE = 3, 5, 0.8
 
 
 def misprint(claim: str, evidence: str) -> str | None:
-    """Cents given as dollars, a long figure that the evidence lacks, or a name misspelled."""
+    """Cents given as dollars, a name misspelled, or a long figure, flag or variable made up."""
+    for name in _IDENTIFIER.findall(claim):
+        if not re.search(rf"(?<![^\W_])(?<!\w[-_]){name}(?![-_]?[^\W_])", evidence, re.IGNORECASE):
+            return str(name)
     if cents := figures.in_cents(evidence):
         cents -= figures.numbers(figures.in_one_form(evidence))
         for amount in figures.figures(claim):
