@@ -101,6 +101,13 @@ def test_asked_for_a_link_it_gives_the_address(question):
     assert "https://hr.example/f?id=7" in ask(lambda query, filter: [text], question).answer
 
 
+def test_a_paragraph_that_opens_in_bold_type_is_quoted_and_passes():
+    rule = "Services are billed monthly in advance, and part of a month is not refunded."
+    text = f"**Payment Based on Plan.**\n{rule}"
+    answer = ask(lambda query, filter: [text], "Do I get a refund for part of a month?")
+    assert (answer.status, answer.sentences[-1].citations[0].quote) == ("supported", rule)
+
+
 def test_a_struck_out_fee_is_no_answer():
     assert quote("What is the fee?", "The fee is ~~$40~~ $30.").split()[-2:] == ["is", "$30."]
 

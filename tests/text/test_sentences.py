@@ -38,6 +38,7 @@ def sentences(text):
         ["J. K. Rowling met John F. Kennedy.", "They talked."],
         ["Stop by 2 p.m. UTC.", "Start at 9 a.m.", "Then rest."],
         ["42."],
+        ["**Billing.**", "You pay monthly.", "_Really!_", "*Or yearly.*"],
         ["Am 3. Oktober ist z. B. frei.", "Es kam im 19. Jahrhundert auf.", "Das sind ca. 5 Euro."],
         ["В 1990 г. он жил на ул. Ленина, т. е. в центре.", "А. С. Пушкин писал.", "Да!"],
         ["ذهب د. أحمد إلى السوق، واشترى خبزا.", "هل عاد؟", "نعم."],

@@ -22,6 +22,7 @@ _MARKDOWN.core.ruler.enableOnly(["normalize", "block"])
 _MARKER = re.compile(r"(?:\s*(?:>|[-*+]\s|\d{1,3}[.)]\s))*\s*")
 _PAGE_NUMBER = re.compile(r"(?m)^[^\S\r\n]*- \d+ -[^\S\r\n]*(?=\r?$)")
 _RULE = re.compile(r"[-*_\s]*")
+_CLOSING_MARKS = re.compile(r"(?<=[.!?])[*_]+(?!\S)")  # as in "**Note.** It is free."
 # Where a full stop ends no sentence: after an ordinal, an initial or an abbreviation.
 _GOES_ON = {
     # A short German text passes for English, so its dates are known here too.
@@ -151,7 +152,8 @@ def _sentences(text: str, begin: int, end: int) -> Iterator[tuple[int, int]]:
     if language is None or language not in _GOES_ON:
         language = "en"  # whose rules know Chinese punctuation too
     inside = {match.end() for match in _GOES_ON[language].finditer(flat)}
-    cuts = sorted({0, *_starts(flat, language)} - inside)
+    past = {match.start(): match.end() for match in _CLOSING_MARKS.finditer(flat)}
+    cuts = sorted({0, *(past.get(at, at) for at in _starts(flat, language))} - inside)
     for start, stop in pairwise([*cuts, len(flat)]):
         piece = text[begin + start : begin + stop]
         if piece.strip():
