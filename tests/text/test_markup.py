@@ -10,6 +10,7 @@ from selfrag_graph.text.markup import readable
         ('Limits<a name="limits"></a>', "Limits"),
         ("**See** [the **FAQ**](faq.md 'Help').", "See the FAQ."),
         ("Press ![icon](data:image/svg+xml;base64,AAAA)Play.", "Press Play."),
+        ('Tap it.<figure><img src="a.png"><figcaption></figcaption></figure>', "Tap it."),
         ("| R&amp;D<br>Sales |", "| R&D Sales |"),
     ],
 )

@@ -22,7 +22,9 @@ _INLINE = _Parser("zero", {"html": True}).enable(
 _INLINE.disable("text_join")
 _FENCED = re.compile(r"(?ms)(^[ \t>]*(?:```|~~~).*?(?:^[ \t>]*(?:```|~~~)|\Z))")
 # Any other tag may be a placeholder, as `<your name>` and `List<String>` are.
-_FORMATTING = re.compile(r"<(?:(?:a|img) |br\b|!--|/?(a|b|code|div|em|i|kbd|p|span|strong|u)[\s>])")
+_FORMATTING = re.compile(
+    r"<(?:(?:a|img) |br\b|!--|/?(a|b|code|div|em|figcaption|figure|i|kbd|p|span|strong|u)[\s>])"
+)
 # Before another character, a backslash may belong to a path, a command or a table's cell.
 _ESCAPED = "`*_{}[]()<>#+-.!"
 
