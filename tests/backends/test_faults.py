@@ -13,7 +13,7 @@ from tests.provider import DEFAULTS, Says
 
 TIMEOUT = 3
 FAULTS = {
-    "timeout": Says("late", delay=TIMEOUT + 0.5),
+    "timeout": Says("late", delay=TIMEOUT * 3),
     "429": Says("slow down", status=429, headers={"Retry-After": "0.2"}),
     "500": Says("oops", status=500),
     "503": Says("busy", status=503),

@@ -81,7 +81,6 @@ def test_ctrl_c_keeps_what_is_under_way_and_starts_nothing(monkeypatch):
     def interrupted(futures):
         started.wait(60)
         monkeypatch.undo()
-        threading.Timer(0.2, go_on.set).start()
         signal.default_int_handler(signal.SIGINT, None)
 
     def work(item):
@@ -89,6 +88,7 @@ def test_ctrl_c_keeps_what_is_under_way_and_starts_nothing(monkeypatch):
         go_on.wait(60)
         return item
 
+    monkeypatch.setattr("selfrag_graph.base.jobs.Event", lambda: go_on)  # set as the run stops
     monkeypatch.setattr("selfrag_graph.base.jobs.wait", interrupted)
     with pytest.raises(KeyboardInterrupt):
         results.extend(run_jobs(work, range(5), on_error=lambda n, e: e))
@@ -96,17 +96,17 @@ def test_ctrl_c_keeps_what_is_under_way_and_starts_nothing(monkeypatch):
 
 
 def test_ctrl_c_in_a_rate_limit_leaves_no_gap_that_shifts_the_later_results(monkeypatch):
-    second_done, results = threading.Event(), []
+    began, results = [threading.Event(), threading.Event()], []
 
     def interrupted(futures):
-        second_done.wait(60)
+        assert all(each.wait(60) for each in began)
         monkeypatch.undo()
         signal.default_int_handler(signal.SIGINT, None)
 
     def work(item):
+        began[item].set()
         if item == 0:
             raise RateLimitError("slow down")
-        second_done.set()
         return item
 
     monkeypatch.setattr("selfrag_graph.base.jobs.wait", interrupted)

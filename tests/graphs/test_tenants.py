@@ -61,6 +61,7 @@ def test_cancelling_a_run_stops_its_calls(provider):
         while not provider.asked("relevance"):
             await asyncio.sleep(0.01)
         run.cancel()
+        await asyncio.wait([run])
         await asyncio.sleep(0.8)
         return run.cancelled()
 

@@ -241,9 +241,12 @@ def test_a_question_that_starts_with_a_tabs_key_goes_into_the_box(
 def test_words_typed_on_the_mark_tab_mark_nothing(page, waiting, labels, words):
     page.goto(f"{waiting}/mark")
     ready(page)
+    page.clock.install()  # or a busy machine would pause between two keys
+    page.clock.pause_at(time.time() + 3600)
+    page.evaluate("addEventListener('click', event => window.pressed = event.target.outerHTML)")
     page.keyboard.type(words)
-    ready(page)
-    assert rights(labels) == [None] * 3
+    page.clock.run_for(2000)
+    assert (page.evaluate("window.pressed"), rights(labels)) == (None, [None] * 3)
 
 
 @pytest.mark.parametrize("second", ["at once", "on the next answer", "once that takes marks"])
