@@ -97,6 +97,13 @@ def test_no_chunk_parts_a_question_from_its_answer(entry):
     assert all(any(each.strip() in part.text for part in chunks) for each in entries)
 
 
+@pytest.mark.parametrize("opening", ["You must never:", "**Criteria:**"])
+def test_no_chunk_ends_with_the_line_that_opens_a_list(opening):
+    prose, items = "We are a shop. " * 55, "- Leave the van open at night.\n" * 28
+    first, second = chunk(f"{prose}\n\n{opening}\n\n{items}")
+    assert (first.text, second.text) == (prose.strip(), f"{opening}\n\n{items.strip()}")
+
+
 @pytest.mark.parametrize("picture", ["![plan]({})", '<img src="{}">', "[image1]: <{}>"])
 def test_a_picture_in_base64_is_in_no_chunk(picture):
     text = f"Before.\n\n{picture.format('data:image/png;base64,' + 'QUJD+/' * 900)}\n\nAfter."

@@ -200,8 +200,9 @@ def _max_chars(text: str, start: int, end: int, size: int) -> int:
 
 
 def _is_header(span: Span) -> bool:
-    """Tell whether this is a heading, a question or a table's header, which ends no chunk."""
-    return span.kind == "heading" or span.asks or (span.kind == "row" and "\n" in span.text)
+    """A heading, a question, "You must never:" or a table's header ends no chunk."""
+    opens = span.asks or span.text.rstrip("*_").endswith(":")
+    return span.kind == "heading" or opens or (span.kind == "row" and "\n" in span.text)
 
 
 def _opens_entry(text: str, span: Span) -> bool:
