@@ -10,7 +10,8 @@ from selfrag_graph.text.markup import readable
         ('Limits<a name="limits"></a>', "Limits"),
         ("**See** [the **FAQ**](faq.md 'Help').", "See the FAQ."),
         ("Press ![icon](data:image/svg+xml;base64,AAAA)Play.", "Press Play."),
-        ('Tap it.<figure><img src="a.png"><figcaption></figcaption></figure>', "Tap it."),
+        ('<figure><img src="a.png"><figcaption>$15</figcaption></figure>5 seats', "  $15  5 seats"),
+        ("<p>$15</p><p>5 <b>s</b>eats</p>", " $15  5 seats "),
         ("| R&amp;D<br>Sales |", "| R&D Sales |"),
     ],
 )

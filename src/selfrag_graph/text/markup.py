@@ -22,9 +22,11 @@ _INLINE = _Parser("zero", {"html": True}).enable(
 _INLINE.disable("text_join")
 _FENCED = re.compile(r"(?ms)(^[ \t>]*(?:```|~~~).*?(?:^[ \t>]*(?:```|~~~)|\Z))")
 # Any other tag may be a placeholder, as `<your name>` and `List<String>` are.
+_BLOCKS = "div|figcaption|figure|p"
 _FORMATTING = re.compile(
-    r"<(?:(?:a|img) |br\b|!--|/?(a|b|code|div|em|figcaption|figure|i|kbd|p|span|strong|u)[\s>])"
+    rf"<(?:(?:a|img) |br\b|!--|/?({_BLOCKS}|a|b|code|em|i|kbd|span|strong|u)[\s>])"
 )
+_PARTS_WORDS = re.compile(rf"</?(?:{_BLOCKS}|br)\b")
 # Before another character, a backslash may belong to a path, a command or a table's cell.
 _ESCAPED = "`*_{}[]()<>#+-.!"
 
@@ -83,7 +85,7 @@ def _shown(token: Token, paragraph: str) -> str:
             return token.markup + token.content + token.markup
         case "html_inline" if tag := _FORMATTING.match(token.content):
             placeholder = tag[1] and f"</{tag[1]}>" not in paragraph
-            return token.content if placeholder else " " * tag[0].startswith("<br")
+            return token.content if placeholder else " " * bool(_PARTS_WORDS.match(tag[0]))
         case "text_special" if token.info == "escape" and token.content not in _ESCAPED:
             return token.markup
         case "hardbreak":
