@@ -21,7 +21,7 @@ from selfrag_graph.backends.local.models import fitted, shipped
 
 PUBLIC = ("manual", "helpdesk", "tables", "short")
 QUESTIONS_A_SET = 80
-MOST_WRONG = 0.13
+MOST_WRONG = 0.11
 """The share of all the questions that may get a wrong answer at the default policy's threshold."""
 
 

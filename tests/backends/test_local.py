@@ -108,6 +108,20 @@ def test_a_paragraph_that_opens_in_bold_type_is_quoted_and_passes():
     assert (answer.status, answer.sentences[-1].citations[0].quote) == ("supported", rule)
 
 
+def test_asked_for_what_a_lists_heading_names_it_gives_every_item():
+    rules = ["Commands are in a fixed font.", "Dates are in full.", "No trademark signs are used."]
+    text = "\n".join(f"- {rule}" for rule in rules)
+    said = quote(
+        "What are the typographical conventions?", f"# Typographical conventions\n\n{text}"
+    )
+    assert said == text
+
+
+def test_a_question_that_only_mentions_a_song_is_answered():
+    text = "The player supports these song formats: MP3, FLAC and Ogg."
+    assert ask(lambda q, f: [text], "Give me a list of song formats it supports").answer == text
+
+
 def test_a_struck_out_fee_is_no_answer():
     assert quote("What is the fee?", "The fee is ~~$40~~ $30.").split()[-2:] == ["is", "$30."]
 

@@ -92,7 +92,7 @@ def test_a_procedure_is_given_whole(best, between):
         ("fuse size", False),
         ("tune the radio", True),
         ("How do I tune it once the fuse is in?", True),
-        ("What are the steps after the fuse?", True),
+        ("What is the procedure for a new fuse?", True),
     ],
 )
 def test_a_fact_in_one_step_comes_without_the_rest_of_a_long_procedure(question, whole):
@@ -100,6 +100,17 @@ def test_a_fact_in_one_step_comes_without_the_rest_of_a_long_procedure(question,
     procedure = f"{lead_in}\n\n{steps(1, 6)}\n{fact}\n{steps(8, 12)}"
     wanted = (procedure, False) if whole else (f"{lead_in}\n\n{fact}", True)
     assert unit_of(procedure, "fuse", question=question) == wanted
+
+
+def test_a_step_is_not_singled_out_among_several_that_are_likely():
+    procedure = f"To tune it:\n\n{steps(1, 12)}"
+    unit = unit_of(procedure, "number 5", *(f"number {n} " for n in range(3, 8)), question="dials")
+    assert unit == (procedure, False)
+
+
+def test_steps_that_lack_their_start_say_so_though_a_whole_list_follows():
+    text = f"{steps(1, 4)}\n\nBring:\n\n- a cloth\n- a torch"
+    assert unit_of(text, "number 4", "Bring", "cloth", "torch").incomplete
 
 
 def test_a_line_that_is_a_title_brings_what_it_is_the_title_of():
@@ -126,8 +137,9 @@ def test_a_long_list_is_given_whole_after_the_line_that_introduces_it():
         (steps(1, 12, "-"), "number 2", ["number 3"], False, True),
         (steps(1, 12, "-"), "number 2", [], True, False),
         (f"{TABLE}\n| Hull | $9 |", "Leeds", ["Lyon", "Hull"], False, True),
+        ("We hire. The criteria are:", "criteria", [], True, True),
     ],
-    ids=["too long", "begun", "runs on", "ended", "some bullets", "one fact", "more rows"],
+    ids=["too long", "begun", "runs on", "ended", "bullets", "one fact", "more rows", "lead-in"],
 )
 def test_a_list_that_is_not_whole_says_so(text, best, likely, continues, incomplete):
     assert unit_of(text, best, *likely, continues=continues).incomplete is incomplete

@@ -27,13 +27,14 @@ def test_a_long_figure_or_a_name_must_be_as_the_evidence_has_it(claim, found):
         ("Set BIN_DIR.", "BIN_DIR"),
         ("Set APP_GLOBAL.", "APP_GLOBAL"),
         ("Pass --force.", "--force"),
-        ("Pass --force-install.", "--force-install"),
+        ("Pass --force-sync-all.", "--force-sync-all"),
         ("Set $APP_GLOBAL_BIN_DIR, or pass --force-sync=yes.", None),
-        ("It is PAST_DUE--so pay it.", None),
+        ("It is PAST_DUE--so pass --no-verify.", None),
     ],
 )
 def test_a_flag_or_a_variable_must_be_as_the_evidence_has_it(claim, found):
-    assert misprint(claim, "Use _APP_GLOBAL_BIN_DIR_ or `--force-sync` when past_due.") == found
+    evidence = r"Use APP\_GLOBAL\_BIN\_DIR, `--force-sync` or --[no-]verify when past_due."
+    assert misprint(claim, evidence) == found
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,7 @@ from selfrag_graph.roles import Draft, Request
 from selfrag_graph.text.language import is_english
 from selfrag_graph.text.markup import readable
 from selfrag_graph.text.sentences import Span, split_sentences
-from selfrag_graph.text.words import names, terms
+from selfrag_graph.text.words import coverage, names, terms
 
 # Chosen on tuning questions. The best line is worth 1, and one that is `_CLOSE` behind it in
 # log-odds 1/e. One at `_LIKELY` is worth at least 1/2. A neighbour joins if it is worth its words.
@@ -66,6 +66,8 @@ def _quote(request: Request, reading: Reading, *, continues: bool) -> Unit:
         return _next_sentence(reading, request)
     main = max(reading.lines, key=reading.lines.__getitem__)
     gains = {line: _gain(line, odds, reading.lines[main]) for line, odds in reading.lines.items()}
+    if main.kind == "item" and coverage(request.question, reading.section.heading) == 1:
+        gains |= {line: 1 for line in gains if line.kind == "item"}  # it asks for the whole list
     return units.around(main, reading.section, request.question, gains, continues=continues)
 
 

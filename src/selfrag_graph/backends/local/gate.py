@@ -13,7 +13,7 @@ from selfrag_graph.text.words import terms
 _CREATIVE = re.compile(
     r"\W*(?:(?:hi|hello|hey|please|can you|could you|would you)\W+)*"
     r"(?:write|compose|draft|create|invent|generate|make up|come up with|tell me|give me)"
-    r"(?: me| us)? (?:an?|some|two|three) (?:[\w,'’-]+ ){0,4}?"
+    r"(?: me| us)? (?:an?|some|two|three) (?:(?!of |about |on )[\w,'’-]+ ){0,4}?"
     r"(?:(?P<fiction>poem|haiku|limerick|sonnet|song|rap|rhyme|tale|joke|riddle|pun|slogan)|story"
     r"|verse|toast|letter|e-?mail|speech|dialogue|monologue|scene|diary entry)s?\b",
     re.IGNORECASE,

@@ -16,7 +16,9 @@ MAX_WORDS = 120
 MAX_WORDS_OF_A_LIST = 600
 _MAX_WORDS_OF_A_CAPTION, _FEW_WORDS = 20, 10
 CUT = "…"
-_HOW = re.compile(r"\bhow (?:do|to|can|should|would)\b|\bsteps\b", re.IGNORECASE)
+_HOW = re.compile(
+    r"\bhow (?:do|to|can|should|would|is|are)\b|\b(?:steps|procedure)\b", re.IGNORECASE
+)
 
 
 class Unit(NamedTuple):
@@ -45,20 +47,21 @@ def around(
     first = at - _worth_adding(lines[:at][::-1], gains)
     last = at + _worth_adding(lines[at + 1 :], gains)
     last += _introduces_next(lines, last)
-    limit, cut = MAX_WORDS, False
+    limit, cut = MAX_WORDS, continues and last == len(lines) - 1 and lines[last].text.endswith(":")
     if items := _list_among(section, first, last):
         start, end = items[0], items[-1]
         numbered, introduced = step_at(section.text, lines[start]) is not None, first < start
+        # Without gains, nothing says that the other items aren't wanted.
+        detail = gains and last - first < 4 and _asks_for_a_detail(question, main, section, start)
         if length(lines[min(first, start) : max(last, end) + 1]) <= MAX_WORDS:
             first, last = min(first, start), max(last, end)
-        elif (numbered or introduced) and not _asks_for_a_detail(question, main, section, start):
-            first, last = min(at, start - introduced), max(at, end)  # the prose around it goes
+        elif (numbered or introduced) and not detail:  # the prose around it goes
+            first, last = min(at, start - introduced), max(at, end)
             limit = MAX_WORDS_OF_A_LIST
-        begun_earlier = (step_at(section.text, lines[start]) or 0) > 1 or (
-            continues and start == 0 and not numbered
-        )
+        step = max(step_at(section.text, lines[each]) or 0 for each in (first, start))
+        begun_earlier = step > 1 or (continues and start == 0 and not numbered)
         runs_on = continues and not section.text[lines[end].end :].strip()
-        cut = first > start or last < end or begun_earlier or runs_on
+        cut |= first > start or last < end or begun_earlier or runs_on
     first -= _refers_back(lines, first, question)
     lead_in = lead_in_of(lines, first)
     while first < last and length([*lead_in, *lines[first : last + 1]]) > limit:

@@ -4,6 +4,7 @@ import re
 from difflib import get_close_matches
 
 from selfrag_graph.backends.local.rules import figures
+from selfrag_graph.text.markup import readable
 from selfrag_graph.text.words import words
 
 _FIGURE = re.compile(r"\d(?:[.,]?\d)*")
@@ -14,10 +15,9 @@ _DIGITS, _LETTERS, _ALIKE = 3, 5, 0.8
 
 
 def misprint(claim: str, evidence: str) -> str | None:
-    """Cents given as dollars, a name misspelled, or a long figure, flag or variable made up."""
-    for name in _IDENTIFIER.findall(claim):
-        if not re.search(rf"(?<![^\W_])(?<!\w[-_]){name}(?![-_]?[^\W_])", evidence, re.IGNORECASE):
-            return str(name)
+    """Cents given as dollars, a long figure that the evidence lacks, or a name misspelled."""
+    if name := _look_alike(claim, evidence):
+        return name
     if cents := figures.in_cents(evidence):
         cents -= figures.numbers(figures.in_one_form(evidence))
         for amount in figures.figures(claim):
@@ -36,6 +36,18 @@ def misprint(claim: str, evidence: str) -> str | None:
             others = [name for name in names if name[0] == word[0] and name[:-2] not in word]
             if get_close_matches(word, others, cutoff=_ALIKE):
                 return word
+    return None
+
+
+def _look_alike(claim: str, evidence: str) -> str | None:
+    """A flag or a variable with a word too few or too many: `BIN_DIR` for `GLOBAL_BIN_DIR`."""
+    held, said = (
+        {name: set(re.split("[-_]", name)) for name in _IDENTIFIER.findall(text)}
+        for text in (readable(evidence), claim)
+    )
+    for name, own in said.items():
+        if name not in held and any(own < other or other < own for other in held.values()):
+            return str(name)
     return None
 
 
