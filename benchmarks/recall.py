@@ -13,6 +13,7 @@ import sys
 import time
 from pathlib import Path
 from statistics import fmean
+from uuid import uuid4
 
 from benchmarks.grading import read_rows
 from benchmarks.sets import holds
@@ -58,7 +59,7 @@ def langchain_chroma(corpus):
             for version in catalog.versions(None)
             for chunk, (id, _) in zip(version.chunks, version.embeddable(), strict=True)
         ]
-    store = Chroma(f"set-{id(corpus)}", corpus._embedder()._embeddings)
+    store = Chroma(uuid4().hex, corpus._embedder()._embeddings)
     vectors, texts, metadata = map(list, zip(*chunks, strict=True))
     store._collection.add([str(n) for n in range(len(texts))], vectors, metadata, texts)
     return store.as_retriever(search_kwargs={"k": TOP}).invoke
