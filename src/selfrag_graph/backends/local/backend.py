@@ -102,11 +102,11 @@ class LocalBackend(Critics):
         silent: Writer = RunnableLambda(lambda _: Draft(text="", cost=Cost()), name="decline")
 
         def writer_for(request: Request) -> Writer:
-            if request.passages and gate.wants_fiction(request.query):
+            if not request.passages:
+                return silent if request.one_sentence else talking
+            if gate.wants_fiction(request.query):
                 return silent
-            if request.passages:
-                return chooser if request.choices else quoter
-            return silent if request.one_sentence else talking
+            return chooser if request.choices else quoter
 
         whole = _one_at_a_time(writer_for, name)
         role = Role(whole, identity=self._identity(name), drafts="best_first", split=parts_of)

@@ -41,14 +41,16 @@ def misprint(claim: str, evidence: str) -> str | None:
 
 def _look_alike(claim: str, evidence: str) -> str | None:
     """A flag or a variable with a word too few or too many: `BIN_DIR` for `GLOBAL_BIN_DIR`."""
-    held, said = (
-        {name: set(re.split("[-_]", name)) for name in _IDENTIFIER.findall(text)}
-        for text in (readable(evidence), claim)
-    )
+    said = _identifiers(claim)
+    held = _identifiers(readable(evidence)) if said else {}
     for name, own in said.items():
         if name not in held and any(own < other or other < own for other in held.values()):
-            return str(name)
+            return name
     return None
+
+
+def _identifiers(text: str) -> dict[str, set[str]]:
+    return {name: set(re.split("[-_]", name)) for name in _IDENTIFIER.findall(text)}
 
 
 def misplaced(row: str, rows: list[str]) -> str | None:
