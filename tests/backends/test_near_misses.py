@@ -140,8 +140,10 @@ def test_a_copy_is_not_supported_because_the_question_mentions_its_heading(quest
     assert not passes(pro.text, [pro], question)
 
 
-def test_an_item_copied_without_the_line_that_forbids_it_is_not_supported():
-    rules = "You must never:\n\n- Share your password with IT.\n- Leave a laptop unlocked."
+@pytest.mark.parametrize("mark", ["", "**", "_"])
+def test_an_item_copied_without_the_line_that_forbids_it_is_not_supported(mark):
+    opening = f"{mark}You must never:{mark}"
+    rules = f"{opening}\n\n- Share your password with IT.\n- Leave a laptop unlocked."
     assert not passes("Share your password with IT.", [rules])
     assert passes(rules, [rules])
 

@@ -201,7 +201,7 @@ def _max_chars(text: str, start: int, end: int, size: int) -> int:
 
 def _is_header(span: Span) -> bool:
     """A heading, a question, "You must never:" or a table's header ends no chunk."""
-    opens = span.asks or span.text.rstrip("*_").endswith(":")
+    opens = span.asks or span.leads_in
     return span.kind == "heading" or opens or (span.kind == "row" and "\n" in span.text)
 
 

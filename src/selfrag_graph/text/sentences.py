@@ -59,6 +59,11 @@ class Span:
         """Whether it is a question, in bold type or not."""
         return self.kind in ("prose", "item") and self.text.rstrip("*_").endswith(("?", "？"))
 
+    @property
+    def leads_in(self) -> bool:
+        """Whether it ends in a colon, in bold type or not, as "You must never:" does."""
+        return self.text.rstrip("*_").endswith(":")
+
 
 def split_sentences(text: str) -> list[Span]:
     """Spans in order. They leave out only spacing, list markers and horizontal rules."""

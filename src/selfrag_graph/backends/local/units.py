@@ -47,7 +47,7 @@ def around(
     first = at - _worth_adding(lines[:at][::-1], gains)
     last = at + _worth_adding(lines[at + 1 :], gains)
     last += _introduces_next(lines, last)
-    limit, cut = MAX_WORDS, continues and last == len(lines) - 1 and lines[last].text.endswith(":")
+    limit, cut = MAX_WORDS, continues and last == len(lines) - 1 and lines[last].leads_in
     if items := _list_among(section, first, last):
         start, end = items[0], items[-1]
         numbered, introduced = step_at(section.text, lines[start]) is not None, first < start
@@ -117,7 +117,7 @@ def _introduces_next(lines: Sequence[Span], at: int) -> bool:
         return False
     is_title = _is_a_fragment(lines[at]) and not _is_a_fragment(lines[at + 1])
     opens_list = _listed(lines, at + 1) and not _listed(lines, at)
-    return is_title or lines[at].text.endswith(":") or opens_list
+    return is_title or lines[at].leads_in or opens_list
 
 
 def _is_a_fragment(line: Span) -> bool:
@@ -165,7 +165,7 @@ def _refers_back(lines: Sequence[Span], at: int, question: str) -> bool:
 def lead_in_of(lines: Sequence[Span], at: int) -> list[Span]:
     """The line that opens an item's list, if any: "You must not:" changes what the item says."""
     start = _start_of_list(lines, at) if _listed(lines, at) else 0
-    return [line for line in lines[:start][-1:] if line.text.endswith(":")]
+    return [line for line in lines[:start][-1:] if line.leads_in]
 
 
 def _start_of_list(lines: Sequence[Span], at: int) -> int:
